@@ -1,10 +1,10 @@
 """From JSON payloads to checked columns. A bad row never costs the rows around it."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from motewatch import limits, rules
+from motewatch.decoding import decode
 from motewatch.errors import Refusal, explain
 from motewatch.inputs import INPUTS
 
 Row = dict[str, Any]
-_AT_ONCE = 2000
-"""Rows that become columns together, while they are still in the processor's cache."""
+_AT_ONCE = 2**19
+"""Bytes that become columns together, while their rows are still in the processor's cache."""
 
 
 @dataclass(slots=True)
@@ -36,32 +37,21 @@ class Parsed:
 
 def parse(kind: str, payloads: Sequence[bytes], arrivals: Sequence[float]) -> Parsed:
     """Read payloads of one kind. A row with no time takes its payload's time of arrival."""
-    rows: list[Row] = []
     rejected: list[tuple[int, str]] = []
+    parts: list[pl.DataFrame] = []
     ends: list[int] = []
-    parts, done = [], 0
-    one, many = _validators(kind)
-    for at, payload in enumerate(payloads):
-        try:
-            _check_size(payload)
-            try:
-                if payload.startswith(b"["):
-                    rows += many.validate_json(payload)
-                else:
-                    rows.append(one.validate_json(payload))
-            except ValidationError:
-                good, reasons = validate(kind, split(payload))
-                rows += good
-                rejected += ((at, reason) for reason in reasons)
-        except Refusal as refusal:
-            rejected.append((at, str(refusal)))
-        ends.append(done + len(rows))
-        if len(rows) >= _AT_ONCE:
-            parts.append(to_columns(kind, rows, done))
-            rows, done = [], ends[-1]
-    frame = to_columns(kind, rows, done)
-    if parts:
-        frame = pl.concat([*parts, frame], rechunk=True)
+    for some in _chunks(payloads):
+        first = ends[-1] if ends else 0
+        if decoded := decode(kind, some):
+            part, counts = decoded
+            part.insert_column(0, _numbers(first, len(part)))
+        else:
+            rows, counts, faults = _read_each(kind, some)
+            part = to_columns(kind, rows, first)
+            rejected += ((len(ends) + at, reason) for at, reason in faults)
+        parts.append(part)
+        ends += (first + count for count in accumulate(counts))
+    frame = pl.concat(parts, rechunk=True) if len(parts) > 1 else parts[0]
     if "time" in frame and frame["time"].has_nulls():
         arrived = np.repeat(arrivals, np.diff(ends, prepend=0))[frame["row"].to_numpy()]
         frame = frame.with_columns(frame["time"].fill_null(pl.Series(arrived, dtype=pl.Float64)))
@@ -89,9 +79,7 @@ def to_columns(kind: str, rows: Sequence[Row], first: int = 0) -> pl.DataFrame:
     """Validated rows as the columns of their kind, numbered from `first`."""
     spec = INPUTS[kind]
     shared = {n: t for n, t in spec.columns.items() if not (spec.long and n in ("name", "value"))}
-    frame = pl.from_dicts(rows, shared).insert_column(
-        0, pl.Series("row", first + np.arange(len(rows)))
-    )
+    frame = pl.from_dicts(rows, shared).insert_column(0, _numbers(first, len(rows)))
     if not spec.long:
         return frame
     values = [_values(kind, row) or {None: None} for row in rows]
@@ -112,6 +100,50 @@ def split(payload: bytes) -> list[object]:
     if len(candidates) > limits.PAYLOAD_ROWS:
         raise Refusal(f"a payload is at most {limits.PAYLOAD_ROWS:,} rows (got {len(content):,})")
     return candidates
+
+
+def _chunks(payloads: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    """At least one, which may be empty."""
+    start = size = 0
+    for at, payload in enumerate(payloads):
+        if size >= _AT_ONCE:
+            yield payloads[start:at]
+            start, size = at, 0
+        size += len(payload)
+    yield payloads[start:]
+
+
+def _read_each(
+    kind: str, payloads: Sequence[bytes]
+) -> tuple[list[Row], list[int], list[tuple[int, str]]]:
+    """The good rows, how many each payload has, and the payload and reason of each fault."""
+    rows: list[Row] = []
+    counts: list[int] = []
+    faults: list[tuple[int, str]] = []
+    for at, payload in enumerate(payloads):
+        try:
+            good, reasons = _read(kind, payload)
+        except Refusal as refusal:
+            good, reasons = [], [str(refusal)]
+        rows += good
+        counts.append(len(good))
+        faults += ((at, reason) for reason in reasons)
+    return rows, counts, faults
+
+
+def _read(kind: str, payload: bytes) -> tuple[list[Row], list[str]]:
+    _check_size(payload)
+    one, many = _validators(kind)
+    try:
+        if payload.startswith(b"["):
+            return many.validate_json(payload), []
+        return [one.validate_json(payload)], []
+    except ValidationError:
+        return validate(kind, split(payload))
+
+
+def _numbers(first: int, count: int) -> pl.Series:
+    return pl.Series("row", np.arange(first, first + count))
 
 
 def _values(kind: str, row: Row) -> dict[str | None, float | None]:

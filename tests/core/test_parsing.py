@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch import limits
+from motewatch.decoding import decode
 from motewatch.inputs import INPUTS
 from motewatch.parsing import parse
 
@@ -44,6 +45,36 @@ def test_nothing_costs_the_good_rows_around_it(kind, junk, field, value):
     assert result.rows.schema == INPUTS[kind].schema
     assert {0, result.ends[1], result.ends[2] - 1} <= set(result.rows["row"])
     assert all(at > 0 and reason for at, reason in result.rejected)
+
+
+SPELLED = st.sampled_from(["4.5", "7", "", "2023-11-14T22:13:20.123456789Z", 2**63, 2**53 + 1, 3.0])
+
+
+@pytest.mark.parametrize("kind", [kind for kind, spec in INPUTS.items() if not spec.long])
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(data=st.data())
+def test_a_row_is_read_alike_whatever_comes_with_it(kind, data):
+    fields = st.sampled_from(list(INPUTS[kind].columns))
+    changes = st.lists(st.dictionaries(fields, SCALARS | SPELLED, max_size=2), max_size=3)
+    rows = [GOOD[kind] | change for change in data.draw(changes)]
+    alone, with_junk = parsed(kind, rows, *rows), parsed(kind, rows, *rows, b"junk")
+    assert alone.rows.equals(with_junk.rows)
+    assert alone.rejected == [fault for fault in with_junk.rejected if fault[0] <= len(rows)]
+
+
+def test_dates_and_numbers_as_ids_need_no_dict_for_each_row():
+    row = {"src": 7, "dst": "gw", "time": "2023-11-14T22:13:20Z", "rssi": "n/a"}
+    columns, counts = decode("packets", [json.dumps(body).encode() for body in ([row] * 2, row)])
+    assert columns.select("src", "time", "rssi").rows() == [("7", 1.7e9, None)] * 3
+    assert counts == [2, 1]
+
+
+def test_faults_and_arrivals_keep_their_payloads_in_a_large_batch():
+    full = [GOOD["packets"]] * 9000
+    result = parsed("packets", full, full, full, b"junk", full, full, [{"src": "", "dst": "b"}])
+    assert [at for at, _ in result.rejected] == [3, 6]
+    assert result.rows["row"].to_list() == list(range(45_000))
+    assert result.rows["time"][::9000].to_list() == [100, 101, 102, 104, 105]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+"""Well-formed payloads straight to columns, without a dict for each row.
+
+This decides nothing about what is valid. It gives the columns that `motewatch.parsing` would make
+row by row, or gives up and leaves the payloads to it.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from typing import Any, get_args
+
+import msgspec
+import polars as pl
+from msgspec.structs import astuple
+from pydantic import TypeAdapter, ValidationError
+
+from motewatch import limits
+from motewatch.inputs import INPUTS
+
+_SPELLINGS: dict[Any, Any] = {
+    pl.String: str | int,
+    pl.Float64: float | str,
+    pl.Int64: int,
+    pl.Boolean: bool,
+}
+"""A column's own type, and the other that senders often write: a number as an id, a date."""
+
+
+def decode(kind: str, payloads: Sequence[bytes]) -> tuple[pl.DataFrame, list[int]] | None:
+    """The columns, and each payload's count of rows; None if anything is out of the ordinary."""
+    if INPUTS[kind].long or max(map(len, payloads), default=0) > limits.PAYLOAD_BYTES:
+        return None
+    names, read = INPUTS[kind].columns, _decoder(kind).decode
+    try:
+        found = [rows if isinstance(rows, list) else (rows,) for rows in map(read, payloads)]
+        counts = list(map(len, found))
+        if max(counts, default=0) > limits.PAYLOAD_ROWS:
+            return None
+        cells = list(chain.from_iterable(map(astuple, chain.from_iterable(found))))
+        columns = [_column(kind, name, cells[at :: len(names)]) for at, name in enumerate(names)]
+    except (msgspec.DecodeError, ValidationError, UnicodeDecodeError, RecursionError):
+        return None
+    return pl.DataFrame(columns), counts
+
+
+def _column(kind: str, name: str, values: list[Any]) -> pl.Series:
+    dtype = INPUTS[kind].columns[name]
+    try:
+        return pl.Series(name, values, dtype)
+    except (TypeError, OverflowError):
+        return pl.Series(name, _validator(kind, name).validate_python(values), dtype)
+
+
+@cache
+def _decoder(kind: str) -> msgspec.json.Decoder[Any]:
+    spec = INPUTS[kind]
+    fields: list[Any] = [
+        (name, _SPELLINGS[dtype])
+        if name in spec.row.__required_keys__
+        else (name, _SPELLINGS[dtype] | None, None)
+        for name, dtype in spec.columns.items()
+    ]
+    row: Any = msgspec.defstruct(kind, fields, kw_only=True, gc=False)
+    return msgspec.json.Decoder(list[row] | row)
+
+
+@cache
+def _validator(kind: str, name: str) -> TypeAdapter[list[Any]]:
+    """The row's own rule for one field, on a whole column."""
+    row = INPUTS[kind].row
+    field: Any = row.__annotations__[name]
+    if name not in row.__required_keys__:
+        (field,) = get_args(field)
+    return TypeAdapter(list[field], config=row.__pydantic_config__)
