@@ -1,7 +1,7 @@
 """From JSON payloads to checked columns. A bad row never costs the rows around it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, chain
@@ -18,8 +18,8 @@ from motewatch.errors import Refusal, explain
 from motewatch.inputs import INPUTS
 
 Row = dict[str, Any]
-_AT_ONCE = 2**19
-"""Bytes that become columns together, while their rows are still in the processor's cache."""
+_AT_ONCE = 2000
+"""Rows that become columns together, while they are still in the processor's cache."""
 
 
 @dataclass(slots=True)
@@ -37,26 +37,17 @@ class Parsed:
 
 def parse(kind: str, payloads: Sequence[bytes], arrivals: Sequence[float]) -> Parsed:
     """Read payloads of one kind. A row with no time takes its payload's time of arrival."""
-    rejected: list[tuple[int, str]] = []
-    parts: list[pl.DataFrame] = []
-    ends: list[int] = []
-    for some in _chunks(payloads):
-        first = ends[-1] if ends else 0
-        if decoded := decode(kind, some):
-            part, counts = decoded
-            part.insert_column(0, _numbers(first, len(part)))
-        else:
-            rows, counts, faults = _read_each(kind, some)
-            part = to_columns(kind, rows, first)
-            rejected += ((len(ends) + at, reason) for at, reason in faults)
-        parts.append(part)
-        ends += (first + count for count in accumulate(counts))
-    frame = pl.concat(parts, rechunk=True) if len(parts) > 1 else parts[0]
+    if decoded := decode(kind, payloads):
+        frame, counts = decoded
+        frame.insert_column(0, _numbers(0, len(frame)))
+        parsed = Parsed(frame, [], list(accumulate(counts)))
+    else:
+        parsed = _row_by_row(kind, payloads)
+    frame, ends = parsed.rows, parsed.ends
     if "time" in frame and frame["time"].has_nulls():
         arrived = np.repeat(arrivals, np.diff(ends, prepend=0))[frame["row"].to_numpy()]
         frame = frame.with_columns(frame["time"].fill_null(pl.Series(arrived, dtype=pl.Float64)))
-    frame, refused = rules.check(kind, frame)
-    parsed = Parsed(frame, rejected, ends)
+    parsed.rows, refused = rules.check(kind, frame)
     parsed.blame(refused)
     if INPUTS[kind].long:
         _drop_crowded(kind, parsed)
@@ -102,33 +93,24 @@ def split(payload: bytes) -> list[object]:
     return candidates
 
 
-def _chunks(payloads: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
-    """At least one, which may be empty."""
-    start = size = 0
-    for at, payload in enumerate(payloads):
-        if size >= _AT_ONCE:
-            yield payloads[start:at]
-            start, size = at, 0
-        size += len(payload)
-    yield payloads[start:]
-
-
-def _read_each(
-    kind: str, payloads: Sequence[bytes]
-) -> tuple[list[Row], list[int], list[tuple[int, str]]]:
-    """The good rows, how many each payload has, and the payload and reason of each fault."""
+def _row_by_row(kind: str, payloads: Sequence[bytes]) -> Parsed:
     rows: list[Row] = []
-    counts: list[int] = []
-    faults: list[tuple[int, str]] = []
+    rejected: list[tuple[int, str]] = []
+    ends: list[int] = []
+    parts, done = [], 0
     for at, payload in enumerate(payloads):
         try:
             good, reasons = _read(kind, payload)
         except Refusal as refusal:
             good, reasons = [], [str(refusal)]
         rows += good
-        counts.append(len(good))
-        faults += ((at, reason) for reason in reasons)
-    return rows, counts, faults
+        rejected += [(at, reason) for reason in reasons]
+        ends.append(done + len(rows))
+        if len(rows) >= _AT_ONCE:
+            parts.append(to_columns(kind, rows, done))
+            rows, done = [], ends[-1]
+    frame = to_columns(kind, rows, done)
+    return Parsed(pl.concat([*parts, frame], rechunk=True) if parts else frame, rejected, ends)
 
 
 def _read(kind: str, payload: bytes) -> tuple[list[Row], list[str]]:
