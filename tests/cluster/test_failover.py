@@ -10,7 +10,7 @@ from itertools import cycle, islice
 import pytest
 
 from motewatch_services.runtime.cluster.layout import Kind, bundles
-from motewatch_services.runtime.mqtt import Delivery
+from motewatch_services.runtime.mqtt import Again, Delivery
 from tests.support import traffic
 from tests.support.processes import until
 
@@ -83,10 +83,10 @@ def test_a_standby_router_takes_over_and_readings_with_no_time_count_once(rig):
     # And for certain: what a successor sends when a router dies just before it acknowledges.
     queue = rig.layout.queue("outliers", rig.layout.number("farm"))
     with rig.amqp() as amqp:
-        for node, again, arrival in ("twice", False, 0), ("twice", True, 60), ("last", False, 61):
+        for node, again in ("twice", Again.NO), ("twice", Again.NEW_ID), ("last", Again.NO):
             payload = json.dumps({"node": node, "level": 1}).encode()
-            reading = Delivery(f"{rig.prefix}/farm/readings", payload, again=again)
-            amqp.publish(queue, Kind.BUNDLE, *bundles([reading], time.time() + arrival, rig.prefix))
+            reading = Delivery(f"{rig.prefix}/farm/readings", payload, again=again, id=1)
+            amqp.publish(queue, Kind.BUNDLE, *bundles([reading], rig.prefix))
         amqp.confirm()
     query = "SELECT count(*), count(DISTINCT (site, key)) FROM motewatch_outliers.history"
     each_once = (len(rows) * len(rig.sites()) + 2,) * 2

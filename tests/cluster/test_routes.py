@@ -9,7 +9,7 @@ from motewatch_services import workers
 from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.layout import Layout, bundles, priority, unbundle
 from motewatch_services.runtime.cluster.routes import Routes
-from motewatch_services.runtime.mqtt import Delivery
+from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.settings import load
 
 pytestmark = pytest.mark.cluster
@@ -61,7 +61,9 @@ def test_priorities_spread_the_queues_evenly():
 
 
 def test_bundles_are_bounded_and_keep_the_order():
-    deliveries = [Delivery(f"m/{n}", bytes([n]) * 50_000, again=n < 3) for n in range(40)]
-    packed = list(bundles(deliveries, 7.0, "m"))
+    deliveries = [
+        Delivery(f"m/{n}", bytes([n]) * 50_000, again=Again(n % 4), id=n) for n in range(40)
+    ]
+    packed = list(bundles(deliveries, "m"))
     assert max(map(len, packed)) < 400_000
     assert [delivery for body in packed for delivery in unbundle(body)[0]] == deliveries

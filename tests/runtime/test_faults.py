@@ -76,6 +76,31 @@ def test_kills_leave_the_counts_exact(worker, client, often, timed):
     assert process.output == ""
 
 
+def test_kills_lose_and_double_none_of_many_identical_messages(worker, client):
+    process, sent = worker(), 800 * KILLS
+    with load(client, PACKETS, [{"src": "a", "dst": "b", "rssi": -70}] * sent):
+        kill_at_random(process, client, "links", KILLS // 2)
+    client.send(PACKETS, {"src": "last", "dst": "b"})
+    until(lambda: client.latest.get("motewatch/farm/links/last/b"))
+    until(lambda: client.latest["motewatch/farm/links/a/b"]["received"] == sent)
+
+
+def test_kills_on_the_embedded_broker_leave_timeless_counts_exact(start, listen, data):
+    start("broker", "--broker-port", port := free_port())
+    until(lambda: accepts(port))
+    client = listen(port, "motewatch/status/#", "motewatch/farm/links/#")
+    process = start("worker", "links", "--broker-port", port, "--data", data)
+    client.wait_for("links")
+    rows = traffic.packets(10, 3, 200 * KILLS, timed=False)
+    names = [{"node": "n0", "name": f"Mote {n}"} for n in range(300 * KILLS)]
+    with (
+        load(client, PACKETS, traffic.payloads(rows, 5)),
+        load(client, "motewatch/farm/devices", names, pause=0.04),
+    ):
+        kill_at_random(process, client, "links", KILLS // 2)
+    exact(client, rows)
+
+
 def test_kills_lose_no_outlier_and_a_repeated_one_keeps_its_id(worker, client, often):
     process = worker("outliers", env=often)
     rows = traffic.readings(8, 120 * KILLS, spikes=0.01)

@@ -122,7 +122,7 @@ def test_months_of_nodes_coming_and_going_leave_memory_and_disk_flat(db):
         ]
         sites.take(Batch(["motewatch/farm/packets"], traffic.payloads(rows, 999), [0], "motewatch"))
         sites.apply({"ticks": {"farm": 0.0}})
-        sites.call("farm", lambda processor, day=day: processor.changes(10.0 * day))
+        sites.gather("farm", 10.0 * day)
         results.store(sites.outputs)
         sites.outputs = []
         journal.save({"farm": (state := sites.processors["farm"].snapshot())})

@@ -51,7 +51,7 @@ class Relay:
 
     def run(self, store: Path) -> None:
         with closing(Database(store, "rw")) as db, closing(self.theirs), self._ours:
-            intake = Intake(db, self._name, self.feed.address.embedded)
+            intake = Intake(db, self._name, self.theirs.filters)
             try:
                 self._recover(intake)
                 self._relay(intake)
@@ -65,7 +65,7 @@ class Relay:
             if not confirmed:
                 self._deliver(messages)
         intake.confirm()
-        self.translator.rows = self.translator.rejected = 0
+        self.translator.rows = self.translator.rejections.count = 0
 
     def _relay(self, intake: Intake) -> None:
         theirs, logins = self.theirs, 0
@@ -74,17 +74,12 @@ class Relay:
             started = time.monotonic()
             if logins != theirs.logins:
                 logins = theirs.logins
-                intake.reconnected()
                 self._away(f"the bridge was not connected to {self.feed.kind}")
             # A broker that is down may just be slower to start than we are. A refusal will stay.
             if theirs.refused and not theirs.connections:
                 raise Refusal(f"{self.feed.kind}: {theirs.trouble}")
             # A wide filter on our own broker also brings our own messages, and so on for ever.
-            foreign = [
-                (delivery, mid)
-                for delivery, mid in zip(deliveries, theirs.ids, strict=True)
-                if not delivery.topic.startswith(self._own_topics)
-            ]
+            foreign = [d for d in deliveries if not d.topic.startswith(self._own_topics)]
             if arrivals := intake.take(foreign):
                 self.messages += len(arrivals)
                 self._deliver(self.translator.translate(arrivals))

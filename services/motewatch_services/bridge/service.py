@@ -56,7 +56,7 @@ def _report(service: Service, relays: list[Relay], said: dict[Relay, str]) -> No
         service.report(
             messages=sum(relay.messages for relay in relays),
             rows=sum(relay.translator.rows for relay in relays),
-            rejected=sum(relay.translator.rejected for relay in relays),
+            rejected=sum(relay.translator.rejections.count for relay in relays),
             lag=max(relay.lag for relay in relays),
             trouble="; ".join(troubles) or None,
         )

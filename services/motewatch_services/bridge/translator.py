@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pydantic_core import to_json
-from xxhash import xxh3_64_hexdigest
 
 from motewatch import limits, wire
 from motewatch.errors import Refusal
 from motewatch.outputs import Rejected
+from motewatch.rejections import Rejections
 from motewatch.topics import Topics
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.sources.source import Row, Rows, Source
 
-REJECTIONS_A_MINUTE = 20
-SHOWN_BYTES = 200
 # ESPresense names a phone by its identity key, with which anyone could follow it.
 _IDENTITY_KEY = re.compile(r"(irk\W{1,6})\w+")
 
@@ -46,9 +44,8 @@ class Translator:
     """The same arrivals in the same order give the same messages."""
 
     def __init__(self, source: Source, topics: Topics, site: str) -> None:
-        self.rows = self.rejected = 0
+        self.rows, self.rejections = 0, Rejections()
         self._source, self._topics, self._site = source, topics, site
-        self._minute = self._shown = 0
 
     def translate(self, arrivals: Sequence[Arrival]) -> Iterator[Native]:
         gathered: dict[str, list[bytes]] = {}
@@ -77,16 +74,7 @@ class Translator:
                 yield self._topics.of(self._site, kind), payload
 
     def _reject(self, arrival: Arrival, reason: str) -> Iterator[Native]:
-        self.rejected += 1
-        if (minute := int(arrival.time // 60)) != self._minute:
-            self._minute, self._shown = minute, 0
-        self._shown += 1
-        if self._shown <= REJECTIONS_A_MINUTE:
-            message = Rejected(
-                id=xxh3_64_hexdigest(f"{arrival.time} {arrival.topic}".encode()),
-                time=arrival.time,
-                topic=censored(arrival.topic)[:SHOWN_BYTES],
-                reason=censored(reason),
-                payload=censored(arrival.payload[:SHOWN_BYTES].decode(errors="replace")),
-            )
+        topic, reason = censored(arrival.topic), censored(reason)
+        if message := self.rejections.add(arrival.time, topic, reason, arrival.payload):
+            message.payload = censored(message.payload)
             yield self._topics.of(self._site, Rejected.topic), to_json(message, by_alias=True)

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 
 from motewatch.errors import Refusal
 from motewatch.inputs import INPUTS
-from motewatch_services.bridge.intake import APART, Arrival
+from motewatch_services.bridge.intake import Arrival
 from motewatch_services.runtime.address import Address
+from motewatch_services.runtime.batch import APART
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.service import stop_signal
 from motewatch_services.settings import Settings

@@ -1,18 +1,30 @@
 """A batch of messages, as the journal keeps it."""
 
+import time
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from motewatch import limits
 from motewatch.processor import State
+from motewatch_services.runtime.mqtt import Delivery
+
+APART = 1e-5
+"""Seconds between messages that were read at once. Rows with one time would pass for duplicates."""
 
 
-def stamps(start: float, count: int) -> list[float]:
-    """Times of arrival for messages read at once. With one time, a later one would not be later."""
-    return [start + 1e-6 * at for at in range(count)]
+def stamps(count: int, after: float = 0.0) -> list[float]:
+    """Times of arrival. They run ahead in a burst, but follow a clock that was set back."""
+    now = time.time()
+    start = after if now < after < now + 60 else now
+    return [start + APART * at for at in range(1, count + 1)]
+
+
+def cut(payload: bytes) -> bytes:
+    """One byte past the limit is enough to refuse a payload again in a replay."""
+    return payload[: limits.PAYLOAD_BYTES + 1]
 
 
 class Batch(NamedTuple):
@@ -22,20 +34,26 @@ class Batch(NamedTuple):
     payloads: Sequence[bytes]
     arrivals: Sequence[float]
     prefix: str
+    ids: Sequence[int] = ()
 
-    def pack(self) -> State:
-        # One byte past the limit is enough to refuse a payload again in a replay.
-        payloads = [payload[: limits.PAYLOAD_BYTES + 1] for payload in self.payloads]
+    @classmethod
+    def of(cls, deliveries: Sequence[Delivery], arrivals: Sequence[float], prefix: str) -> Self:
+        topics, payloads, _, _, ids = zip(*deliveries, strict=True)
+        return cls(topics, payloads, arrivals, prefix, ids)
+
+    def pack(self, whole: bool = False) -> State:
+        payloads = self.payloads if whole else list(map(cut, self.payloads))
         return {
             "topics": self.topics,
             "prefix": self.prefix,
+            "ids": self.ids,
             "arrivals": np.array(self.arrivals),
             "ends": np.cumsum([0, *map(len, payloads)]),
             "payloads": np.frombuffer(b"".join(payloads), np.uint8),
         }
 
     @classmethod
-    def unpack(cls, entry: State) -> "Batch":
-        joined = entry["payloads"].tobytes()
+    def unpack(cls, entry: State) -> Self:
+        joined, topics = entry["payloads"].tobytes(), entry["topics"]
         payloads = [joined[start:end] for start, end in pairwise(entry["ends"].tolist())]
-        return cls(entry["topics"], payloads, entry["arrivals"].tolist(), entry["prefix"])
+        return cls(topics, payloads, entry["arrivals"].tolist(), entry["prefix"], entry["ids"])

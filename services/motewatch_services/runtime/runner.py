@@ -117,11 +117,11 @@ class Runner:
         if not batch:
             parcel.acknowledge()
             return
-        rows, rejected = sites.rows, sites.rejected
+        rows, rejected = sites.rows, sites.rejections.count
         shard.take(batch, parcel.acknowledge, arrivals)
         counts.messages += len(parcel.deliveries)
         counts.rows += sites.rows - rows
-        counts.rejected += sites.rejected - rejected
+        counts.rejected += sites.rejections.count - rejected
 
     def _drop(self, queue: int, reason: object) -> None:
         if (shard := self._shards.pop(queue, None)) and shard.sites.processors:

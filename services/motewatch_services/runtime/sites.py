@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import groupby
+from operator import methodcaller
 
 import polars as pl
-from xxhash import xxh3_64_hexdigest
 
 from motewatch import limits
 from motewatch.errors import Refusal
 from motewatch.processor import Outputs, Processor, State
+from motewatch.rejections import Rejections
 from motewatch.topics import DEMO_SITE, Topics, check_site
 from motewatch_services.runtime.batch import Batch
 from motewatch_services.runtime.job import Job, Parser
@@ -18,8 +19,6 @@ from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
 
-REJECTIONS_A_SECOND, REJECTIONS_AT_ONCE = 10, 100
-SHOWN_BYTES = 200
 NOWHERE = "unknown"
 """Where a message is rejected whose own site cannot be named."""
 
@@ -31,42 +30,27 @@ class Sites:
         self.processors: dict[str, Processor] = {}
         self.outputs: list[tuple[str, Outputs]] = []
         self.unsaved: set[str] = set()
-        self.rows = self.rejected = 0
+        self.rows, self.rejections = 0, Rejections()
         self._job, self._settings, self._erase = job, settings, erase
         self._statuses: dict[str, tuple[bytes, float]] = {}  # for sites that appear later
-        self._allowance = (0.0, float(REJECTIONS_AT_ONCE))
 
     def restore(self, site: str, state: State) -> None:
-        try:
-            self._processor(site).restore(state)
-        except (LookupError, TypeError) as error:
-            raise Refusal(
-                f"the {self._job.name} snapshot of site {site!r} is damaged ({error!r}); "
-                "nothing was changed. Restore a backup, or move the store away to start afresh"
-            ) from error
+        self._processor(site).restore(state)
 
     def apply(self, entry: State) -> None:
         """Apply a journal entry."""
         if "topics" in entry:
             self.take(Batch.unpack(entry))
         for site, idle in entry.get("ticks", {}).items():
-            self.call(site, lambda processor, idle=idle: processor.tick(idle))  # type: ignore[misc]
+            self.unsaved.add(site)
+            self._call(site, methodcaller("tick", idle))
         if "result" in entry:
-            self.call(entry["site"], lambda processor: processor.finish(entry["result"]))
+            self.unsaved.add(entry["site"])
+            self._call(entry["site"], methodcaller("finish", entry["result"]))
 
-    def call(self, site: str, action: Callable[[Processor], Outputs]) -> bool:
-        """Whether it gave outputs. A fault at one site must not stop the others."""
-        if site not in self.processors:
-            return False
-        self.unsaved.add(site)
-        try:
-            outputs = action(self.processors[site])
-        except Exception:
-            log.exception("the %s processor of site %r failed", self._job.name, site)
-            return False
-        if outputs:
-            self.outputs.append((site, outputs))
-        return bool(outputs)
+    def gather(self, site: str, now: float) -> bool:
+        """Add a site's retained messages that are due to the outputs; False if none is."""
+        return self._call(site, methodcaller("changes", now))
 
     def take(self, batch: Batch) -> list[str]:
         """Process each site's messages in order, a run of one kind at a time; return the sites."""
@@ -86,6 +70,19 @@ class Sites:
                 known = Batch(topics, payloads, arrivals, batch.prefix)
                 self._process(site, "status", known, list(range(len(topics))))
         return list(by_site)
+
+    def _call(self, site: str, action: Callable[[Processor], Outputs]) -> bool:
+        """Whether it gave outputs. A fault at one site must not stop the others."""
+        if site not in self.processors:
+            return False
+        try:
+            outputs = action(self.processors[site])
+        except Exception:
+            log.exception("the %s processor of site %r failed", self._job.name, site)
+            return False
+        if outputs:
+            self.outputs.append((site, outputs))
+        return bool(outputs)
 
     def _take_run(self, site: str, kind: str, batch: Batch, run: list[int]) -> None:
         if site == "status" and "status" in self._job.borrowed:
@@ -153,20 +150,12 @@ class Sites:
         return self.processors[site]
 
     def _reject(self, site: str, batch: Batch, faults: Sequence[tuple[int, str]]) -> None:
-        self.rejected += len(faults)
-        rows = []
-        for at, reason in faults:
-            time, (then, allowance) = batch.arrivals[at], self._allowance
-            allowance = min(allowance + abs(time - then) * REJECTIONS_A_SECOND, REJECTIONS_AT_ONCE)
-            self._allowance = time, allowance - (allowance >= 1)
-            if allowance >= 1:
-                topic = batch.topics[at][:1000]
-                payload = batch.payloads[at][:SHOWN_BYTES].decode(errors="replace")
-                name = xxh3_64_hexdigest(repr((time, topic, reason, payload)).encode())
-                rows.append((name, time, topic, reason, payload.replace("\0", "\ufffd")))
-        if rows:
-            names = "id", "time", "topic", "reason", "payload"
-            self.outputs.append((site, {"rejected": pl.DataFrame(rows, names, orient="row")}))
+        told = (
+            self.rejections.add(batch.arrivals[at], batch.topics[at], reason, batch.payloads[at])
+            for at, reason in faults
+        )
+        if rows := [message.model_dump(by_alias=True) for message in told if message]:
+            self.outputs.append((site, {"rejected": pl.DataFrame(rows)}))
 
 
 @lru_cache(2**14)

@@ -1,27 +1,24 @@
 """Messages on `control`: each is obeyed, or refused on `rejected` with the reason."""
 
 import logging
-import secrets
 import time
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.outputs import Rejected
+from motewatch.rejections import Rejections
 from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_simulator.simulator import Simulator
 
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 1_000
-REFUSALS_PER_SECOND = 10
-"""More are counted but not published."""
 
 
 class Controls:
     def __init__(self, simulator: Simulator, broker: Connection, rejected_topic: str) -> None:
         self._simulator, self._broker, self._topic = simulator, broker, rejected_topic
         self.counts = {"messages": 0, "rows": 0, "rejected": 0}
-        self._second = self._told = 0
+        self._rejections = Rejections()
 
     def obey(self, deliveries: list[Delivery]) -> None:
         # An empty payload only clears a retained message.
@@ -40,19 +37,10 @@ class Controls:
                     self._refuse(delivery, f"row {number}: " * (len(rows) > 1) + str(refusal))
 
     def _refuse(self, delivery: Delivery, reason: str) -> None:
-        self.counts["rejected"] += 1
-        now = time.time()
-        self._told = self._told + 1 if int(now) == self._second else 1
-        self._second = int(now)
-        if self._told <= REFUSALS_PER_SECOND:
+        rejected = self._rejections.add(time.time(), delivery.topic, reason, delivery.payload)
+        self.counts["rejected"] = self._rejections.count
+        if rejected:
             log.warning("refused a control: %.200r", reason)
-            rejected = Rejected(
-                id=secrets.token_hex(8),
-                time=now,
-                topic=delivery.topic,
-                reason=reason[:500],
-                payload=delivery.payload[:200].decode(errors="replace"),
-            )
             self._broker.publish(self._topic, rejected.model_dump_json(by_alias=True).encode())
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import accumulate, groupby, starmap
+from itertools import accumulate, groupby
 
 from xxhash import xxh3_64_intdigest
 
 from motewatch_services.runtime.batch import Batch, stamps
-from motewatch_services.runtime.mqtt import Delivery
+from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.runtime.store import codec
 
 NUDGE_EVERY = 1.0
@@ -68,18 +68,22 @@ def priority(worker: str, queue: str) -> int:
     return xxh3_64_intdigest(f"{worker} {queue}".encode()) >> 34
 
 
-def bundles(deliveries: Sequence[Delivery], arrival: float, prefix: str) -> Iterator[bytes]:
+def bundles(deliveries: Sequence[Delivery], prefix: str) -> Iterator[bytes]:
     ends = accumulate(len(delivery.payload) for delivery in deliveries)
-    arrivals = iter(stamps(arrival, len(deliveries)))
-    for _, part in groupby(deliveries, lambda _: next(ends) // BUNDLE_BYTES):
-        topics, payloads, _, again = zip(*part, strict=True)
-        batch = Batch(topics, payloads, [next(arrivals) for _ in topics], prefix)
-        yield codec.encode(batch.pack() | {"again": again})
+    arrivals = iter(stamps(len(deliveries)))
+    for _, group in groupby(deliveries, lambda _: next(ends) // BUNDLE_BYTES):
+        part = list(group)
+        batch = Batch.of(part, [next(arrivals) for _ in part], prefix)
+        yield codec.encode(batch.pack() | {"again": [delivery.again for delivery in part]})
 
 
 def unbundle(body: bytes) -> tuple[list[Delivery], Sequence[float]]:
     """The messages, and their times of arrival."""
     entry = codec.decode(body)
-    topics, payloads, arrivals, _ = Batch.unpack(entry)
-    fields = zip(topics, payloads, [False] * len(topics), entry["again"], strict=True)
-    return list(starmap(Delivery, fields)), arrivals
+    batch = Batch.unpack(entry)
+    fields = zip(batch.topics, batch.payloads, entry["again"], batch.ids, strict=True)
+    deliveries = [
+        Delivery(topic, payload, again=Again(again), id=number)
+        for topic, payload, again, number in fields
+    ]
+    return deliveries, batch.arrivals

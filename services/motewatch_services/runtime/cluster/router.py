@@ -110,14 +110,14 @@ class Router:
                 logins = inbox.logins
                 for queue in self._routes.everywhere("away"):
                     amqp.publish(queue, Kind.AWAY)
-            arrival, batches = time.time(), dict[str, list[Delivery]]()
+            batches: dict[str, list[Delivery]] = {}
             for delivery in self._news(deliveries):
                 topic, queues = self._routes.of(delivery.topic)
                 meant = delivery if topic == delivery.topic else delivery._replace(topic=topic)
                 for queue in queues:
                     batches.setdefault(queue, []).append(meant)
             for queue, batch in batches.items():
-                for bundle in bundles(batch, arrival, self._layout.prefix):
+                for bundle in bundles(batch, self._layout.prefix):
                     amqp.publish(queue, Kind.BUNDLE, bundle)
             amqp.confirm()
             inbox.acknowledge()

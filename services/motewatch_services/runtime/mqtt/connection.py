@@ -7,37 +7,24 @@ import select
 import socket
 import ssl
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from paho.mqtt.client import ConnectFlags, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.client import ConnectFlags, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.address import Address
-from motewatch_services.runtime.client import Client
+from motewatch_services.runtime.mqtt.client import Client
+from motewatch_services.runtime.mqtt.inbox import BATCH_MESSAGES, SMALLEST_WINDOW, Delivery, Inbox
+from motewatch_services.runtime.mqtt.sender import SEND_WINDOW, Sender
 
 log = logging.getLogger(__name__)
 
-BATCH_MESSAGES, BATCH_BYTES = 1000, 2**20
-"""Larger batches cost more per row, in cache misses and fresh pages."""
-SMALLEST_WINDOW = 20
-"""Mosquitto's default: with this many unacknowledged, a broker may be sending no more."""
-EMBEDDED_WINDOW, EMBEDDED_RESEND_SECONDS = 100, 2.0
-SEND_WINDOW = 100
 LONGEST_BACK_OFF = 5.0
 PASSING = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
 """Refusals of a login that are not about the login."""
-
-
-class Delivery(NamedTuple):
-    topic: str
-    payload: bytes
-    retained: bool = False
-    again: bool = False
-    """Whether the broker may have delivered it before."""
 
 
 class Connection:
@@ -67,14 +54,10 @@ class Connection:
         """How many times it has become ready."""
         self.logins = 0
         """How many times the broker has accepted us. A session's messages follow at once."""
-        self.logins = 0
-        """How many times the broker has let it in. A session's messages follow at once."""
         self.resumed = False
         """Whether the broker still had our session, the latest time."""
         self.drained = True
         """Whether the latest `receive` found no backlog."""
-        self.confirmed = 0
-        """How many QoS 1 messages the broker has taken."""
         self.trouble: str | None = None
         """Why it is not ready."""
         self.refused = False
@@ -83,22 +66,13 @@ class Connection:
         """The filters that the broker refused."""
         self.denied: str | None = None
         """Why the broker has thrown away a message of ours. Only MQTT 5 tells."""
-        self.ids: list[int] = []
-        """The broker's id for each delivery of the latest `receive`; 0 at QoS 0."""
-        self._ids: list[int] = []
-        self._window = SEND_WINDOW
-        self._filters, self._will = dict(filters or {}), will
-        self._inbox: list[Delivery] = []
-        self._inbox_bytes = self._heard = 0
-        self._inbox_ids: list[int] = []
-        self._handed_ids: list[int] = []
-        self._waiting: deque[tuple[str, bytes, bool]] = deque()
-        self._flying: deque[tuple[MQTTMessageInfo, tuple[str, bytes, bool]]] = deque()
-        self._retry_at, self._back_off, self._unflagged_until = 0.0, 0.1, 0.0
+        self.filters, self._will = dict(filters or {}), will
+        self._retry_at, self._back_off = 0.0, 0.1
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
         client_id = session or f"motewatch-{secrets.token_hex(6)}"
         self._client = client = Client(address, client_id, persistent=session is not None)
+        self._inbox, self._sender = Inbox(), Sender(client)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         if address.version == "5":
@@ -135,15 +109,11 @@ class Connection:
         self.drained = self._client.starved and len(self._inbox) < SMALLEST_WINDOW
         if self._inbox and linger:
             self._wait(lambda: len(self._inbox) >= SMALLEST_WINDOW, linger)
-        batch, self._inbox, self._inbox_bytes = self._inbox, [], 0
-        self._handed_ids += self._inbox_ids
-        self.ids, self._ids, self._inbox_ids = self._ids, [], []
-        return batch
+        return self._inbox.hand_over()
 
     def acknowledge(self) -> None:
         """Let the broker forget everything that `receive` has returned."""
-        handed, self._handed_ids = self._handed_ids, []
-        self._client.acknowledge(handed)
+        self._client.acknowledge(self._inbox.settle())
 
     def publish(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
         """At QoS 1 it is kept, in order, until the broker confirms it; so watch `unconfirmed`.
@@ -151,14 +121,19 @@ class Connection:
         At QoS 0 it is dropped while there is no connection; watch `congested`.
         """
         if qos:
-            self._waiting.append((topic, payload, retain))
-            self._send()
+            self._sender.add((topic, payload, retain))
+            self._sender.turn(self.ready)
         elif self.ready:
             self._client.publish(topic, payload, 0, retain)
 
     @property
+    def confirmed(self) -> int:
+        """How many QoS 1 messages the broker has taken."""
+        return self._sender.confirmed
+
+    @property
     def unconfirmed(self) -> int:
-        return len(self._waiting) + len(self._flying)
+        return len(self._sender)
 
     @property
     def congested(self) -> bool:
@@ -171,9 +146,9 @@ class Connection:
 
     def listen(self, filters: Mapping[str, int]) -> None:
         """Change the subscriptions."""
-        added = [item for item in filters.items() if item[0] not in self._filters]
-        dropped = [name for name in self._filters if name not in filters]
-        self._filters = dict(filters)
+        added = [item for item in filters.items() if item[0] not in self.filters]
+        dropped = [name for name in self.filters if name not in filters]
+        self.filters = dict(filters)
         if self._client.is_connected():
             if added:
                 self._client.subscribe(added)
@@ -214,20 +189,11 @@ class Connection:
             if self._bell in select.select(readers, writers, [], max(0, min(timeout, due)))[0]:
                 self._bell.recv(4096)
         for _ in range(BATCH_MESSAGES):
-            full = len(self._inbox) >= BATCH_MESSAGES or self._inbox_bytes >= BATCH_BYTES
-            if (full and not past_full) or client.loop_read() or client.starved:
+            if (self._inbox.full and not past_full) or client.loop_read() or client.starved:
                 break
-        self._send()
+        self._sender.turn(self.ready)
         client.loop_write()
         client.loop_misc()
-
-    def _send(self) -> None:
-        while self._flying and self._flying[0][0].rc == 0 and self._flying[0][0].is_published():
-            self._flying.popleft()
-            self.confirmed += 1
-        while self.ready and self._waiting and len(self._flying) < self._window:
-            topic, payload, retain = message = self._waiting.popleft()
-            self._flying.append((self._client.publish(topic, payload, 1, retain), message))
 
     def _on_connect(
         self, _: Any, __: Any, flags: ConnectFlags, code: ReasonCode, terms: Any
@@ -237,25 +203,18 @@ class Connection:
             self._lose(trouble, refused=str(code) not in PASSING)
             return
         self.logins += 1
-        self._window = min(SEND_WINDOW, getattr(terms, "ReceiveMaximum", SEND_WINDOW))
-        # paho would send these again itself, but not always in order.
-        self._client.drop_out_messages()
-        self._waiting.extendleft(message for _, message in reversed(self._flying))
-        self._flying.clear()
-        self.resumed, self._heard = flags.session_present, 0
-        if self.resumed and self.address.embedded:
-            self._unflagged_until = time.monotonic() + EMBEDDED_RESEND_SECONDS
-        if self._filters:
-            self._client.subscribe(list(self._filters.items()))
+        self.resumed = flags.session_present
+        self._sender.connected(getattr(terms, "ReceiveMaximum", SEND_WINDOW))
+        self._inbox.connected(unflagged=self.resumed and self.address.embedded)
+        if self.filters:
+            self._client.subscribe(list(self.filters.items()))
         else:
             self._on_subscribe(None, None, 0, [])
 
     def _on_subscribe(self, _: Any, __: Any, ___: int, codes: list[ReasonCode], *____: Any) -> None:
         if self.ready:
             return
-        refused = [
-            name for name, code in zip(self._filters, codes, strict=False) if code.is_failure
-        ]
+        refused = [name for name, code in zip(self.filters, codes, strict=False) if code.is_failure]
         if refused:
             self.forbidden = refused
             trouble = f"the broker at {self.address} refused the subscription to {refused[0]}"
@@ -274,26 +233,13 @@ class Connection:
             log.warning("%s", self.denied)
 
     def _on_message(self, _: Any, __: Any, message: MQTTMessage) -> None:
-        if message.qos:
-            self._inbox_ids.append(message.mid)
-        self._heard += 1
         if self.resumed and not self.ready and self._client.is_connected():
             # The session's subscriptions hold, and the answer to ours may be behind its backlog.
             self._on_subscribe(None, None, 0, [])
-        # The embedded broker does not flag what it sends again, but that comes first and at once.
-        again = message.dup or (
-            self._heard <= EMBEDDED_WINDOW and message.timestamp < self._unflagged_until
-        )
-        with suppress(UnicodeDecodeError):  # MQTT forbids such a topic
-            self._inbox.append(
-                Delivery(message.topic, bytes(message.payload), message.retain, again)
-            )
-            self._ids.append(message.mid)
-            self._inbox_bytes += len(message.payload)
+        self._inbox.add(message)
 
     def _on_disconnect(self, *_: Any) -> None:
-        # On the next connection these ids would name other messages.
-        self._inbox_ids, self._handed_ids = [], []
+        self._inbox.disconnected()
         if self.ready:
             self._lose(f"lost the connection to {self.address}")
         elif (error := self._client.tls_error) and "CERTIFICATE" in f"{error.reason}".upper():

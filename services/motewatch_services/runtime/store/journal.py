@@ -1,6 +1,6 @@
 """A shard's inputs since its last snapshot, and that snapshot."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import lz4.frame
 from xxhash import xxh3_64_intdigest
@@ -35,11 +35,16 @@ class Journal:
         self.unsaved_bytes += len(blob)
 
     def replay(self) -> Iterator[State]:
-        return self._entries(range(self._marks["snapshot"] + 1, self._position + 1))
+        """The entries since the snapshot, which so count as unsaved."""
+        for position in range(self._marks["snapshot"] + 1, self._position + 1):
+            entry, size = self._entry(position)
+            self.unsaved_bytes += size
+            yield entry
 
     def newest_first(self) -> Iterator[State]:
         first = self._db.value("SELECT min(position) FROM journal WHERE shard = ?", self._shard)
-        return self._entries(range(self._position, (first or self._position + 1) - 1, -1))
+        for position in range(self._position, (first or self._position + 1) - 1, -1):
+            yield self._entry(position)[0]
 
     def save(self, states: Mapping[str, State | None], last: bool = False) -> None:
         """Snapshot the sites that changed (None removes one), and trim the journal.
@@ -64,20 +69,25 @@ class Journal:
             try:
                 saved = codec.join(self._load_parts(site))
             except (ValueError, TypeError, IndexError) as error:
-                raise self._damaged(f"the snapshot of site {site!r}") from error
+                raise self.damaged(f"the snapshot of site {site!r}") from error
             if saved["format"] > SNAPSHOT_FORMAT:
                 raise Refusal(f"{self._db.name} holds a snapshot from a newer motewatch")
             yield site, saved["state"]
 
-    def _entries(self, positions: Iterable[int]) -> Iterator[State]:
-        for position in positions:
-            query = "SELECT entry FROM journal WHERE shard = ? AND position = ?"
-            blob = self._db.value(query, self._shard, position)
-            try:
-                entry = codec.decode(lz4.frame.decompress(blob))
-            except Exception as error:
-                raise self._damaged(f"entry {position} of the journal") from error
-            yield entry
+    def damaged(self, what: str) -> Refusal:
+        return Refusal(
+            f"{what} in {self._db.name} is damaged; nothing was changed. "
+            "Restore a backup, or move the store away to start afresh"
+        )
+
+    def _entry(self, position: int) -> tuple[State, int]:
+        query = "SELECT entry FROM journal WHERE shard = ? AND position = ?"
+        packed = self._db.value(query, self._shard, position)
+        try:
+            blob = lz4.frame.decompress(packed)
+            return codec.decode(blob), len(blob)
+        except Exception as error:
+            raise self.damaged(f"entry {position} of the journal") from error
 
     def _digests(self, site: str) -> dict[tuple[int, int], int]:
         query = """SELECT part, chunk, digest FROM snapshots WHERE shard = ? AND site = ?
@@ -114,12 +124,6 @@ class Journal:
                 raise ValueError("a chunk does not match its digest")
             parts[part] += piece
         return parts
-
-    def _damaged(self, what: str) -> Refusal:
-        return Refusal(
-            f"{what} in {self._db.name} is damaged; nothing was changed. "
-            "Restore a backup, or move the store away to start afresh"
-        )
 
 
 def _digest(piece: bytes | memoryview) -> int:
