@@ -46,7 +46,7 @@ def decode(kind: str, payloads: Sequence[bytes]) -> tuple[pl.DataFrame, list[int
 def _column(kind: str, name: str, values: list[Any]) -> pl.Series:
     dtype = INPUTS[kind].columns[name]
     if values[:1] == [None] and values.count(None) == len(values):
-        return pl.Series(name, dtype=dtype).clear(len(values))
+        return pl.Series(name, [None], dtype).new_from_index(0, len(values))
     try:
         return pl.Series(name, values, dtype)
     except (TypeError, OverflowError):

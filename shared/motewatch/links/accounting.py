@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import blindness, causes, forecast, history, presence, verdict, window
-from motewatch.links.records import FLOOR, RSSI, UNCOUNTED
+from motewatch.links.records import FLOOR, LINK, RSSI, STREAM, UNCOUNTED
+from motewatch.prefetch import AHEAD, offset, prefetch
 
 CLOSES_AFTER = 1.0
 """Seconds in which all of a frame's receivers have reported."""
+_MEMOS, _HEARD, _BLIND = offset(LINK, "memos"), offset(LINK, "heard"), offset(STREAM, "blind")
 
 
 class Arrays(NamedTuple):
@@ -37,6 +39,8 @@ def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: 
     """
     site, config = state.site[0], state.config[0]
     for at in range(len(sightings)):
+        if at + 2 * AHEAD < len(sightings):
+            _prefetch(state, sightings[at + AHEAD], sightings[at + 2 * AHEAD])
         sighting = sightings[at]
         link = state.links[sighting.link]
         stream = state.streams[link.stream]
@@ -61,6 +65,17 @@ def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: 
 def rechain(links: Records, streams: Records, nodes: Records, rows: NDArray[np.int64]) -> None:
     for at in range(len(rows)):
         _chain(links, streams, nodes, rows[at])
+
+
+@inner
+def _prefetch(state: Arrays, soon: Record, later: Record) -> None:
+    """A link's record says where the rest is, so it is asked for first."""
+    prefetch(state.links, later.link, 0, _MEMOS)
+    prefetch(state.links, later.link, _HEARD + history.byte_of(later.frame))
+    link = state.links[soon.link]
+    prefetch(state.rings, soon.link, link.slot * state.rings.strides[1])
+    prefetch(state.streams, link.stream, 0, _BLIND)
+    prefetch(state.nodes, link.src, 0, state.nodes.itemsize)
 
 
 @inner

@@ -6,6 +6,7 @@ from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import history, jumps, pace
 from motewatch.links.jumps import FIRST_FRAME, FORWARD, JUMP, RESTART, SAME, SPARE
 from motewatch.links.records import ABSENT, FLOOR, UNCOUNTED
+from motewatch.prefetch import AHEAD, prefetch
 
 BLANK = dict.fromkeys(("refused_time", "joined", "latest", "earlier"), -np.inf)
 """A new counter's times. They cannot be 0, which is a time like any other."""
@@ -21,6 +22,9 @@ def number(
     """
     count = 0
     for at in range(len(packets)):
+        if at + 2 * AHEAD < len(packets):
+            prefetch(links, packets[at + 2 * AHEAD].link)
+            prefetch(counters, links[packets[at + AHEAD].link].stream, 0, counters.itemsize)
         packet = packets[at]
         link = links[packet.link]
         counter = counters[link.stream]

@@ -22,6 +22,12 @@ def add(bits: NDArray[np.int64], frame: int) -> None:
 
 
 @inner
+def byte_of(frame: int) -> int:
+    """Where a frame is in `BITS`."""
+    return (frame >> 3) % (8 * BITS[1])
+
+
+@inner
 def make_room(bits: NDArray[np.int64], newest: int, frame: int) -> None:
     """Forget the oldest frames, as the newest moves on to `frame`."""
     for word in range(max(newest >> 6, (frame >> 6) - len(bits)), frame >> 6):

@@ -12,6 +12,7 @@ from motewatch.links import accounting, counter, forecast, records, tree
 from motewatch.links.bins import HISTOGRAM
 from motewatch.links.estimators import TREE_NODES
 from motewatch.links.settings import LinkSettings
+from motewatch.links.shortcuts import Shortcuts
 from motewatch.processor import State
 from motewatch.table import Table
 
@@ -43,21 +44,14 @@ class Network:
         self.changed_links, self.changed_nodes = np.zeros(0, np.bool_), np.zeros(0, np.bool_)
         self.steps: Records = np.zeros(0, records.STEP)
         self.reports: Records = np.zeros(0, records.REPORT)
+        self._shortcuts = Shortcuts(self._look_up)
         self.refresh()
 
     def find(self, src: pl.Series, dst: pl.Series) -> Rows:
         """The rows of these links, which are made if new; -1 for those past the limit."""
-        if len(src) < 4 * len(self.links.index) + 4_000:
-            return self._find_each(src, dst)
-        # Where each link comes many times, grouping is cheaper than making a string of each id.
-        pairs = pl.DataFrame([src, dst]).with_row_index()
-        pairs = pairs.group_by("src", "dst", maintain_order=True).agg("index")
-        rows, places = np.empty(len(src), np.int64), pairs["index"]
-        found = self._find_each(pairs["src"], pairs["dst"])
-        rows[places.explode().to_numpy()] = found.repeat(places.list.len().to_numpy())
-        return rows
+        return self._shortcuts.find(src, dst)
 
-    def _find_each(self, src: pl.Series, dst: pl.Series) -> Rows:
+    def _look_up(self, src: pl.Series, dst: pl.Series) -> Rows:
         known = len(self.links.index)
         ends = zip(src.to_list(), dst.to_list(), strict=True)
         rows = self.links.lookup(list(map(SEPARATOR.join, ends)))
@@ -71,6 +65,7 @@ class Network:
 
     def forget(self, nodes: Rows, links: Rows) -> None:
         """Drop these nodes, and these links, which are all of theirs."""
+        self._shortcuts.clear()
         self.links.forget(links)
         self.nodes.forget(nodes)
         for name in ("trees", "histograms"):
@@ -108,6 +103,7 @@ class Network:
     def restore(self, state: State) -> None:
         """Totals always carry on. What was learned under other settings is learned again."""
         then, now = state["settings"], self.settings
+        self._shortcuts.clear()
         for name in _TABLES:
             getattr(self, name).restore(state[name])
         for field in set(state["site"].dtype.names) & set(records.SITE.names or ()):
