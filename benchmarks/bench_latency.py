@@ -58,7 +58,7 @@ def delays(web, port, load):
 
 def measure():
     rows = traffic.packets(senders=50, receivers=4, frames=10_000, seed=3)
-    full = rate("links", "packets", rows[:600_000], 100, ours=True)
+    full = rate("links", "packets", rows[:600_000], 100)
     load = traffic.payloads(rows[: int(full / 2 * PROBES / 100)], 100)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         folder, port = Path(scratch), free_port()
