@@ -82,6 +82,31 @@ def test_doctor_keeps_native_traffic_on_its_broker_and_advises_its_counter(
     assert said.endswith(f"motewatch run --broker {mosquitto.url}\n")
 
 
+@pytest.mark.parametrize(
+    ("given", "heard", "advice"),
+    [
+        ("", [uplink(1)], "--broker-port {next} --source chirpstack={url}"),
+        ("--broker {url}", [uplink(1)], "--broker-port {next} --source chirpstack={url}"),
+        ("--source chirpstack={url}", [], "--broker-port {next} --source chirpstack={url}"),
+        ("", [("motewatch/a/packets", {"src": "a", "dst": "b"})], "--broker {url}"),
+        (
+            "",
+            [uplink(1), ("motewatch/status/links", {})],
+            "--broker-port {port} --source chirpstack",
+        ),
+    ],
+)
+def test_doctor_never_sends_the_embedded_broker_to_another_s_port(
+    mosquitto, listen, given, heard, advice
+):
+    for message in heard:
+        listen(mosquitto.port).send(*message, retain=True)
+    names = {"url": mosquitto.url, "port": mosquitto.port, "next": mosquitto.port + 1}
+    words = given.format(**names).split()
+    done = run("doctor", *words, "--broker-port", mosquitto.port, "--seconds", 1)
+    assert done.stdout.endswith(f"motewatch run {advice.format(**names)}\n"), done.stderr
+
+
 def test_doctor_explains_silence_and_a_refused_login(guarded):
     silent = run("doctor", "--source", f"tts={guarded.at('ws')}", "--seconds", 0)
     assert "Nothing to estimate from" in silent.stdout and TELLTALE not in silent.stdout

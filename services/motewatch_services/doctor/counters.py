@@ -5,10 +5,13 @@ from typing import NamedTuple
 import polars as pl
 
 FEWEST_STEPS = 10
+"""With fewer, random ids could pass for a counter."""
 LONGEST_STEP = 32
 """A longer one is no evidence of counting: random 8-bit ids step this little one time in eight."""
 SAME_FRAME_SECONDS = 1.0
 """The most by which two receivers' reports of one frame are taken to differ."""
+SHARED = 0.05
+"""Of the reports, the share that must repeat a frame. Separate counters coincide less often."""
 
 
 class Advice(NamedTuple):
@@ -33,7 +36,7 @@ def advise(packets: pl.DataFrame) -> Advice:
     pace = several.select(pl.col("time").diff().over("src", "dst").median()).item() or 0.0
     together = pl.col("time").diff() <= min(SAME_FRAME_SECONDS, pace / 4)
     shared = several.select(together.over("src", "seq").fill_null(False).mean()).item()
-    if shared > 0.05:
+    if shared > SHARED:
         return Advice("sender", "several receivers report the same frame")
     if _counting(_steps(several, "src")) > 0.9:
         return Advice("none", "one counter runs across frames that each go to a single receiver")

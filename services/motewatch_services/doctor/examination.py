@@ -4,6 +4,8 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -19,7 +21,10 @@ from motewatch_services.settings import Settings
 from motewatch_services.sources import registry
 
 ENOUGH_MESSAGES, ENOUGH_BYTES = 50_000, 2**26
+"""All that is heard is held in memory, so a busy broker ends the listening early."""
 SHOWN = 5
+"""Of any list in the report."""
+_LOOPBACK = "localhost", "127.0.0.1", "::1"
 _LORAWAN = Advice("sender", "a LoRaWAN device has one counter")
 _SILENCE = (
     "Nothing to estimate from was heard. Devices may send seldom: try --seconds 600. "
@@ -46,27 +51,34 @@ def examine(settings: Settings, seconds: float, config: Path | None, say: Say) -
             lines += f"{address}: {_SILENCE}", ""
     if given or found:
         # Native messages reach the workers only if theirs is the same broker.
-        stay = given or settings.address.embedded or any(feed.kind == NATIVE for feed in found)
-        lines += _command(given or found, settings.address if stay else None, config)
+        native = next((feed.address for feed in found if feed.kind == NATIVE), None)
+        embedded = settings.model_copy(update={"broker": None}).address
+        lines += _command(given or found, settings.address if given else native or embedded, config)
     # Topics and payloads are other people's text, which must not drive the terminal.
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines).strip()
 
 
 def _hear(settings: Settings, seconds: float, say: Say) -> dict[Address, list[Arrival]]:
+    """Each broker's messages, without our own outputs."""
     everything = [] if settings.bridge.sources else [["#"]]
     wishes = {address: [*everything, known] for address, known in known_filters(settings).items()}
     heard: dict[Address, list[Arrival]] = {address: [] for address in wishes}
     own, messages, size = f"{settings.prefix}/", 0, 0
+    running = False
     with closing(listen(wishes, seconds, say)) as batches:
         for address, arrivals in batches:
             for arrival in arrivals:
                 topic = arrival.topic
+                running |= topic.startswith(f"{own}status/")
                 if not topic.startswith(own) or settings.topics.split(topic)[1] in INPUTS:
                     heard[address].append(arrival)
                     messages, size = messages + 1, size + len(topic) + len(arrival.payload)
             if messages >= ENOUGH_MESSAGES or size >= ENOUGH_BYTES:
                 break
-    return heard
+    if running or not everything:
+        return heard
+    # With no service of ours on it, a broker on the embedded one's port is somebody else's.
+    return {replace(address, embedded=False): arrivals for address, arrivals in heard.items()}
 
 
 def _describe(network: Network, site: str, settings: Settings) -> Iterator[str]:
@@ -81,8 +93,8 @@ def _describe(network: Network, site: str, settings: Settings) -> Iterator[str]:
         if counter not in (None, settings.site(site).links.counter):
             setting = f'sites.{json.dumps(site)}.links.counter = "{counter}"'
             yield f"  {'':<10} at the top of the --config file, write: {setting}"
-    for reason, count in network.rejected.most_common(SHOWN):
-        yield f"  {'rejected':<10} {count:,} × {reason:.200}"
+    for reason, times in network.rejected.most_common(SHOWN):
+        yield f"  {'rejected':<10} {times:,} × {reason:.200}"
     if len(network.rejected) > SHOWN:
         yield f"  {'rejected':<10} {network.rejected.total():,} in all"
 
@@ -128,14 +140,18 @@ def _strays(findings: Findings) -> list[str]:
     return lines and [*lines, ""]
 
 
-def _command(feeds: list[Feed], ours: Address | None, config: Path | None) -> Iterator[str]:
+def _command(feeds: list[Feed], ours: Address, config: Path | None) -> Iterator[str]:
     words = ["motewatch", "run"]
     if config:
         words += "--config", str(config)
-    if ours and not ours.embedded:
+    if not ours.embedded:
         words += "--broker", ours.url
-    elif ours and ours.port != Settings.model_fields["broker_port"].default:
-        words += "--broker-port", str(ours.port)
+    else:
+        others = (feed.address for feed in feeds if feed.address != ours)
+        taken = {address.port for address in others if address.host in _LOOPBACK}
+        port = next(port for port in count(ours.port) if port not in taken)
+        if port != Settings.model_fields["broker_port"].default:
+            words += "--broker-port", str(port)
     for feed in feeds:
         if feed.kind != NATIVE:
             name = feed.kind if feed.site == feed.kind else f"{feed.kind}@{feed.site}"
@@ -149,5 +165,5 @@ def _command(feeds: list[Feed], ours: Address | None, config: Path | None) -> It
     yield f"  {command}"
 
 
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _many(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
