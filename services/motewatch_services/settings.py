@@ -1,5 +1,6 @@
 """Settings: defaults, then a TOML file, then `MOTEWATCH_*` variables, then flags."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -50,9 +51,19 @@ class SiteSettings(Section):
     survey: Path | None = None
     """Likewise, a file of surveyed scans."""
     floor_plan: Path | None = None
-    """A PNG, JPEG or WebP image that the dashboard draws under the map."""
+    """A PNG, JPEG or WebP image that the dashboard draws under the map. Only under `sites`."""
     floor_plan_box: tuple[float, float, float, float] | None = None
     """Where that image lies, in metres: left, bottom, right, top."""
+
+    @model_validator(mode="after")
+    def _check_floor_plan(self) -> Self:
+        if (self.floor_plan is None) != (self.floor_plan_box is None):
+            raise ValueError("floor_plan: it and floor_plan_box need each other")
+        if self.floor_plan_box:
+            left, bottom, right, top = self.floor_plan_box
+            if left >= right or bottom >= top:
+                raise ValueError("floor_plan_box: the order is left, bottom, right, top")
+        return self
 
 
 class Settings(BaseSettings, SiteSettings):
@@ -135,8 +146,9 @@ class Settings(BaseSettings, SiteSettings):
 
     @model_validator(mode="after")
     def _check_sites(self) -> Self:
-        if self.anchors or self.survey:
-            raise ValueError("anchors and survey belong to one site: set them under [sites.NAME]")
+        for own in "anchors", "survey", "floor_plan":
+            if getattr(self, own):
+                raise ValueError(f"{own} is for one site: set it under [sites.NAME]")
         for name in self.sites:
             try:
                 self.site(name)
@@ -146,6 +158,7 @@ class Settings(BaseSettings, SiteSettings):
 
     @model_validator(mode="after")
     def _check_prefix(self) -> Self:
+        # An AMQP name has at most 255 bytes, and the prefix is only the start of ours.
         if self._clustered and (set(self.prefix) & set(".*") or len(self.prefix.encode()) > 200):
             raise ValueError("prefix: on RabbitMQ it has at most 200 bytes, and no . or *")
         return self
@@ -173,7 +186,11 @@ def load(config: Path | None = None, **flags: Any) -> Settings:
     except ValidationError as error:
         raise Refusal(f"bad setting: {explain(error)}") from None
     except SettingsError as error:
-        raise Refusal(f"bad setting: {error}") from None
+        # It names the field only in its text.
+        name = "".join(re.findall(r'field "(\w+)"', str(error))).upper()
+        raise Refusal(
+            f'bad setting: MOTEWATCH_{name}: a list or a table is written as JSON, such as ["a"]'
+        ) from None
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from motewatch_services.runtime.store.database import exclusive
 from motewatch_services.runtime.supervisor import Supervisor
 from motewatch_services.settings import Settings, load
 
+BUSY_BROKER_PORT = "--broker-port to move the embedded broker, or --broker to use the one there"
+
 
 def run(config: Path | None, flags: dict[str, Any], simulate: tuple[str, ...] = ()) -> None:
     """Until SIGINT or SIGTERM. With the words of a `simulate` command, it is the demo."""
@@ -28,7 +30,7 @@ def run(config: Path | None, flags: dict[str, Any], simulate: tuple[str, ...] = 
     with exclusive(settings.data, "run"), Supervisor(environment) as children:
         listen(settings.host, settings.port, "--port").close()
         if settings.address.embedded:
-            listen("127.0.0.1", settings.broker_port, "--broker-port and --broker").close()
+            listen("127.0.0.1", settings.broker_port, BUSY_BROKER_PORT).close()
             children.start(("broker",))
         with _connected(settings, children, stop) as broker:
             names = [*workers.NAMES, *["homeassistant"] * settings.homeassistant.enabled]

@@ -1,8 +1,10 @@
 """Starting, supervising and stopping."""
 
+import json
 import os
 import signal
 import socket
+from importlib.metadata import version
 
 import httpx
 import psutil
@@ -10,6 +12,12 @@ import pytest
 
 from tests.support import traffic
 from tests.support.processes import accepts, free_port, run, until
+
+GATEWAY = "gateway --port {free} --broker-port {shut}"
+
+
+def plan(file, box):
+    return {"MOTEWATCH_SITES": json.dumps({"a": {"floor_plan": file, "floor_plan_box": box}})}
 
 
 def child(stack, word):
@@ -71,12 +79,18 @@ def test_no_child_outlives_it(stack, how):
         ("run --port {free} --broker-port {busy}", {}, "in use; see --broker-port"),
         ("run --port {free} --broker mqtt://ann:hunter2@127.0.0.1:{shut}", {}, "cannot reach"),
         ("worker links --broker-port {shut}", {}, "cannot reach the broker"),
-        ("gateway --port {free} --broker-port {shut}", {}, "cannot reach the broker"),
+        (GATEWAY, {}, "cannot reach the broker"),
         ("worker links --broker mqtt://ann:hunter2/x@127.0.0.1", {}, "percent-encoded"),
         ("worker links --broker-port {shut} --method nonsense", {}, "nonsense"),
         ("gateway --host 0.0.0.0 --broker-port {shut}", {}, "set MOTEWATCH_TOKEN"),
         ("run", {"MOTEWATCH_LINKS__WINDOW": "-4"}, "links.window"),
         ("run", {"MOTEWATCH_LINKS__WINDOWS": "4"}, "links.windows"),
+        ("run", {"MOTEWATCH_ALLOWED_HOSTS": "pi"}, "MOTEWATCH_ALLOWED_HOSTS: a list or a table"),
+        ("worker alerts --broker-port {shut} --method svm", {}, "--method is for"),
+        ("worker links --broker-port {shut} --source tts", {}, "`worker bridge`"),
+        (GATEWAY, plan("no.png", None), "sites.a.floor_plan: it and floor_plan_box"),
+        (GATEWAY, plan("no.png", [0, 9, 9, 0]), "left, bottom, right, top"),
+        (GATEWAY, plan("no.png", [0, 0, 9, 9]), "there is no file no.png"),
         ("backup copy", {"MOTEWATCH_STORE": "postgresql://ann:hunter2@127.0.0.1"}, "pg_dump"),
         ("run --config missing.toml", {}, "missing.toml"),
         ("demo nowhere", {}, "nowhere"),
@@ -89,6 +103,10 @@ def test_a_mistake_gives_one_clear_line(tmp_path, words, variables, complaint):
     assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
     assert complaint in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_it_tells_its_version():
+    assert run("--version").stdout == f"motewatch {version('motewatch')}\n"
 
 
 def test_a_token_guards_everything_but_health(start, mosquitto, tmp_path):

@@ -23,7 +23,10 @@ def doctor(
     broker_port: options.BrokerPort = None,
     config: options.Config = None,
 ) -> None:
-    """Listen to a broker, and say what motewatch can make of it and which command to run."""
+    """Say what can be made of a broker's traffic.
+
+    It listens without publishing, and ends with the command to run.
+    """
     from motewatch_services.doctor.examination import examine
     from motewatch_services.settings import load
 

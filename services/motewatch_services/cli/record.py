@@ -25,7 +25,7 @@ def record(
     broker_port: options.BrokerPort = None,
     config: options.Config = None,
 ) -> None:
-    """Save a broker's messages with their times of arrival, for replay and analyze."""
+    """Save a broker's messages, for replay and analyze."""
     from motewatch_services.doctor.recording import save
     from motewatch_services.settings import load
 

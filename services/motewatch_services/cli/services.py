@@ -1,6 +1,7 @@
-"""The commands that keep running: `demo`, `run`, `worker` and `gateway`."""
+"""The commands that keep running: `demo`, `run`, `worker`, `gateway` and `broker`."""
 
 import os
+from importlib import import_module
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -10,6 +11,7 @@ from motewatch_services.cli import options
 Worker = Literal[
     "links", "outliers", "positions", "fusion", "alerts", "router", "bridge", "homeassistant"
 ]
+WITH_METHODS = "links", "outliers", "positions", "fusion"
 Sources = Annotated[
     list[str] | None,
     Option(
@@ -32,7 +34,10 @@ def demo(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Run everything on a simulated network, at the site `demo`, which is cleared first."""
+    """Run everything on a simulated network.
+
+    Its site is `demo`, which is cleared first.
+    """
     from motewatch.topics import DEMO_SITE
     from motewatch_services import stack
     from motewatch_services.simulation import scenarios
@@ -41,7 +46,7 @@ def demo(
     flags: dict[str, Any] = {"broker": broker, "broker_port": broker_port, "data": data}
     flags |= {"store": store, "host": host, "port": port}
     # Something happens every few seconds, so notices must not linger as they do on a real site.
-    flags |= {"sites": {DEMO_SITE: {"links": {"sinks": sinks}, "alerts": {"notice": 30}}}}
+    flags |= {"sites": {DEMO_SITE: {"links": {"sinks": sinks or None}, "alerts": {"notice": 30}}}}
     stack.run(config, flags, ("--seed", str(seed), "--speed", str(speed), "--", scenario))
 
 
@@ -56,7 +61,10 @@ def run(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Run every worker and the gateway, with the embedded broker unless --broker is given."""
+    """Run every worker and the gateway.
+
+    The embedded broker starts too, unless --broker is given.
+    """
     from motewatch_services import stack
 
     flags: dict[str, Any] = {"broker": broker, "broker_port": broker_port, "data": data}
@@ -79,14 +87,17 @@ def worker(
     """Run one worker."""
     # A worker's batches are too small to share out, and idle threads spin.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    from motewatch.errors import Refusal
     from motewatch_services.settings import load
 
+    if method and name not in WITH_METHODS:
+        raise Refusal(f"--method is for the workers {', '.join(WITH_METHODS)}")
+    if (source or site) and name != "bridge":
+        raise Refusal("--source and --site are for `worker bridge`, which reads for all the others")
     flags: dict[str, Any] = {"store": store, "bridge": {"sources": source, "site": site}}
     flags |= {name: {"method": method}} if method else {}
     settings = load(config, broker=broker, broker_port=broker_port, data=data, **flags)
     if name in ("bridge", "homeassistant"):
-        from importlib import import_module
-
         import_module(f"motewatch_services.{name}.service").run(settings)
     elif name == "router":
         from motewatch_services.runtime.cluster.extra import require

@@ -31,7 +31,7 @@ def simulate(
     broker_port: options.BrokerPort = None,
     config: options.Config = None,
 ) -> None:
-    """Publish a simulated network with its truth, or write it to files."""
+    """Publish a simulated network, or write it to files."""
     from rich.console import Console
     from rich.progress import Progress
 
