@@ -13,6 +13,7 @@ def stack(tmp_path_factory):
     (folder / "plan.png").write_bytes(b"a plan")
     (config := folder / "motewatch.toml").write_text(
         f"metrics_limit = 5\n[sites.hall]\nfloor_plan = '{folder}/plan.png'\n"
+        "floor_plan_box = [0, 0, 4, 3]\nlinks.window = 20\n"
     )
     flags = "--data", folder, "--port", port, "--broker-port", broker_port, "--config", config
     with ExitStack() as cleanup:

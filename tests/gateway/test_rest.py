@@ -10,6 +10,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from motewatch.inputs import INPUTS
 from tests.support import traffic
 from tests.support.processes import until
 
@@ -100,7 +101,33 @@ def test_a_node_has_its_sensor_and_the_history_of_its_readings(web):
     assert len(items(web, f"{hall}/nodes/n0/history", points=7)) == 7
     assert "values.light" in web.get(f"{hall}/nodes/n0/history?format=csv").text
     assert web.get(f"{hall}/floor-plan").content == b"a plan"
+    assert [web.get(hall).json()[name] for name in ("window", "floor_plan_box")] == [
+        20,
+        [0, 0, 4, 3],
+    ]
     assert web.get(f"{hall}/nodes/n9").status_code == 404
+
+
+def test_a_misspelt_list_is_not_found_and_every_input_can_be_posted(web):
+    assert web.get(f"{FARM}/link").status_code == 404
+    paths = web.get("/openapi.json").json()["paths"]
+    posted = {path.rpartition("/")[2] for path, methods in paths.items() if "post" in methods}
+    assert posted == {*INPUTS, "control"}
+
+
+def test_the_retired_are_asked_for_like_any_list(web):
+    assert web.get(f"{FARM}/retired/links?limt=1").status_code == 422
+    assert (
+        web.get(f"{FARM}/retired/links?format=csv").headers["content-type"].startswith("text/csv")
+    )
+
+
+def test_an_alert_without_a_detail_has_an_address(web):
+    site = "/api/sites/shed"
+    web.post(f"{site}/packets", json={"src": "a", "dst": "gw", "seq": 1})
+    web.post(f"{site}/devices", json={"node": "a", "online": False})
+    (alert,) = until(lambda: items(web, f"{site}/open-alerts"))
+    assert web.get(f"{site}/open-alerts/a/node_silent").json() == alert
 
 
 def test_a_post_says_what_it_refused(web):
@@ -113,7 +140,7 @@ def test_a_post_says_what_it_refused(web):
     assert web.post(path, content=b"{").status_code == 422
     assert web.post(path, content=iter([b" " * 2**19] * 3)).status_code == 413
     assert web.post("/api/sites/status/packets", json={"src": "a", "dst": "b"}).status_code == 422
-    assert web.post("/api/sites/posts/links", json={}).status_code == 422
+    assert web.post("/api/sites/posts/links", json={}).status_code == 405
     assert "needs" in web.post("/api/sites/posts/control", json={"action": "move"}).text
 
 

@@ -12,7 +12,7 @@ from motewatch.outputs import Message, Rejected
 from motewatch.topics import key_of
 from motewatch_services import workers
 from motewatch_services.runtime.cluster.extra import require
-from motewatch_services.runtime.store import history, queries
+from motewatch_services.runtime.store import queries
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.database import reading
 from motewatch_services.runtime.store.queries import Query
@@ -78,6 +78,8 @@ class Catalog:
     def history(
         self, site: str, kind: type[Message], key: str, since: float, until: float, points: int
     ) -> list[str]:
+        from motewatch_services.runtime.store import history  # numpy, which nothing else needs
+
         with self._store(kind) as db:
             return history.read(db, (site, kind.topic, key), since, until, points) if db else []
 

@@ -22,13 +22,20 @@ from motewatch_simulator.messages import Control
 
 STREAMED = (*LIVE_KINDS, "scans")
 """Scans are an input, and come only when asked for: a survey point is recorded from them."""
-MOST_STREAMS = 100
-MOST_UNCONFIRMED = 200
-CONFIRM_SECONDS = 10.0
-Postable = Literal[
+POSTED = (
     "packets", "readings", "ranges", "scans", "anchors", "survey", "labels", "devices", "away",
     "control",
-]  # fmt: skip
+)  # fmt: skip
+"""Spelt out, since `motewatch.inputs` would load polars."""
+MOST_STREAMS = 100
+"""With `stream.MOST_BYTES`, it bounds the memory that slow clients can hold."""
+MOST_UNCONFIRMED = 200
+"""Posts that may wait for the broker: at most 200 MiB."""
+MOST_REASONS = 100
+CONFIRM_SECONDS = 10.0
+"""Under the 15 s for which the dashboard waits for a reply."""
+NOT_WORKERS = {"gateway", "simulator"}
+"""Health does not depend on them: a gateway that answers is up, and a simulation may end."""
 _ANY_JSON = {"requestBody": {"required": True, "content": {"application/json": {"schema": {}}}}}
 
 
@@ -42,7 +49,12 @@ class Health(BaseModel):
 class Receipt(BaseModel):
     accepted: int = Field(description="Rows that the broker has taken.")
     rejected: int
-    reasons: list[str] = Field(description="For the first 100 rejected rows.")
+    reasons: list[str] = Field(description=f"For the first {MOST_REASONS} rejected rows.")
+
+
+class Broker(BaseModel):
+    prefix: str = Field(description="What every topic starts with.")
+    embedded_port: int | None = Field(description="On loopback; null with any other broker.")
 
 
 def router(settings: Settings, hub: Hub) -> APIRouter:
@@ -58,12 +70,12 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
         problems = [
             f"{name} is offline"
             for name, status in services.items()
-            if status.state == "offline" and name not in ("gateway", "simulator")
+            if status.state == "offline" and name not in NOT_WORKERS
         ]
         problems += (f"{name}: {s.trouble}" for name, s in services.items() if s.trouble)
         if not hub.broker.ready:
             problems = ["the broker is unreachable"]
-        elif not services.keys() - {"gateway", "simulator"}:
+        elif not services.keys() - NOT_WORKERS:
             problems = ["no worker has reported"]
         response.status_code = 503 if problems and not always else 200
         return Health(
@@ -72,6 +84,12 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
             services=services,
             problems=problems,
         )
+
+    @api.get("/api/broker")
+    async def broker() -> Broker:
+        """Where to publish over MQTT."""
+        port = None if settings.broker else settings.broker_port
+        return Broker(prefix=settings.prefix, embedded_port=port)
 
     @api.get("/api/sites/{site}/events", response_class=StreamingResponse)
     async def events(
@@ -97,8 +115,14 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
         unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(chunks(), media_type="text/event-stream", headers=unbuffered)
 
-    @api.post("/api/sites/{site}/{kind}", status_code=202, openapi_extra=_ANY_JSON)
-    async def publish(site: Name, kind: Postable, request: Request) -> Receipt:
+    for kind in POSTED:
+        _add_input(api, settings, hub, kind)
+    return api
+
+
+def _add_input(api: APIRouter, settings: Settings, hub: Hub, kind: str) -> None:
+    @api.post(f"/api/sites/{{site}}/{kind}", name=kind, status_code=202, openapi_extra=_ANY_JSON)
+    async def publish(site: Name, request: Request) -> Receipt:
         """Publish an object or an array of them, exactly as on the input's topic."""
         topic, payload = settings.topics.of(check_site(site), kind), await _payload(request)
         accepted, reasons = await run_in_threadpool(_judge, kind, payload)
@@ -110,9 +134,7 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
             await asyncio.wait_for(asyncio.wrap_future(hub.post(topic, payload)), CONFIRM_SECONDS)
         except TimeoutError:
             raise HTTPException(504, "the broker has not confirmed it; it may yet arrive") from None
-        return Receipt(accepted=accepted, rejected=len(reasons), reasons=reasons[:100])
-
-    return api
+        return Receipt(accepted=accepted, rejected=len(reasons), reasons=reasons[:MOST_REASONS])
 
 
 async def _payload(request: Request) -> bytes:

@@ -32,7 +32,7 @@ def single(body: str | None, what: str) -> Response:
 
 
 def _csv(bodies: list[str]) -> str:
-    import polars as pl  # 60 MB that a gateway needs only for this and for POST
+    import polars as pl  # a gateway needs it only for this and for POST
 
     from motewatch_services.files.writing import as_text
 

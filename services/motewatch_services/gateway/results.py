@@ -9,6 +9,7 @@ from fastapi import Query as InQuery
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from motewatch.errors import Refusal
 from motewatch.links.messages import Node
 from motewatch.moments import Time
 from motewatch.outliers.messages import Sample, Sensor
@@ -23,22 +24,28 @@ from motewatch_services.settings import Settings
 LONGEST_PAGE = 10_000
 
 
-class Span(BaseModel):
+class Asked(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    format: Format = "json"
+
+
+class Paged(Asked):
+    limit: int = Field(100, ge=0, le=LONGEST_PAGE)
+    offset: int = Field(0, ge=0, le=10**9)  # a database overflows on just any integer
+
+
+class Span(Asked):
     since: Time = Field(None, description="Unix seconds or ISO 8601.")
     until: Time = Field(None, description="Unix seconds or ISO 8601.")
-    format: Format = "json"
 
 
 class HistoryQuery(Span):
     points: int = Field(500, ge=1, le=LONGEST_PAGE, description="The most to return.")
 
 
-class ListQuery(Span):
+class ListQuery(Paged, Span):
     q: str | None = Field(None, max_length=200, description="Text in an id, name or message.")
-    limit: int = Field(100, ge=0, le=LONGEST_PAGE)
-    offset: int = Field(0, ge=0, le=10**9)
 
 
 class NodeWithSensor(Node):
@@ -52,12 +59,16 @@ class Site(BaseModel):
 
 class SiteDetail(Site):
     states: dict[str, dict[str, int]] = Field(description="Those counts, by `state`.")
+    window: int = Field(description="The frames that a PRR is counted over and forecast for.")
     floor_plan_box: tuple[float, float, float, float] | None = Field(
         description="Left, bottom, right and top of `floor-plan` in metres; null without one."
     )
 
 
 def router(settings: Settings, catalog: Catalog) -> APIRouter:
+    for own in map(settings.site, settings.sites):
+        if own.floor_plan and not own.floor_plan.is_file():
+            raise Refusal(f"floor_plan: there is no file {own.floor_plan}")
     api = APIRouter(prefix="/api/sites", tags=["results"])
 
     @api.get("")
@@ -71,8 +82,11 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
             raise HTTPException(404, "no such site")
         stateful = (k for k in KINDS if k.nature == "state" and "state" in k.model_fields)
         states = {kind.topic: catalog.states(site, kind) for kind in stateful}
-        box = settings.site(site).floor_plan_box
-        return SiteDetail(site=site, counts=counts, states=states, floor_plan_box=box)
+        own = settings.site(site)
+        window, box = own.links.window, own.floor_plan_box
+        return SiteDetail(
+            site=site, counts=counts, states=states, window=window, floor_plan_box=box
+        )
 
     @api.get("/{site}/floor-plan", response_class=FileResponse)
     def floor_plan(site: Name) -> FileResponse:
@@ -84,7 +98,9 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
         if kind.nature != "sample":
             _add_list(api, catalog, kind)
         if kind.nature == "state":
-            _add_item(api, catalog, kind)
+            _add_item(api, catalog, kind, kind.keys)
+            if not kind.model_fields[kind.keys[-1]].is_required():  # a null id has no level
+                _add_item(api, catalog, kind, kind.keys[:-1])
         if kind.charted:
             _add_history(api, catalog, kind)
 
@@ -92,11 +108,12 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
     def retired(
         site: Name,
         topic: Literal["links", "nodes", "positions"],
-        limit: Annotated[int, InQuery(ge=0, le=LONGEST_PAGE)] = 100,
-        offset: Annotated[int, InQuery(ge=0, le=10**9)] = 0,
+        query: Annotated[Paged, InQuery()],
     ) -> Response:
         kind = next(kind for kind in KINDS if kind.topic == topic)
-        return replies.listing(*catalog.retired(site, kind, limit, offset))
+        return replies.listing(
+            *catalog.retired(site, kind, query.limit, query.offset), query.format
+        )
 
     return api
 
@@ -120,18 +137,18 @@ def _add_list(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
 
     _sign(page, (), asked)
     model: Any = Listing.__class_getitem__(NodeWithSensor if kind is Node else kind)
-    path = f"/{{site}}/{kind.topic}"
+    path = _path(kind.topic)
     api.get(path, response_model=model, name=kind.topic, description=kind.__doc__)(page)
 
 
-def _add_item(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
+def _add_item(api: APIRouter, catalog: Catalog, kind: type[Message], keys: tuple[str, ...]) -> None:
     def item(site: str, **ids: str) -> Response:
-        body = catalog.one(site, kind, *(ids[name] for name in kind.keys))
+        body = catalog.one(site, kind, *(ids[name] for name in keys))
         return replies.single(body, kind.__name__.lower())
 
-    _sign(item, kind.keys)
+    _sign(item, keys)
     model = NodeWithSensor if kind is Node else kind
-    api.get(_path(kind), response_model=model, name=f"one of {kind.topic}")(item)
+    api.get(_path(kind.topic, keys), response_model=model, name=f"one of {kind.topic}")(item)
 
 
 def _add_history(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
@@ -143,13 +160,15 @@ def _add_history(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
         return replies.listing(bodies, len(bodies), query.format)
 
     _sign(history, kind.keys, HistoryQuery)
-    path = {Sample: _path(Node), Node: f"{_path(Node)}/delivery"}.get(kind, _path(kind))
+    # A node's own history is that of its readings.
+    path = _path(Node.topic if kind is Sample else kind.topic, kind.keys)
+    path += "/delivery" if kind is Node else ""
     description = f"Oldest first. Each item has time, {', '.join(kind.charted)}."
     api.get(f"{path}/history", name=f"history of {kind.topic}", description=description)(history)
 
 
-def _path(kind: type[Message]) -> str:
-    return "/".join(["/{site}", kind.topic, *(f"{{{name}}}" for name in kind.keys)])
+def _path(topic: str, keys: tuple[str, ...] = ()) -> str:
+    return "/".join(["/{site}", topic, *(f"{{{name}}}" for name in keys)])
 
 
 def _sign(endpoint: Any, ids: tuple[str, ...], query: type[BaseModel] | None = None) -> None:

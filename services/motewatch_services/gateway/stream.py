@@ -11,7 +11,9 @@ from urllib.parse import unquote
 from motewatch_services.gateway.catalog import KINDS
 
 MOST_BYTES = 2**23
+"""Room for an update of every link of a site of 10,000."""
 KEEP_ALIVE = 15.0
+"""Seconds. Proxies commonly close a reply that has been idle for 30 or 60."""
 _EVENTS = {kind.topic for kind in KINDS if kind.nature == "event"}
 
 

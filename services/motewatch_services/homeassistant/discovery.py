@@ -67,9 +67,8 @@ class Discovery:
             self.entities += len(new)
         name = state.get("name")
         if subject == "nodes" and isinstance(name, str):
-            return self._rename(site, ids[0], name[: limits.ID_CHARACTERS]) or [
-                *self._configs(key, new)
-            ]
+            renamed = self._rename(site, ids[0], name[: limits.ID_CHARACTERS])
+            return renamed or [*self._configs(key, new)]
         return [*self._configs(key, new)]
 
     def _rename(self, site: str, node: str, name: str) -> list[Announcement]:
