@@ -18,6 +18,7 @@ def demo(tmp_path_factory):
     (scenario := folder / "quiet.toml").write_text(office.partition("[room]")[0])
     (plan := folder / "plan.png").write_bytes(base64.b64decode(PIXEL))
     settings = f"[sites.plant]\nfloor_plan = '{plan}'\nfloor_plan_box = [0, 0, 40, 20]\n"
+    settings += "[sites.short.links]\nwindow = 20\n"
     (config := folder / "settings.toml").write_text(settings)
     with Stack(folder, "demo", scenario, "--config", config) as stack:
         yield stack

@@ -1,6 +1,7 @@
 """What the page says when there is nothing to show, or when something is not working."""
 
 import shlex
+import subprocess
 from contextlib import contextmanager
 
 import httpx
@@ -37,6 +38,14 @@ def test_an_empty_site_shows_a_command_that_fills_it_and_why_a_message_did_not(p
 
     _, url, *_, body = shlex.split(page.locator("pre").first.inner_text())
     httpx.post(url, content=body).raise_for_status()
+    expect(page.get_by_role("link", name="node-1 → gateway")).to_be_visible()
+
+
+def test_an_empty_site_s_mqtt_command_reaches_this_broker(page, demo):
+    page.goto(demo.address("another site"))
+    command = page.locator("pre", has_text="mosquitto_pub").inner_text()
+    assert f" -p {demo.broker_port} " in command
+    subprocess.run(command, shell=True, check=True)
     expect(page.get_by_role("link", name="node-1 → gateway")).to_be_visible()
 
 

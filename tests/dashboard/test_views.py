@@ -78,6 +78,12 @@ def test_a_links_page_charts_its_prr_its_signal_and_its_curve(page, demo):
     expect(page.get_by_role("button", name="2 h")).to_have_attribute("aria-pressed", "true")
 
 
+def test_a_links_page_names_its_site_s_own_window(page, demo):
+    page.goto(demo.address("short", "links", "a", "b"))
+    demo.post("short", "packets", [{"src": "a", "dst": "b", "seq": n} for n in range(30)])
+    expect(page.locator(".figures")).to_contain_text("last 20 frames")
+
+
 def test_a_nodes_page_shows_its_readings_route_and_links(page, demo):
     page.goto(demo.address("demo", "nodes"))
     page.get_by_label("Search nodes").fill("n02")

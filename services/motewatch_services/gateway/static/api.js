@@ -4,10 +4,15 @@ const PATIENCE_MS = 15_000;
 const LONGEST_PAGE = 10_000;
 
 /** The gateway refused, or did not answer. */
-export class ApiError extends Error {}
+class ApiError extends Error {}
 
 export function sitePath(site, ...levels) {
   return ["api", "sites", site, ...levels].map(encodeURIComponent).join("/");
+}
+
+/** In full, and without any password of the page's own address, which `fetch` would refuse. */
+export function absolute(path) {
+  return new URL(path, location.origin + location.pathname).href;
 }
 
 export function get(path, query = {}) {
@@ -59,9 +64,7 @@ function parse(text) {
 async function request(path, options = {}) {
   let response, body;
   try {
-    // `fetch` refuses an address with a password in it, which a relative one would inherit.
-    const address = new URL(path, location.origin + location.pathname);
-    response = await fetch(address, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await fetch(absolute(path), { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
     body = await response.json();
   } catch (cause) {
     throw new ApiError("the gateway does not answer", { cause });

@@ -24,6 +24,8 @@ export class Site {
   truth = new Truth();
   tracks = new Tracks();
   clock = new Clock();
+  /** The frames behind a PRR. */
+  window = null;
   floorPlanBox = null;
   loaded = false;
   #tables = Object.values(this).filter((field) => field instanceof Table);
@@ -78,6 +80,7 @@ export class Site {
     if (!this.#source || this.#source.readyState === EventSource.CLOSED) this.#connect();
     if (performance.now() >= this.#due) await this.#reload();
     else if (this.large && performance.now() >= this.#linksDue) await this.#read(this.links);
+    if (this.window == null) await this.#describe();
     if (!this.gateway.brokerConnected || this.empty) this.#due = 0;
   }
 
@@ -92,7 +95,7 @@ export class Site {
     const streamed = this.#tables.filter((table) => this.#streamsLinks || table !== this.links);
     this.#source = listen(this.name, [...streamed.map(({ topic }) => topic), "truth"], {
       ...Object.fromEntries([...tables].map(([topic, table]) => [topic, (m) => table.put(m)])),
-      ...this.truth.handlers,
+      "truth/links": (link) => this.truth.noteLink(link, this.window),
       positions: (position) => this.positions.put(position) && this.tracks.note(position),
       gone: ({ topic, ids }) => tables.get(topic)?.remove(ids),
       resync: reload,
@@ -106,13 +109,17 @@ export class Site {
   }
 
   async #load() {
-    if (this.gateway.sites.includes(this.name)) {
-      this.floorPlanBox = (await get(this.path())).floor_plan_box;
-    }
+    await this.#describe();
     await Promise.all(this.#tables.map((table) => this.#read(table)));
     this.tracks.keepOnly(this.positions);
     this.loaded = true;
     this.#due = performance.now() + RELOAD_MS;
+  }
+
+  /** The gateway can tell a site's settings only once the site has a result. */
+  async #describe() {
+    if (!this.gateway.sites.includes(this.name)) return;
+    ({ window: this.window, floor_plan_box: this.floorPlanBox } = await get(this.path()));
   }
 
   async #read(table) {

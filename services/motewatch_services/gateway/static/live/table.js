@@ -1,7 +1,7 @@
 // The latest message for each link, node or alert. It is as bounded as the site itself.
 
 /** No id holds a NUL. */
-export const keyOf = (...ids) => ids.filter((id) => id != null).join("\0");
+const keyOf = (...ids) => ids.filter((id) => id != null).join("\0");
 
 export class Table extends Map {
   #overtaken = null;

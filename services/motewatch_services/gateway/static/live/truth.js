@@ -3,16 +3,12 @@
 import { distance, mean, median } from "../statistics.js";
 import { Table } from "./table.js";
 
-/** The frames behind a PRR. The truth is told for fewer at a time, and is averaged to match. */
-const WINDOW = 100;
-
 export class Truth {
   nodes = new Table("truth/nodes", "node");
   links = new Table("truth/links", "src", "dst");
   readings = new Table("truth/readings", "node");
   #world = new Table("truth/world");
   tables = [this.nodes, this.links, this.readings, this.#world];
-  handlers = { "truth/links": (link) => this.#noteLink(link) };
 
   get world() {
     return this.#world.find();
@@ -42,10 +38,11 @@ export class Truth {
     };
   }
 
-  #noteLink(link) {
+  /** The truth is told for a few frames at a time, and is averaged over a PRR's `window`. */
+  noteLink(link, window) {
     const before = this.links.find(link.src, link.dst);
     if (before?.time === link.time) return;
-    const intervals = Math.ceil(WINDOW / link.frames);
+    const intervals = Math.ceil((window ?? link.frames) / link.frames);
     link.recent = link.frames ? [...(before?.recent ?? []), link.prr].slice(-intervals) : [];
     this.links.put(link);
   }

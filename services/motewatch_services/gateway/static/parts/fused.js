@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { count, reading } from "../format.js";
 import { mean } from "../statistics.js";
+import { note } from "./basics.js";
 import { grid } from "./grid.js";
 
 const MOST_ROWS = 50;
@@ -23,5 +24,9 @@ export function fusedTable(site) {
     numbers("Spread", (row) => reading(row.spread), true),
     numbers("Healthy sensors", (row) => count(row.nodes), true),
   ];
-  return grid(columns.filter(Boolean), rows.slice(0, MOST_ROWS));
+  const more = rows.length - MOST_ROWS;
+  return [
+    grid(columns.filter(Boolean), rows.slice(0, MOST_ROWS)),
+    more > 0 && note(`${count(more)} more are in the REST API's list "fused".`),
+  ];
 }

@@ -31,7 +31,7 @@ export function linkState(link) {
   return link.state ? badge(link.state) : badge("uncounted", "No counter");
 }
 
-export function linkTitle(site, { src, dst }) {
+function linkTitle(site, { src, dst }) {
   return [nodeName(site, src), h("span.arrow", " → "), nodeName(site, dst)];
 }
 

@@ -101,11 +101,12 @@ function figuresOf(site, link) {
     link.state === "silent" ? [UNKNOWN, `was ${share(field)}`] : [share(field), detail];
   const truth = site.simulated && site.truth.links.find(link.src, link.dst);
   const lost = uncounted(link) ? "losses unknown" : `${count(link.lost)} lost`;
-  const range = `${share("forecast_low")} to ${share("forecast_high")}, next 100`;
+  const frames = count(site.window);
+  const range = `${share("forecast_low")} to ${share("forecast_high")}, next ${frames}`;
   const heard = h("small", site.clock.when(link.time));
   return [
     !uncounted(link) && [
-      figure("Counted PRR", ...measured("prr_counted", "last 100 frames")),
+      figure("Counted PRR", ...measured("prr_counted", `last ${frames} frames`)),
       figure("Estimated", ...measured("prr_estimated", "from the signal alone")),
       figure("Forecast", share("prr_forecast"), link.prr_forecast != null && range),
     ],
