@@ -1,8 +1,6 @@
 # The demo on RabbitMQ and PostgreSQL, with two of each worker. See docs/cluster.md.
 #   export RABBITMQ_PASSWORD=… POSTGRES_PASSWORD=…
-#   docker compose -f docker-compose.cluster.yml up
-
-name: motewatch-cluster
+#   docker compose -p motewatch-cluster -f docker-compose.cluster.yml up
 
 x-service: &service
   build: .
@@ -45,7 +43,7 @@ services:
     volumes:
       - ./config/motewatch_config/rabbitmq.conf:/etc/rabbitmq/conf.d/20-motewatch.conf:ro
       - ./config/motewatch_config/rabbitmq-plugins:/etc/rabbitmq/enabled_plugins:ro
-      - broker:/var/lib/rabbitmq
+      - queues:/var/lib/rabbitmq
     healthcheck:
       <<: *check
       # Not rabbitmq-diagnostics: run as root during the first start, it would own Erlang's cookie.
@@ -134,6 +132,6 @@ services:
       test: [CMD, motewatch, status, simulator]
 
 volumes:
-  broker:
+  queues:
   store:
   kernels:

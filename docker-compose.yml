@@ -1,4 +1,4 @@
-# The demo on Mosquitto, a container per service. For a real network, remove the simulator.
+# The demo on Mosquitto, a container per service. For a real network, see docs/operations.md.
 
 x-service: &service
   build: .

@@ -24,10 +24,12 @@ def instructions(name):
     return [shlex.split(line)[1:] for line in lines if line.startswith(f"{name} ")]
 
 
-def test_compose_accepts_the_file_and_what_it_mounts_exists():
+@pytest.mark.parametrize("file", ["docker-compose.yml", "docker-compose.cluster.yml"])
+def test_compose_accepts_the_file_and_what_it_mounts_exists(file):
     command = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    subprocess.run([*command, "config", "-q"], cwd=ROOT, check=True)
-    for service in SERVICES.values():
+    passwords = os.environ | {"RABBITMQ_PASSWORD": "a", "POSTGRES_PASSWORD": "b"}
+    subprocess.run([*command, "-f", file, "config", "-q"], cwd=ROOT, env=passwords, check=True)
+    for service in yaml.safe_load((ROOT / file).read_text())["services"].values():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
         mounted = [volume.partition(":")[0] for volume in service["volumes"]]
         assert all((ROOT / path).is_file() for path in mounted if path.startswith("."))
