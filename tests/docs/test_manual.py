@@ -18,21 +18,26 @@ from typer.main import get_command
 from motewatch_services.cli import app
 from motewatch_services.settings import load
 from motewatch_services.simulation import scenarios
+from tests.sources.traffic import GOOD, T0
 from tests.support.processes import MOTEWATCH, Process, free_port, run, until
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(language):
+def blocks(language, pages=PAGES):
     pattern = re.compile(rf"^```{language}\n(.*?)^```", re.S | re.M)
-    return [(page.name, block) for page in PAGES for block in pattern.findall(page.read_text())]
+    return [(page.name, block) for page in pages for block in pattern.findall(page.read_text())]
 
 
 LINES = [line for _, block in blocks("sh") for line in block.replace("\\\n", "").splitlines()]
 OURS = [found[1] for line in LINES if (found := re.search(r"(?:^| )motewatch (.*)", line))]
-# The others run until they are stopped, or name a host that is not here.
-FINITE = r"motewatch (analyze|compare|replay|backup|simulate .* -o) |curl |mosquitto_[ps]ub "
+OURS += re.findall(r"^\|.*`motewatch ([^`]+)` \|$", PAGES[0].read_text(), re.M)
+# The others run until they are stopped, or need a clone, Docker or a cluster.
+FINITE = (
+    r"(cat \S+ \| )?motewatch (analyze|compare|replay|backup|simulate|doctor|record) "
+    r"|curl |mosquitto_[ps]ub "
+)
 
 
 @pytest.mark.parametrize("words", OURS)
@@ -58,6 +63,25 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize(
+    "page", sorted(ROOT.glob("docs/networks/*.md")), ids=lambda page: page.stem
+)
+def test_a_network_s_page_analyses_its_saved_traffic(page, tmp_path):
+    messages = GOOD[page.stem]
+    if page.stem == "json":
+        ((_, message),), ((_, settings),) = blocks("json", [page]), blocks("toml", [page])
+        messages = [("lab/m1/rx", message)]
+        (tmp_path / "lab.toml").write_text(settings)
+    for _, rooms in blocks("csv", [page]):
+        (tmp_path / "rooms.csv").write_text(rooms)
+    lines = [json.dumps({"topic": topic, "payload": body, "time": T0}) for topic, body in messages]
+    (tmp_path / "traffic.jsonl").write_text("\n".join(lines))
+    (words,) = re.findall(r"saved traffic: `motewatch ([^`]+)`", page.read_text())
+    done = run(*words.split(), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert pl.read_csv(done.stdout.encode()).height > 0
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +113,11 @@ def desk(tmp_path_factory):
         "compare links": "compare links --size 0.2",
         "replay rooms.csv": "replay anchors.csv",
         "/backups": "backups",
+        "cat /dev/ttyUSB0": "head packets.csv",
+        "mqtt://lora.example": f"mqtt://127.0.0.1:{broker_port}",
+        "motewatch simulate ": "motewatch simulate --duration 1 ",
+        "motewatch doctor ": "motewatch doctor --seconds 1 ",
+        "--seconds 86400": "--seconds 1",
     }
 
     def follow(line):
