@@ -32,7 +32,7 @@ class Asked(BaseModel):
 
 class Paged(Asked):
     limit: int = Field(100, ge=0, le=LONGEST_PAGE)
-    offset: int = Field(0, ge=0, le=10**9)  # a database overflows on just any integer
+    offset: int = Field(0, ge=0, le=10**9)  # a huge one would overflow in SQL
 
 
 class Span(Asked):
