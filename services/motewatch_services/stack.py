@@ -12,7 +12,7 @@ from motewatch_services import workers
 from motewatch_services.gateway.guard import check_exposure
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.ports import listen
-from motewatch_services.runtime.service import stop_signal
+from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.runtime.store.database import exclusive
 from motewatch_services.runtime.supervisor import Supervisor
 from motewatch_services.settings import Settings, load
@@ -81,7 +81,7 @@ def _await(
     while awaited and not stop.is_set():
         _check(children)
         heard = broker.receive(0.1)
-        awaited -= {new.topic for new in heard if not new.retained and b'"online"' in new.payload}
+        awaited -= {new.topic for new in heard if not new.retained and is_online(new.payload)}
 
 
 def _check(children: Supervisor) -> None:

@@ -16,6 +16,7 @@ def status(
     """Print a service's status message. The exit code is 0 only if it is online."""
     from motewatch.errors import Refusal
     from motewatch_services.runtime.mqtt import Connection
+    from motewatch_services.runtime.service import is_online
     from motewatch_services.settings import load
 
     settings = load(config, broker=broker, broker_port=broker_port)
@@ -24,4 +25,4 @@ def status(
     if not found:
         raise Refusal(f"{service} has never reported to the broker at {settings.address}")
     echo(found[-1].payload)
-    raise Exit(int(b'"state":"online"' not in found[-1].payload))
+    raise Exit(int(not is_online(found[-1].payload)))

@@ -8,7 +8,7 @@ from motewatch.errors import Refusal
 from motewatch.inputs import INPUTS
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.runtime.address import Address
-from motewatch_services.runtime.batch import APART
+from motewatch_services.runtime.batch import stamps
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.service import stop_signal
 from motewatch_services.settings import Settings
@@ -39,15 +39,13 @@ def listen(
         brokers = [_connect(stack, *wish, say) for wish in wishes.items()]
         stop = stop_signal()
         say(f"Listening to {', '.join(map(str, wishes))}")
-        deadline, stamp = time.monotonic() + seconds, 0.0
+        deadline, latest = time.monotonic() + seconds, 0.0
         while not stop.is_set() and time.monotonic() < deadline:
             for broker in brokers:
-                arrivals = []
-                for delivery in broker.receive(0.1 / len(brokers)):
-                    stamp = max(time.time(), stamp + APART)
-                    arrivals.append(Arrival(*delivery[:3], stamp))
-                if arrivals:
-                    yield broker.address, arrivals
+                if deliveries := broker.receive(0.1 / len(brokers)):
+                    times = stamps(len(deliveries), latest)
+                    latest, stamped = times[-1], zip(deliveries, times, strict=True)
+                    yield broker.address, [Arrival(*new[:3], at) for new, at in stamped]
 
 
 def _connect(

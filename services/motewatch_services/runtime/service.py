@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
+from pydantic import ValidationError
+
 from motewatch.outputs import Status
 from motewatch_services import workers
 from motewatch_services.runtime.mqtt import Connection
@@ -50,6 +52,14 @@ class Service:
 
 def offline(service: str) -> bytes:
     return Status(service=service, state="offline").model_dump_json().encode()
+
+
+def is_online(status: bytes) -> bool:
+    """False also for what is no status at all."""
+    try:
+        return Status.model_validate_json(status).state == "online"
+    except ValidationError:
+        return False
 
 
 def stop_signal(wake: Callable[[], None] = lambda: None) -> threading.Event:

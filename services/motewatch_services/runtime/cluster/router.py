@@ -19,7 +19,7 @@ from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout,
 from motewatch_services.runtime.cluster.routes import Routes
 from motewatch_services.runtime.cluster.status import SharedService
 from motewatch_services.runtime.mqtt import Connection, Delivery
-from motewatch_services.runtime.service import stop_signal
+from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -133,7 +133,7 @@ class Router:
             self._statuses, self._statuses_since = {}, time.monotonic()
         for delivery in deliveries:
             if delivery.topic.startswith(self._status_topics):
-                online = b'"online"' in delivery.payload
+                online = is_online(delivery.payload)
                 if self._statuses.get(delivery.topic) != online:
                     self._statuses[delivery.topic] = online
                     yield delivery

@@ -1,6 +1,6 @@
 """One status for a service that several processes provide."""
 
-from motewatch_services.runtime.service import Service, offline
+from motewatch_services.runtime.service import Service, is_online, offline
 from motewatch_services.settings import Settings
 
 
@@ -12,7 +12,7 @@ class SharedService(Service):
 
     def wait(self, timeout: float) -> None:
         """Tend the connection for at most `timeout`, or until it is woken."""
-        if any(b'"offline"' in heard.payload for heard in self.broker.receive(timeout)):
+        if not all(is_online(heard.payload) for heard in self.broker.receive(timeout)):
             self._reported = 0.0, 0, None
 
     def resign(self) -> None:
