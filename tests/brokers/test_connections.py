@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.address import Address
-from motewatch_services.runtime.mqtt import Connection
+from motewatch_services.runtime.mqtt import Again, Connection
 from tests.brokers.guarded import ENCODED, PASSWORD, TELLTALE
 from tests.support.processes import until
 
@@ -74,15 +74,14 @@ def test_a_session_keeps_what_was_not_acknowledged(guarded, listen, version):
         sender.send(name, b"done")
         gather(broker, 1)
         sender.send(name, b"held")
-        until(lambda: broker.receive(0.1))
-        first_ids = broker.ids
+        (held,) = until(lambda: broker.receive(0.1))
     sender.send(name, b"missed")
     with connect(url, {name: 1}, name) as broker:
         got = until(lambda: broker.receive(0.1))
-        assert broker.resumed and broker.ids[:1] == first_ids
+        assert broker.resumed and got[0].id == held.id
         got += gather(broker, 2 - len(got))
     assert [delivery.payload for delivery in got] == [b"held", b"missed"]
-    assert got[0].again
+    assert [delivery.again for delivery in got] == [Again.SAME_ID, Again.NO]
 
 
 def test_a_password_comes_from_a_file_or_a_variable(guarded, tmp_path, monkeypatch):
