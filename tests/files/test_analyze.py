@@ -3,6 +3,8 @@
 import json
 import math
 import random
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -60,6 +62,7 @@ def test_experiments_are_kept_apart(analyze):
     result = analyze("links", f"Run,channel,seq,time\n{log}", "--by", "run,channel")
     assert result.columns[:3] == ["run", "channel", "src"]
     assert totals(result, "run") == [("1", 21, 0), ("2", 11, 10)]
+    assert f"written: {result.height} to out.csv; links: 2" in analyze.said
 
 
 def test_a_chirpstack_recording_through_a_gap_a_repeat_and_a_rejoin(analyze):
@@ -170,6 +173,15 @@ def test_it_works_in_a_pipeline_and_fails_in_one_line(tmp_path):
     assert (
         done.stderr == f"motewatch: cannot read {tmp_path}/absent.csv: No such file or directory\n"
     )
+
+
+def test_a_reader_that_stops_early_causes_no_complaint(tmp_path):
+    (path := tmp_path / "log").write_text("seq\n" + "\n".join(map(str, range(50_000))))
+    words = [sys.executable, "-m", "motewatch_services", "analyze", "links", path]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"src,dst,")
+        process.stdout.close()
+        assert process.stderr.read() == b""
 
 
 @pytest.mark.parametrize("by_link", [True, False])

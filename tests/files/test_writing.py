@@ -12,13 +12,14 @@ READERS = {
     "out.tsv": lambda path: pl.read_csv(path, schema=FRAME.schema, separator="\t"),
     "out.csv.gz": lambda path: pl.read_csv(gzip.decompress(path.read_bytes()), schema=FRAME.schema),
     "out.jsonl": pl.read_ndjson,
+    "OUT.JSONL.GZ": lambda path: pl.read_ndjson(gzip.decompress(path.read_bytes())),
     "out.parquet": pl.read_parquet,
 }
 
 
 @pytest.mark.parametrize("name", READERS)
 def test_the_name_decides_the_format(tmp_path, name):
-    write([FRAME, FRAME.clear(), FRAME], tmp_path / name)
+    assert write([FRAME, FRAME.clear(), FRAME], tmp_path / name) == 4
     assert READERS[name](tmp_path / name).rows() == [("007", 1.5), ("a,b", None)] * 2
 
 
@@ -41,7 +42,8 @@ def test_a_failure_leaves_an_earlier_result_as_it_was(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("out.pdf", "use .csv"), ("no/out.csv", "cannot write")]
+    ("name", "cause"),
+    [("out.pdf", "use .csv"), ("out.parquet.gz", "leave out .gz"), ("no/out.csv", "cannot write")],
 )
 def test_an_output_that_cannot_be_written_says_why(tmp_path, name, cause):
     with pytest.raises(Refusal, match=cause):

@@ -2,21 +2,13 @@
 
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option, Typer, echo
 
 from motewatch_services.cli import options, reading
-from motewatch_services.cli.jobs import subcommands
-
-if TYPE_CHECKING:
-    from polars import DataFrame
-
-    from motewatch_services.files.contents import Files
-    from motewatch_services.settings import SiteSettings
+from motewatch_services.cli.jobs import section_of, subcommands
 
 app = Typer(help="Run one job on a file, with no broker.", no_args_is_help=True)
 
@@ -64,12 +56,14 @@ def _run(
     settings = load(config)
     dialect = reading.dialect(column, by, encoding, decimal, dates, sheet, sort)
     files = Files(settings, dialect, source, site)
-    section = _section(settings.site(site) if site else settings, job, method)
-    tally: Counter[str] = Counter()
+    section = section_of(settings.site(site) if site else settings, job)
+    if method:
+        section = section.model_copy(update={"method": method})
     with reading.watching(files, "Analysing", show=bool(output) or not sys.stdout.isatty()):
-        results = getattr(jobs, job)(files, file, *extra.values(), section)
-        writing.write(_tallied(results, tally), output)
-    echo(_summary(files, tally, output), err=True)
+        written = writing.write(getattr(jobs, job)(files, file, *extra.values(), section), output)
+    where = f" to {output}" if output else ""
+    found = "".join(f"; {what}: {count:,}" for what, count in files.found.items())
+    echo(f"Rows read: {files.reports[0].rows:,}; written: {written:,}{where}{found}", err=True)
 
 
 def _reuse_memory() -> None:
@@ -81,31 +75,6 @@ def _reuse_memory() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0")
     # glibc keeps freed blocks up to the size of the largest so far, if that is under 32 MiB.
     bytes(30 * 2**20)
-
-
-def _section(settings: "SiteSettings", job: str, method: str | None) -> Any:
-    section = getattr(settings.positions if job == "fingerprints" else settings, job)
-    return section.model_copy(update={"method": method}) if method else section
-
-
-def _tallied(results: Iterator["DataFrame"], tally: Counter[str]) -> Iterator["DataFrame"]:
-    links: set[int] = set()
-    for frame in results:
-        tally["rows"] += frame.height
-        if "outlier" in frame:
-            tally["outliers"] += int(frame["outlier"].sum())
-        elif "prr_counted" in frame:
-            links.update((frame["src"].hash(0) ^ frame["dst"].hash(1)).unique())
-            tally["links"] = len(links)
-        elif "error_m" in frame:
-            tally["placed"] += frame["x"].count()
-        yield frame
-
-
-def _summary(files: "Files", tally: Counter[str], output: Path | None) -> str:
-    written = f"{tally.pop('rows', 0):,}{f' to {output}' if output else ''}"
-    found = "".join(f"; {what}: {count:,}" for what, count in tally.items())
-    return f"Rows read: {files.reports[0].rows:,}; written: {written}{found}"
 
 
 _job = subcommands(app, _run)

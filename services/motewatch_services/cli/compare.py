@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from motewatch_services.cli import options, reading
-from motewatch_services.cli.jobs import subcommands
+from motewatch_services.cli.jobs import section_of, subcommands
 
 app = Typer(help="Our methods beside a paper's, as tables and a plot.", no_args_is_help=True)
 
@@ -59,7 +59,7 @@ def _run(
         raise Refusal("--size is for simulated data; a FILE is used whole")
     plot, errors = _outputs(job, output, errors, [file, config, *extra.values()])
     settings = load(config)
-    section = getattr(settings.positions if job == "fingerprints" else settings, job)
+    section = section_of(settings, job)
     dialect = reading.dialect(column, None, encoding, decimal, dates, sheet, None)
     files = Files(settings, dialect, source)
     with reading.watching(files, "", show=False), Console(stderr=True).status("Starting") as status:

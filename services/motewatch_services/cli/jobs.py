@@ -2,11 +2,19 @@
 
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Typer
 
+if TYPE_CHECKING:
+    from motewatch_services.settings import SiteSettings
+
 Declared = Callable[..., None]
+
+
+def section_of(settings: "SiteSettings", job: str) -> Any:
+    """A job's own settings. Those of fingerprints are under the positions worker's."""
+    return getattr(settings.positions if job == "fingerprints" else settings, job)
 
 
 def subcommands(app: Typer, run: Callable[..., None]) -> Callable[[Declared], None]:

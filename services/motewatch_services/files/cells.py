@@ -21,8 +21,11 @@ def ids(cells: pl.Series) -> pl.Series:
 
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
     """The rows that have something in a cell."""
+    columns = [column for column in cells if column.name != LINE]
+    if any(column.dtype.is_numeric() and not column.has_nulls() for column in columns):
+        return cells
     filled = pl.repeat(False, cells.height, eager=True)
-    for column in cells.drop(LINE):
+    for column in columns:
         filled |= ids(column).is_not_null()
         if filled.all():
             return cells

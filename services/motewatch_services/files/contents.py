@@ -1,5 +1,6 @@
 """A table or a recording, seen alike: rows of some kinds of input, in their order."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
@@ -27,6 +28,8 @@ class Files:
     site: str | None = None
     """Which of a recording's sites to analyse (if None, the first), or where to replay."""
     reports: list[Report] = field(default_factory=list)
+    found: Counter[str] = field(default_factory=Counter)
+    """What a job has counted in them, for its summary."""
 
     def open(self, path: Path, kind: str | None) -> Reader:
         """`--column` and `--by` must fit the first file opened, and apply to others if they do."""

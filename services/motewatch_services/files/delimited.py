@@ -12,7 +12,7 @@ from motewatch.errors import Refusal
 from motewatch_services.files import header
 from motewatch_services.files.header import LINE
 from motewatch_services.files.report import Report
-from motewatch_services.files.text import Block
+from motewatch_services.files.text import Block, line_ends
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"
@@ -74,7 +74,7 @@ def _cells(
     elif " " in text and " \n" in text:  # One character is sought far faster than two.
         text = re.sub(r"(?m)^ +$", "", text)
     data = text.encode()
-    ends = np.frombuffer(data, np.uint8) == ord("\n")
+    ends = line_ends(data)
     # One column more than the header has catches rows whose cells have shifted.
     schema = pl.Schema({str(at): pl.String for at in range(width + 1)})
     typed = {str(at): types[name] for at, name in enumerate(names) if name in types}

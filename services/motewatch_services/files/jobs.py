@@ -3,7 +3,7 @@
 A job's module is imported only when it runs, since each brings its own heavy libraries.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -34,11 +34,16 @@ def links(files: Files, path: Path, settings: LinkSettings) -> Results:
     """Only `--by`, or a file out of order, needs all of the packets in memory at once."""
     from motewatch.links.analysis import analyze
 
+    def counted(inputs: Iterable[tuple[str, pl.DataFrame]]) -> Results:
+        for rows in analyze(inputs, settings):
+            yield rows
+        files.found["links"] += rows.height  # The last rows are one for each link.
+
     reader = files.open(path, "packets")
     if files.dialect.by:
         packets = files.gathered(reader, "packets")["packets"]
-        return experiments.each(lambda rows: analyze([("packets", rows)], settings), packets)
-    return analyze(files.of_one_site(reader, "packets", "devices", "away"), settings)
+        return experiments.each(lambda rows: counted([("packets", rows)]), packets)
+    return counted(files.of_one_site(reader, "packets", "devices", "away"))
 
 
 def outliers(files: Files, path: Path, settings: OutlierSettings) -> Results:
@@ -67,6 +72,7 @@ def outliers(files: Files, path: Path, settings: OutlierSettings) -> Results:
         return analyze(readings, settings, labels)
 
     verdicts = pl.concat(experiments.each(judged, readings, *([] if labels is None else [labels])))
+    files.found["outliers"] += int(verdicts["outlier"].sum())
     given = given.rename({name: f"{name}_input" for name in _VERDICT if name in given})
     yield _beside(given, verdicts.select("row", *_VERDICT)).with_columns(
         pl.col("outlier").fill_null(False)
@@ -87,7 +93,9 @@ def positions(
         heard = found["packets"].select("row", "src", "dst", "time", "rssi").drop_nulls("rssi")
         heard = heard.filter(pl.col("src") != pl.col("dst"))
         ranges = pl.concat([ranges, heard], how="diagonal").sort("row")
-    return experiments.each(partial(analyze, settings=settings), ranges, placed)
+    for nodes in experiments.each(partial(analyze, settings=settings), ranges, placed):
+        files.found["placed"] += nodes["x"].count()
+        yield nodes
 
 
 def fingerprints(files: Files, path: Path, survey: Path, settings: FingerprintSettings) -> Results:
@@ -111,6 +119,7 @@ def fingerprints(files: Files, path: Path, survey: Path, settings: FingerprintSe
     # One tool writes an access point's address in capitals, and another does not.
     scans, surveyed = (f.with_columns(pl.col("name").str.to_lowercase()) for f in (scans, surveyed))
     placed = pl.concat(experiments.each(partial(analyze, settings=settings), scans, surveyed))
+    files.found["placed"] += placed["x"].count()
     unwanted = [*files.dialect.by, *["floor"] * (surveyed["floor"].null_count() == surveyed.height)]
     yield _beside(given, placed.drop(unwanted))
 

@@ -44,6 +44,8 @@ class Report:
 
     def skip_all(self, refused: pl.DataFrame) -> None:
         """Count rows that were left out, given as `row, reason`."""
+        if refused.is_empty():
+            return
         self.skipped += refused.height
         cause = pl.col("reason").str.split(" (got").list.first()
         for _, rows in refused.group_by(cause.alias("cause"), maintain_order=True):

@@ -1,19 +1,18 @@
 """Results as CSV, JSON Lines or Parquet, by the file's name."""
 
-import gzip
+import errno
 import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Literal
 
 import polars as pl
 from pydantic_core import to_json
 
 from motewatch.errors import Refusal
-
-SLICE_ROWS = 100_000
 
 _FORMATS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
@@ -22,33 +21,43 @@ _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 def format_of(path: Path | None) -> str:
     """The ending that decides the format. Standard output, and a name with none, take CSV."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+    if suffix == ".parquet" and _gzipped(path):
+        raise Refusal("Parquet is compressed already: leave out .gz")
     if suffix and suffix not in _FORMATS:
         raise Refusal(f"cannot write {suffix} files: use {', '.join(_FORMATS)}")
     return suffix or ".csv"
 
 
-def write(frames: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """Write frames of the same columns as they come, so that they need not fit in memory."""
+def write(frames: Iterable[pl.DataFrame], path: Path | None) -> int:
+    """Write frames of the same columns as they come, and return the number of rows.
+
+    Only Parquet needs them all in memory at once.
+    """
     form = format_of(path)
+    packing: Literal["gzip", "uncompressed"] = "gzip" if _gzipped(path) else "uncompressed"
     frames = (frame.fill_nan(None) for frame in frames)
-    # Polars would write to a stream's descriptor, past its compression, so it gives us the bytes.
+    rows = 0
     with created(path) as stream:
         if form == ".parquet":
             whole = pl.concat(map(_flat, frames), how="vertical_relaxed")
+            # Given the stream, polars would report a full disk as a malformed file.
             whole.write_parquet(packed := io.BytesIO())
             stream.write(packed.getbuffer())
-            return
-        slices = (
-            f[at : at + SLICE_ROWS] for f in frames for at in range(0, f.height or 1, SLICE_ROWS)
-        )
-        for at, frame in enumerate(slices):
-            text = io.BytesIO()
+            return whole.height
+        for at, frame in enumerate(frames):
+            rows += frame.height
             if form in (".jsonl", ".ndjson"):
-                _flat(frame, keep_nested=True).write_ndjson(text)
+                _flat(frame, keep_nested=True).write_ndjson(stream, compression=packing)
             else:
                 separator = "\t" if form == ".tsv" else ","
-                as_text(frame).write_csv(text, include_header=at == 0, separator=separator)
-            stream.write(text.getbuffer())
+                as_text(frame).write_csv(
+                    stream, include_header=at == 0, separator=separator, compression=packing
+                )
+    return rows
+
+
+def _gzipped(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".gz"
 
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
@@ -84,13 +93,19 @@ def _flat(frame: pl.DataFrame, *, keep_nested: bool = False) -> pl.DataFrame:
 def created(path: Path | None) -> Iterator[IO[bytes]]:
     """A file appears only once it is complete, so a failure leaves an earlier result as it was."""
     if path is None or path == Path("-"):
-        yield sys.stdout.buffer
+        try:
+            yield sys.stdout.buffer
+        except OSError as error:
+            # `| head` is no failure. Typer tells it by the error's number, which polars drops.
+            if os.strerror(errno.EPIPE) in str(error):
+                raise OSError(errno.EPIPE, str(error)) from error
+            raise Refusal(f"cannot write standard output: {error.strerror or error}") from error
         return
     special = path.exists() and not path.is_file()
     draft = path if special else path.resolve().with_name(f".{path.name}.part")
     try:
-        with gzip.open(draft, "wb", 6) if path.suffix == ".gz" else draft.open("wb") as stream:
-            yield cast(IO[bytes], stream)
+        with draft.open("wb") as stream:
+            yield stream
         if not special:
             draft.replace(path.resolve())
     except OSError as error:
