@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from motewatch import limits
 from motewatch.inputs import Measure
 from motewatch_services.sources.fields import Counter, Format, Id, Moment, Name, decode
-from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception
+from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception, snr
 from motewatch_services.sources.source import Rows, reading
 
 _PROTOBUF = "if it is protobuf, set json=true under [integration.mqtt] in chirpstack.toml"
@@ -98,9 +98,8 @@ def _frame(up: _Up, device: str, time: float) -> Frame:
         # The gateways heard the relay, at the relay's data rate. Only the relay heard the device.
         heard, sf = [Reception(relay.dev_eui.lower(), relay.rssi, relay.snr)], None
     else:
-        has_snr = "lora" in up.modulation or not up.modulation
         heard = [
-            Reception(g.gateway_id.lower(), g.rssi, g.snr if has_snr else g.snr or None, g.location)
+            Reception(g.gateway_id.lower(), g.rssi, snr(g.snr, up.modulation), g.location)
             for g in up.rx_info
         ]
         sf = up.sf

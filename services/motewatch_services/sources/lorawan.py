@@ -1,6 +1,9 @@
 """What LoRaWAN servers have in common: one frame, and the gateways that heard it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 from motewatch.inputs import Measure
 from motewatch_services.sources.fields import Format, numbers
@@ -35,6 +38,11 @@ class Frame:
     receptions: list[Reception]
 
 
+def snr(given: float | None, modulation: Mapping[str, Any]) -> float | None:
+    """Only LoRa has an SNR, so under another modulation the 0 for an absent one means none."""
+    return given if "lora" in modulation or not modulation else given or None
+
+
 class LoRaWAN(Source):
     def __init__(self, base: str | None = None) -> None:
         super().__init__(base)
@@ -51,7 +59,7 @@ class LoRaWAN(Source):
             time, attributes = latest[1], {}
         self._latest.put(frame.device, (identity, time))
 
-        weakest_first = sorted(frame.receptions, key=lambda heard: heard.rssi or -1000)
+        weakest_first = sorted(frame.receptions, key=lambda heard: heard.rssi or -inf)
         strongest = {heard.gateway: heard for heard in weakest_first}
         heard = [strongest[name] for name in dict.fromkeys(r.gateway for r in frame.receptions)]
         sent = {

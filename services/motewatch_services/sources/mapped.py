@@ -18,11 +18,9 @@ class Mapped(Source):
     def __init__(self, settings: JsonSourceSettings) -> None:
         self.patterns = (PLACEHOLDER.sub("+", settings.topic),)
         super().__init__()
-        self._levels, self._each, self._tables = (
-            settings.topic.split("/"),
-            settings.each,
-            settings.tables,
-        )
+        self._levels = settings.topic.split("/")
+        self._each, self._tables = settings.each, settings.tables
+        self._paths = {path for table in self._tables.values() for path in table.values()}
 
     def _read(self, topic: str, payload: bytes, arrival: float) -> Rows:
         if not payload:
@@ -69,12 +67,10 @@ class Mapped(Source):
             else:
                 value = next((v for part in scope if (v := _at(part, path)) is not None), None)
             if name == "*":
-                used = {*table.values(), *(p for t in self._tables.values() for p in t.values())}
-                found = numbers(value).items()
                 rest = {
-                    k: v
-                    for k, v in found
-                    if f"{path}.{k}".lstrip(".") not in used and k not in _TEXTS
+                    key: found
+                    for key, found in numbers(value).items()
+                    if f"{path}.{key}".lstrip(".") not in self._paths and key not in _TEXTS
                 }
                 row = rest | row
             elif (value := value if name in _TEXTS else number(value, spelled=True)) is not None:

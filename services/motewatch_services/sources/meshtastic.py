@@ -12,6 +12,8 @@ from motewatch_services.sources.source import Rows, Source, reading
 # A gateway that has not been told the time counts from 1970 or from its own start.
 EARLIEST_REAL_TIME = 1.5e9
 FULL_PRECISION = 32
+"""Bits of a coordinate."""
+UNITS_PER_DEGREE = 1e7
 
 
 class _Packet(Format):
@@ -80,9 +82,8 @@ class Meshtastic(Source):
             exact = place.precision_bits >= FULL_PRECISION
             if node != packet.sender or not exact or place.expire is not None:
                 return {}
-            return {
-                "anchors": self._placed(node, place.latitude_i / 1e7, place.longitude_i / 1e7, time)
-            }
+            degrees = place.latitude_i / UNITS_PER_DEGREE, place.longitude_i / UNITS_PER_DEGREE
+            return {"anchors": self._placed(node, *degrees, time)}
         # Every gateway that gets a packet publishes it.
         if not self._is_news(("packet", node, str(packet.id)), True, time):
             return {}
@@ -94,11 +95,8 @@ class Meshtastic(Source):
                     del attributes["battery_level"]
                 return {"readings": reading(node, time, attributes)}
             case "nodeinfo":
-                return {
-                    "devices": self._named(
-                        node, _User.model_validate(packet.payload).longname, time
-                    )
-                }
+                name = _User.model_validate(packet.payload).longname
+                return {"devices": self._named(node, name, time)}
             case "neighborinfo":
                 heard = _Neighbours.model_validate(packet.payload).neighbors
                 return {

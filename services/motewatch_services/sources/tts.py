@@ -7,7 +7,7 @@ from pydantic import AliasChoices, AliasPath, Field
 from motewatch import limits
 from motewatch.inputs import Measure
 from motewatch_services.sources.fields import Counter, Format, Id, Moment, decode
-from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception
+from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception, snr
 from motewatch_services.sources.source import Rows
 
 # Each of these ids stands for many receivers, so it has no one place.
@@ -66,12 +66,11 @@ class ThingsStack(LoRaWAN):
         if not isinstance(event, _Up):
             return {"devices": [{"node": ids.device_id, "time": time, "joined": True}]}
         up = event.uplink_message
-        has_snr = "lora" in up.data_rate or not up.data_rate
         heard = [
             Reception(
                 antenna.receiver,
                 antenna.rssi,
-                antenna.snr if has_snr else antenna.snr or None,
+                snr(antenna.snr, up.data_rate),
                 None if antenna.receiver in _SHARED_IDS else antenna.location,
             )
             for antenna in up.rx_metadata

@@ -126,11 +126,11 @@ def _hops(scan: _Map, time: float) -> Rows:
 
 
 def _is_online(payload: bytes) -> bool:
-    match (
-        payload.strip().decode(errors="replace") if payload.strip()[:1] == b"o" else decode(payload)
-    ):
-        case "online" | {"state": "online"}:
+    """Older versions publish the bare word, which is not JSON."""
+    word = payload.strip()
+    match word if word.startswith(b"o") else decode(payload):
+        case b"online" | "online" | {"state": "online"}:
             return True
-        case "offline" | {"state": "offline"}:
+        case b"offline" | "offline" | {"state": "offline"}:
             return False
     raise Refusal("availability is online or offline")
