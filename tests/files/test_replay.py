@@ -5,11 +5,13 @@ import subprocess
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from motewatch.topics import Topics
 from motewatch_services.files import replaying
 from motewatch_services.files.contents import Files
+from motewatch_services.files.timeline import Timeline
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.settings import load
 from tests.sources.traffic import chirpstack
@@ -97,6 +99,20 @@ def test_it_waits_only_for_a_worker_that_is_behind_on_its_rows(
         lambda: heard.send("motewatch/status/links", status | {"lag": 0}) or not thread.is_alive()
     )
     until(lambda: len(rows(heard, "s/")) == 100)
+
+
+@pytest.mark.parametrize(
+    ("times", "due"),
+    [
+        ([10, 11, 13, 16], [0, 1, 3, 6]),
+        ([9e9, 11, 13, 16], [0, 0, 2, 5]),
+        ([10, 11, 9e9, 16], [0, 1, 6, 6]),
+        ([10, 11, 1e6, 1e6 + 2], [0, 1, 1, 3]),
+    ],
+)
+def test_the_pace_is_kept_past_a_wrong_time_and_a_long_gap(times, due):
+    timeline, times = Timeline(), np.array(times, float)
+    assert [*timeline.due(times[:2]), *timeline.due(times[2:])] == due
 
 
 def test_an_unreachable_broker_is_one_line(tmp_path):

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from math import inf
 from queue import Empty, Queue
 from threading import Thread
@@ -16,29 +17,34 @@ from motewatch import wire
 from motewatch.errors import Refusal
 from motewatch.outputs import Status
 from motewatch.topics import Topics
+from motewatch_services import workers
 from motewatch_services.files.contents import Files
 from motewatch_services.files.reader import Reader
 from motewatch_services.files.recordings import Part
+from motewatch_services.files.timeline import Timeline
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
 
+# Enough that the cost per message vanishes, and far below the limits on a payload.
 ROWS_PER_MESSAGE = 500
 # A broker drops what it cannot hold. Ours holds several times this much for a worker.
 BACKLOG_BYTES = 2**24
 # So few that they fit the queue of a Mosquitto with its default settings.
 BACKLOG_MESSAGES = 900
 CAUGHT_UP_LAG = 1.0
-# A worker with nothing to do seldom reports, and is not to be waited for.
-TAKEN_BY = {
-    "packets": ("links", "positions"),
-    "readings": ("outliers", "fusion"),
-    "labels": ("outliers", "fusion"),
-    **dict.fromkeys(("ranges", "scans", "survey"), ("positions",)),
-}
+"""Seconds of lag under which a worker counts as having taken all that it was sent."""
 PATIENCE = 120.0
 """Seconds to wait for a broker that has gone, or for a worker that says nothing."""
 STEP = 0.05
-LONGEST_PAUSE = 86_400.0
-"""A longer gap in a file is a clock being set or an outage, and nobody wants to sit through it."""
+"""Seconds. Rows that are due this close together go as one message."""
+IDLE = 1.0
+"""The most seconds to listen at a time, while waiting for rows or for a worker."""
+
+
+@cache
+def _takers(kind: str) -> set[str]:
+    """Only these workers are waited for, since one with nothing to do seldom reports."""
+    jobs = map(workers.job, workers.NAMES)
+    return {job.name for job in jobs if kind in (*job.inputs, *job.borrowed)}
 
 
 class Replay:
@@ -50,8 +56,7 @@ class Replay:
         """By worker online: what it was sent since it last caught up, as a share of the bounds."""
         self._spoke: dict[str, float] = {}
         self._start: float | None = None
-        self._elapsed = 0.0
-        self._latest: float | None = None
+        self._timeline = Timeline()
 
     def publish(self, files: Files, reader: Reader, default_site: str) -> Counter[str]:
         """Returns the count of rows by topic, once the broker has them all."""
@@ -64,7 +69,7 @@ class Replay:
                     self._wait_for_workers()
                     self._broker.publish(topic, payload)
                     share = max(len(payload) / BACKLOG_BYTES, 1 / BACKLOG_MESSAGES)
-                    for worker in self._backlogs.keys() & TAKEN_BY.get(kind, ()):
+                    for worker in self._backlogs.keys() & _takers(kind):
                         self._backlogs[worker] += share
                     self._confirm(SEND_WINDOW // 2)
         self._confirm(0)
@@ -90,7 +95,7 @@ class Replay:
             try:
                 item = queue.get_nowait()
             except Empty:
-                self._listen(1.0)
+                self._listen(IDLE)
                 continue
             if item is None:
                 return
@@ -103,7 +108,7 @@ class Replay:
         if self._speed is None or "time" not in frame or frame.is_empty():
             yield frame
             return
-        due = self._due(frame["time"].to_numpy()) / self._speed
+        due = self._timeline.due(frame["time"].to_numpy()) / self._speed
         self._start = self._start or time.monotonic()
         done = 0
         while done < frame.height:
@@ -114,23 +119,13 @@ class Replay:
             else:
                 self._listen(max(due[done] - now, STEP))
 
-    def _due(self, times: np.ndarray) -> np.ndarray:
-        """Seconds from the first row. A lone wrong time holds nothing up."""
-        before = times[0] if self._latest is None else self._latest
-        confirmed = np.minimum(times, np.append(times[1:], times[-1]))
-        clock = np.maximum.accumulate(np.maximum(confirmed, before))
-        steps = np.diff(clock, prepend=before)
-        due: np.ndarray = self._elapsed + np.cumsum(np.where(steps > LONGEST_PAUSE, 0, steps))
-        self._latest, self._elapsed = clock[-1], due[-1]
-        return due
-
     def _wait_for_workers(self) -> None:
         self._listen(0)
         while any(
             backlog > 1 and time.monotonic() - self._spoke[worker] < PATIENCE
             for worker, backlog in self._backlogs.items()
         ):
-            self._listen(1.0)
+            self._listen(IDLE)
 
     def _listen(self, timeout: float) -> None:
         for delivery in self._broker.receive(timeout):
