@@ -18,6 +18,10 @@ from motewatch_services.files.report import Report
 from motewatch_services.sources.fields import flatten
 
 CHUNK_ROWS = 100_000
+"""Of a Parquet file at a time: about as many as a block of text holds."""
+_SIGNATURE_LENGTH = 32
+_PREAMBLE_LENGTH = 10_000
+"""A device may print this many characters as it starts, before its first line of JSON."""
 
 Objects = list[tuple[int, dict[str, Any]]]
 
@@ -54,13 +58,16 @@ def load(
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
         raise Refusal(f"{report.name} is empty")
-    # Two NULs in a row, so early, are the mark of a binary format.
-    if path.is_file() and "\0\0" in first.text[:32]:
-        raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
+    # A serial port's log may well start with one NUL, but text has no more so early.
+    if path.is_file() and first.text.count("\0", 0, _SIGNATURE_LENGTH) > 1:
+        raise Refusal(
+            f"{report.name} is not CSV, JSON Lines, Parquet or a workbook; "
+            "if it is Unicode text from Windows, add --encoding utf-16"
+        )
     blocks = chain([first], blocks)
     if re.match(r"\s*\[\s*[{\]]", first.text):
         return _json(iter([_array(blocks, report)]))
-    if re.search(r'(?m)^\s*\{\s*"', first.text[:10_000]):
+    if re.search(r'(?m)^\s*\{\s*"', first.text[:_PREAMBLE_LENGTH]):
         return _json(_objects(block, report) for block in blocks)
     types: delimited.Types = {}
     delimiter, names, chunks = delimited.read(blocks, expected, types, report)
