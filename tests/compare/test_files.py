@@ -1,5 +1,7 @@
 """The experiments on the user's own files, and what is refused."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +80,20 @@ def test_positions_are_scored_against_the_truth_and_unplaced_nodes_are_counted(c
     assert (shown["0.0"], shown["placed"]) == ("0.000", "95.0%")
 
 
+def test_a_recording_of_packets_and_anchors_serves_as_it_does_for_analyze(compare, tmp_path):
+    packets = RANGES.select("src", "dst", rssi=-40 - 25 * pl.col("range").log10())
+    messages = {"packets": packets, "anchors": ANCHORS}
+    (tmp_path / "log").write_text(
+        "\n".join(
+            json.dumps({"topic": f"motewatch/lab/{kind}", "payload": rows.to_dicts()})
+            for kind, rows in messages.items()
+        )
+    )
+    found = compare("positions", "log", truth=GRID)
+    assert set(found.samples["node"]) == set(GRID["node"]) - set(ANCHORS["node"])
+    assert found.means(noise=0)["default"] < 0.1
+
+
 def test_with_no_truth_each_anchor_is_left_out_in_turn(compare):
     corners = ANCHORS.filter(pl.col("x") != 2)
     found = compare("positions", file=RANGES, anchors=corners)
@@ -107,6 +123,11 @@ def test_rows_are_split_by_class_unless_a_training_file_is_given(compare):
     assert found.samples["error"].max() == 0
     swapped = ROOMS.with_columns(pl.col("label").reverse())
     assert compare("fusion", file=ROOMS, train=swapped).samples["error"].min() == 1
+
+
+def test_a_feature_is_matched_to_the_training_files_in_any_letter_case(compare):
+    found = compare("fusion", file=ROOMS.rename({"heat": "Heat"}), train=ROOMS)
+    assert found.samples["error"].max() == 0
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from motewatch.fingerprints.baselines import GRID
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch_services.compare.findings import Chart, Findings, means, tabulate
 from motewatch_services.compare.trial import OFF, Trial
+from motewatch_services.files import datasets
 from motewatch_services.files.contents import Files
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
@@ -21,6 +22,7 @@ BASELINES = "i-adaboost", "adaboost", "svm", "knn"
 AREAS, WIDTH, DEPTH, NEAR = 5, 16.25, 11.25, 1.5
 """The paper's areas, the metres that give each its 140 points, and the error that it counts by."""
 SCANS = 400
+"""In each simulated area, one a second."""
 PLACE = "x", "y", "floor"
 
 
@@ -53,11 +55,10 @@ def simulated(trial: Trial, settings: FingerprintSettings) -> Findings:
 def from_files(
     trial: Trial, settings: FingerprintSettings, files: Files, path: Path, survey: Path | None
 ) -> Findings:
-    lower = pl.col("name").str.to_lowercase()
-    scans = files.whole(path, "survey").with_columns(lower)
+    scans = datasets.survey(files, path)
     scans = scans.with_columns(area=_areas(scans))
     if survey:
-        surveyed = files.whole(survey, "survey").with_columns(lower)
+        surveyed = datasets.survey(files, survey)
         about = f"The scans of {path.name}, placed by the survey {survey.name}."
     else:
         distinct, place = places.distinct(scans.select(PLACE).to_numpy())

@@ -14,18 +14,21 @@ from motewatch.fusion.dag_svm import FULL_WIDTHS, DagSvm
 from motewatch.fusion.settings import FusionSettings
 from motewatch_services.compare.findings import Chart, Findings, Table, means, points, tabulate
 from motewatch_services.compare.trial import OFF, Trial, timed
-from motewatch_services.files import jobs
+from motewatch_services.files import datasets
 from motewatch_services.files.contents import Files
 from motewatch_services.files.header import LINE
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
 
 PENALTIES = 1, 300
+"""The paper's two values of C."""
 SEARCHES: tuple[Literal["median", "full"], ...] = "median", "full"
 SHARES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1
 """Of the training rows."""
 TAUGHT = 0.6
+"""The share of each class that is learned, where there is no training file."""
 ROWS, SENSORS, PERIOD = 3_200, 4, 30
+"""The simulated room's: rows of features, the sensors in each, and seconds between them."""
 STATES = {
     "empty": {"temperature": -0.4, "humidity": -1.5, "light": -120},
     "working": {},
@@ -62,15 +65,13 @@ def from_files(
     trial: Trial, settings: FusionSettings, files: Files, path: Path, train: Path | None
 ) -> Findings:
     def read(path: Path) -> pl.DataFrame:
-        rows = jobs.feature_table(files.open(path, "features"))
-        if "label" not in rows:
-            raise Refusal(f"{path.name} has no column label; name yours with --column label=NAME")
-        if not rows.drop(LINE, "label").columns:
-            raise Refusal(f"{path.name} has no column of features beside its label")
-        return rows.drop_nulls("label")
+        return datasets.features(files, path, labelled=True).drop_nulls("label")
 
-    about = f"The rows of {path.name}{f', after learning {train.name}' if train else ''}."
-    return _compare(trial, settings, read(path), read(train) if train else None, about)
+    asked = read(path)
+    if train is None:
+        return _compare(trial, settings, asked, None, f"The rows of {path.name}.")
+    taught, about = read(train), f"The rows of {path.name}, after learning {train.name}."
+    return _compare(trial, settings, datasets.matched(files, asked, taught), taught, about)
 
 
 def _compare(

@@ -12,7 +12,7 @@ from motewatch.outliers.estimators import FusionBayes
 from motewatch.outliers.settings import OutlierSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
 from motewatch_services.compare.trial import OFF, Trial
-from motewatch_services.files import jobs
+from motewatch_services.files import datasets
 from motewatch_services.files.contents import Files
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
@@ -39,16 +39,11 @@ def simulated(trial: Trial, settings: OutlierSettings) -> Findings:
 
 
 def from_files(trial: Trial, settings: OutlierSettings, files: Files, path: Path) -> Findings:
-    reader, about = files.open(path, "readings"), f"The readings of {path.name}."
-    if reader.recorded:
-        return _compare(trial, settings, files.gathered(reader, "readings")["readings"], about)
-    chunks = list(reader.cells())
-    readings, cells = pl.concat(map(reader.checked, chunks)), pl.concat(chunks, how="diagonal")
-    if "label" in cells:
-        labels = jobs.marks(cells, readings).select("row", faulty=pl.col("label") == "faulty")
-        if labels["faulty"].any():
-            readings = readings.join(labels, "row", "left", maintain_order="left")
-    return _compare(trial, settings, readings, about)
+    readings, _, _, truth = datasets.readings(files, path)
+    if truth is not None and (truth["label"] == "faulty").any():
+        faulty = truth.select("row", faulty=pl.col("label") == "faulty")
+        readings = readings.join(faulty, "row", "left", maintain_order="left")
+    return _compare(trial, settings, readings, f"The readings of {path.name}.")
 
 
 def _compare(

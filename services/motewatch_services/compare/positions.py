@@ -11,6 +11,7 @@ from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
 from motewatch_services.compare.trial import Trial, timed
+from motewatch_services.files import datasets
 from motewatch_services.files.contents import Files
 from motewatch_services.simulation import scenarios
 from motewatch_simulator.simulator import Simulator
@@ -21,7 +22,9 @@ NOISES = {"range": (0, 0.05, 0.1, 0.2, 0.4), "rssi": (0, 1, 2, 4, 8)}
 SHARES = (0.25, 0.5, 0.75, 1)
 """Of the nodes, for the run times."""
 NETWORKS = 3
+"""Simulated on each terrain."""
 FOLDS = 5
+"""With no truth, many anchors are left out in this many turns, and few one by one."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,8 @@ def from_files(
     anchors: Path | None,
     truth: Path | None,
 ) -> Findings:
-    ranges = files.whole(path, "ranges")
-    if anchors is None:
-        raise Refusal("positions need anchors: give a file of node,x,y,z with --anchors")
-    given = files.whole(anchors, "anchors").unique("node", keep="last", maintain_order=True)
+    ranges, given = datasets.network(files, path, anchors)
+    given = given.unique("node", keep="last", maintain_order=True)
     true = files.whole(truth, "anchors").join(given, "node", "anti") if truth else given
     if true.is_empty() or true["x"].has_nulls() or given["x"].has_nulls():
         raise Refusal("to score, give x and y in metres: of the anchors, and of others in --truth")

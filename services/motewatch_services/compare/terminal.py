@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from motewatch_services.compare.findings import Findings
+from motewatch_services.files.report import printable
 
 _WIDEST = 10_000
 """A line may run past the window's edge, but no figure is cut short."""
@@ -13,18 +14,13 @@ _WIDEST = 10_000
 def show(findings: Findings) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(findings.title, style="bold")
-    console.print(_printable(findings.about))
+    console.print(printable(findings.about))
     console.width = _WIDEST
     for table in findings.tables:
-        first, *others = map(_printable, table.header)
+        first, *others = map(printable, table.header)
         columns = (Column(name, justify="right") for name in others)
         grid = Table(first, *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in table.rows:
-            grid.add_row(*map(_printable, row))
+            grid.add_row(*map(printable, row))
         console.print(f"\n{table.title}", style="bold")
         console.print(grid)
-
-
-def _printable(text: str) -> str:
-    """A name from a file must not be able to steer the terminal."""
-    return text if text.isprintable() else repr(text)

@@ -16,6 +16,8 @@ from motewatch_services.files.text import Block, line_ends
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"
+# A pipe may deliver a title before its header. This many lines are waited for, and no more.
+TITLE_LINES = 10
 
 Types = dict[str, pl.DataType]
 
@@ -28,8 +30,7 @@ def read(
     Cells are text, but for the columns in `types` until one of their cells is of another type.
     """
     first = next(blocks)
-    # A pipe may deliver a title before its header.
-    while not (layout := _layout(first, expected))[2] and first.text.count("\n") < 10:
+    while not (layout := _layout(first, expected))[2] and first.text.count("\n") < TITLE_LINES:
         if (following := next(blocks, None)) is None:
             break
         first = Block(first.line, first.text + following.text)

@@ -11,6 +11,8 @@ from motewatch_services.files.report import Report
 
 # Redeliveries and late frames put a few rows out of order in any log.
 USUAL_DISORDER = 0.1
+# Receivers stamp a frame a little differently, so a row may trail by a few of its link's steps.
+TRAILING_STEPS = 5
 SAMPLED_ROWS = 1000
 
 
@@ -62,6 +64,6 @@ def _log_after_log(frame: pl.DataFrame) -> bool:
 def _behind(frame: pl.DataFrame, *keys: str) -> float:
     """The share of rows that are well before an earlier row with the same keys."""
     time, keys = pl.col("time"), (*keys, *experiments.keys(frame))
-    # Receivers stamp a frame a little differently, so a row may trail by a few of its link's steps.
     step = time.diff().abs().median().over(*keys, "dst")
-    return frame.select((time.cum_max().over(keys) - time > 5 * step).mean()).item() or 0.0
+    trailing = time.cum_max().over(keys) - time > TRAILING_STEPS * step
+    return frame.select(trailing.mean()).item() or 0.0

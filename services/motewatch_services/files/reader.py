@@ -19,8 +19,9 @@ from motewatch_services.files.report import Report
 from motewatch_services.files.times import Times
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-# WiFi and Bluetooth radios hear little outside this span, in dBm, and 100 stands for "not heard".
-_LIKE_RSSI = (-127, -10)
+# WiFi and Bluetooth radios hear little outside this span, in dBm; surveys mark the rest.
+_LIKE_RSSI, _NOT_HEARD = (-127, -10), 100
+_GUESSED_FROM_ROWS = 100
 
 
 class Reader:
@@ -34,6 +35,7 @@ class Reader:
         self.report = Report("standard input" if path == text.STDIN else path.name)
         self.numbers = numbers.Numbers(self.report.name, dialect.decimal)
         self.times = Times(self.numbers, self.report, dialect.dates)
+        # Of the synonyms only this marks a header: a title may well have a cell that says "Date".
         expected = (*shapes.known(kind), *dialect.columns.values(), *dialect.by, "timestamp")
         self.content = tables.load(path, set(map(header.plain, expected)), dialect, self.report)
         self.recorded = isinstance(self.content, tables.Recording)
@@ -145,13 +147,13 @@ class Reader:
         return cells
 
     def _guess(self, first: pl.DataFrame) -> str:
-        cells = self._renamed(first.head(100))
+        cells = self._renamed(first.head(_GUESSED_FROM_ROWS))
         self.numbers.learn(cells, None)
         others = cells.drop(LINE, *shapes.known(None), strict=False)
         values = pl.concat(
             [pl.Series(dtype=pl.Float64), *map(self.numbers.read, others)]
         ).drop_nulls()
-        heard = values.filter(values != 100)
+        heard = values.filter(values != _NOT_HEARD)
         # A freezer's temperatures look alike, but seldom come three to a row.
         like_rssi = others.width > 2 and len(heard) > 0 and heard.is_between(*_LIKE_RSSI).all()
         nested = any(name.startswith("rssi.") for name in others.columns)

@@ -66,5 +66,13 @@ class Report:
         """The lines to show the user."""
         skipped = [f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}"]
         for remark in (*self._notes, *skipped * (self.skipped > 0), *self._causes.values()):
-            printable = (c if c.isprintable() else repr(c)[1:-1] for c in str(remark))
-            yield f"{self.name}: {''.join(printable)}"
+            yield printable(f"{self.name}: {remark}")
+
+
+def printable(text: str) -> str:
+    r"""Text from a file must not be able to steer the terminal.
+
+    >>> print(printable("a\x1b[2J"))
+    a\x1b[2J
+    """
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
