@@ -206,6 +206,18 @@ def test_an_export_with_the_newest_row_first_is_turned_round(read):
     assert "time order" in remarks
 
 
+@pytest.mark.parametrize(
+    ("table", "column", "values"),
+    [
+        ("seq,time\n3,30\n2,20\n1,10", "seq", [1, 2, 3]),
+        ("seq,time\n1,03/09/2026 14:30\n2,03/13/2026 14:30", "time", [T0, T0 + 4 * 86_400]),
+        ("seq\tsnr\n1\t1,250\n2\t1,5", "snr", [1.25, 1.5]),
+    ],
+)
+def test_a_last_line_with_no_newline_helps_to_settle_the_rest(read, table, column, values):
+    assert read(table)[0][column].to_list() == values
+
+
 def test_one_receivers_log_after_anothers_is_merged(read):
     logs = "".join(f"{dst},{n},{n}\n" for dst in "ab" for n in range(20))
     assert read(f"dst,seq,time\n{logs}")[0]["seq"].is_sorted()

@@ -66,7 +66,10 @@ def blocks(path: Path, encoding: str | None, report: Report) -> Iterator[Block]:
         decoder = _decoder(encoding or "utf-8-sig")
         line, rest, more = 1, "", True
         while more:
-            more = bool(data := read(BLOCK_BYTES))
+            data = read(BLOCK_BYTES)
+            # A file's last line stays in its block even with no newline, and so is among the rows
+            # that settle their order, their dates and their decimal mark.
+            more = len(data) == BLOCK_BYTES if size else bool(data)
             try:
                 fresh = decoder.decode(data, final=not more)
             except UnicodeError as error:
