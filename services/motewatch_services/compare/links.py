@@ -66,7 +66,8 @@ def _compare(
         runs["offline, elsewhere"] = _offline(windows, taught)
     columns = *LINK, "time", "seq", "prr_counted", "prr_estimated"
     samples = pl.concat(run.select(pl.lit(n).alias("method"), *columns) for n, run in runs.items())
-    samples = samples.with_columns(error=(pl.col("prr_estimated") - pl.col("prr_counted")).abs())
+    error = (pl.col("prr_estimated") - pl.col("prr_counted")).abs().round(4)
+    samples = samples.with_columns(error=error)
     groups = _groups(runs["default"], settings)
     shown = samples.join(groups, LINK, maintain_order="left")
     each = means(pl.col("error"), ".3f", groups["group"])
