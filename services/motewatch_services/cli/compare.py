@@ -121,7 +121,10 @@ def outliers() -> None:
 
 @_job
 def positions(
-    anchors: Annotated[Path | None, Option(metavar="FILE", help="node,x,y and perhaps z.")] = None,
+    anchors: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="node,x,y and perhaps z. Default: a recording's own."),
+    ] = None,
     truth: Annotated[
         Path | None,
         Option(metavar="FILE", help="The same for other nodes. Default: leave anchors out."),
