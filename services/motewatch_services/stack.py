@@ -12,10 +12,12 @@ from motewatch_services import workers
 from motewatch_services.gateway.guard import check_exposure
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.ports import listen
-from motewatch_services.runtime.service import stop_signal
+from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.runtime.store.database import exclusive
 from motewatch_services.runtime.supervisor import Supervisor
 from motewatch_services.settings import Settings, load
+
+BUSY_BROKER_PORT = "--broker-port to move the embedded broker, or --broker to use the one there"
 
 
 def run(config: Path | None, flags: dict[str, Any], simulate: tuple[str, ...] = ()) -> None:
@@ -28,7 +30,7 @@ def run(config: Path | None, flags: dict[str, Any], simulate: tuple[str, ...] = 
     with exclusive(settings.data, "run"), Supervisor(environment) as children:
         listen(settings.host, settings.port, "--port").close()
         if settings.address.embedded:
-            listen("127.0.0.1", settings.broker_port, "--broker-port and --broker").close()
+            listen("127.0.0.1", settings.broker_port, BUSY_BROKER_PORT).close()
             children.start(("broker",))
         with _connected(settings, children, stop) as broker:
             names = [*workers.NAMES, *["homeassistant"] * settings.homeassistant.enabled]
@@ -79,7 +81,7 @@ def _await(
     while awaited and not stop.is_set():
         _check(children)
         heard = broker.receive(0.1)
-        awaited -= {new.topic for new in heard if not new.retained and b'"online"' in new.payload}
+        awaited -= {new.topic for new in heard if not new.retained and is_online(new.payload)}
 
 
 def _check(children: Supervisor) -> None:

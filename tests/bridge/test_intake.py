@@ -2,18 +2,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch_services.bridge.intake import KEPT_MESSAGES, Intake
-from motewatch_services.runtime.mqtt import Delivery
+from motewatch import limits
+from motewatch_services.bridge.intake import REMINDED_MESSAGES, Intake
+from motewatch_services.runtime.mqtt import Again, Delivery
+from motewatch_services.runtime.repeats import REACH
 from motewatch_services.runtime.store.database import writing
 
 
-def deliveries(numbered, again=False):
-    return [(Delivery("t", payload, again=again), mid) for mid, payload in numbered]
+def deliveries(numbered, again=Again.NO):
+    return [Delivery("t", payload, again=again, id=number) for number, payload in numbered]
 
 
-def restarted(db, embedded=False):
-    intake = Intake(db, "one", embedded)
-    return intake, list(intake.history())
+def lettered(text, again=Again.NO):
+    """Capitals come by one filter, and small letters by another."""
+    return [Delivery(f"{c.isupper()}/x", c.encode(), again=again, id=9) for c in text]
+
+
+def restarted(db):
+    intake = Intake(db, "one", ["True/#", "False/#"])
+    return intake, intake.history()
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -23,9 +30,9 @@ def test_each_message_is_taken_once_wherever_a_crash_falls(tmp_path_factory, pay
     journalled = data.draw(st.integers(1, len(stream)))
     acknowledged = data.draw(st.integers(0, journalled))
     with writing(tmp_path_factory.mktemp("data"), "bridge") as db:
-        before = Intake(db, "one", False).take(deliveries(stream[:journalled]))
+        before = restarted(db)[0].take(deliveries(stream[:journalled]))
         intake, history = restarted(db)
-        after = intake.take(deliveries(stream[acknowledged:], again=True))
+        after = intake.take(deliveries(stream[acknowledged:], Again.SAME_ID))
     assert history == [(before, False)]
     assert [arrival.payload for arrival in before + after] == payloads
     times = [arrival.time for arrival in before + after]
@@ -33,35 +40,62 @@ def test_each_message_is_taken_once_wherever_a_crash_falls(tmp_path_factory, pay
 
 
 @pytest.mark.parametrize(
-    ("delivered", "new"), [(b"cd", b""), (b"cdc", b"c"), (b"b", b"b"), (b"bx", b"bx")]
+    ("had", "delivered", "again", "new"),
+    [
+        ("abcd", "cd", Again.PERHAPS, ""),
+        ("abcd", "cdc", Again.PERHAPS, "c"),
+        ("abcd", "b", Again.PERHAPS, "b"),
+        ("abcd", "bx", Again.PERHAPS, "bx"),
+        ("aAbBcC", "bcxBCB", Again.PERHAPS, "xB"),
+        ("abcdefghijklmnopqrstuvwxyz", "bcdefghijklmnopqrstuv", Again.PERHAPS, ""),
+        ("abcd", "cdx", Again.NEW_ID, "x"),
+        ("abcd", "cdx", Again.NO, "cdx"),
+    ],
 )
-def test_the_embedded_broker_s_repeats_are_told_by_their_order(tmp_path, delivered, new):
+def test_without_ids_a_repeat_is_told_by_content_and_order(tmp_path, had, delivered, again, new):
     with writing(tmp_path, "bridge") as db:
-        Intake(db, "one", True).take(deliveries((1, bytes([c])) for c in b"abcd"))
-        intake, _ = restarted(db, embedded=True)
-        taken = intake.take(deliveries(((9, bytes([c])) for c in delivered), again=True))
-    assert b"".join(arrival.payload for arrival in taken) == new
+        restarted(db)[0].take(lettered(had))
+        taken = restarted(db)[0].take([d._replace(id=1) for d in lettered(delivered, again)])
+    assert b"".join(arrival.payload for arrival in taken).decode() == new
 
 
-def test_a_redelivery_is_known_long_after_its_payload_has_left_the_journal(tmp_path):
-    stream = [(mid, b"x") for mid in range(1, 8 * KEPT_MESSAGES + 1)]
+@pytest.mark.parametrize("again", [Again.SAME_ID, Again.NEW_ID, Again.PERHAPS])
+def test_a_batch_may_hold_a_message_and_its_repeat(tmp_path, again):
     with writing(tmp_path, "bridge") as db:
-        intake, _ = restarted(db)
-        for start in range(0, len(stream), 1000):
-            intake.take(deliveries(stream[start : start + 1000]))
-            intake.confirm()
-        intake, _ = restarted(db)
-        taken = intake.take(deliveries([*stream, (1, b"new"), (2, b"x")], again=True))
-    assert [arrival.payload for arrival in taken] == [b"new", b"x"]
+        taken = restarted(db)[0].take(lettered("ab") + lettered("abc", again))
+    assert [arrival.payload for arrival in taken] == [b"a", b"b", b"c"]
 
 
-def test_the_journal_stays_short_and_remembers_what_was_confirmed(tmp_path):
+def test_a_payload_past_our_own_limit_is_kept_whole_and_known_again(tmp_path):
+    large = [(7, b"x" * 2 * limits.PAYLOAD_BYTES)]
     with writing(tmp_path, "bridge") as db:
-        for _ in range(20):
+        restarted(db)[0].take(deliveries(large))
+        intake, [([arrival], _)] = restarted(db)
+        assert intake.take(deliveries(large, Again.SAME_ID)) == []
+    assert arrival.payload == large[0][1]
+
+
+def test_the_journal_stays_short_and_still_knows_all_that_may_come_again(tmp_path):
+    stream = [(1 + at % 65_535, b"x") for at in range(3 * REACH + 5000)]
+    with writing(tmp_path, "bridge") as db:
+        for start in range(0, len(stream), 5000):
             intake, _ = restarted(db)
-            intake.take(deliveries((n, b"x") for n in range(KEPT_MESSAGES // 2)))
+            intake.take(deliveries(stream[start : start + 5000]))
+            intake.confirm()
+        assert db.value("SELECT count(*) FROM journal") <= 2 * 2 * REACH / 5000
+        new = (stream[-1][0] + 1, b"x")
+        assert len(intake.take(deliveries([*stream[-REACH:], new], Again.SAME_ID))) == 1
+
+
+def test_an_adapter_is_reminded_of_the_latest_messages_and_of_what_was_confirmed(tmp_path):
+    with writing(tmp_path, "bridge") as db:
+        intake, _ = restarted(db)
+        for _ in range(20):
+            intake.take(deliveries((n, b"x") for n in range(REMINDED_MESSAGES // 2)))
             intake.confirm()
         intake.take(deliveries([(1, b"last")]))
         _, history = restarted(db)
-    assert KEPT_MESSAGES <= sum(len(batch) for batch, _ in history) <= 2 * KEPT_MESSAGES
-    assert [confirmed for _, confirmed in history] == [True] * (len(history) - 1) + [False]
+    assert [(len(batch), confirmed) for batch, confirmed in history] == [
+        *[(REMINDED_MESSAGES // 2, True)] * 2,
+        (1, False),
+    ]

@@ -19,7 +19,7 @@ from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout,
 from motewatch_services.runtime.cluster.routes import Routes
 from motewatch_services.runtime.cluster.status import SharedService
 from motewatch_services.runtime.mqtt import Connection, Delivery
-from motewatch_services.runtime.service import stop_signal
+from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -110,14 +110,14 @@ class Router:
                 logins = inbox.logins
                 for queue in self._routes.everywhere("away"):
                     amqp.publish(queue, Kind.AWAY)
-            arrival, batches = time.time(), dict[str, list[Delivery]]()
+            batches: dict[str, list[Delivery]] = {}
             for delivery in self._news(deliveries):
                 topic, queues = self._routes.of(delivery.topic)
                 meant = delivery if topic == delivery.topic else delivery._replace(topic=topic)
                 for queue in queues:
                     batches.setdefault(queue, []).append(meant)
             for queue, batch in batches.items():
-                for bundle in bundles(batch, arrival, self._layout.prefix):
+                for bundle in bundles(batch, self._layout.prefix):
                     amqp.publish(queue, Kind.BUNDLE, bundle)
             amqp.confirm()
             inbox.acknowledge()
@@ -133,7 +133,7 @@ class Router:
             self._statuses, self._statuses_since = {}, time.monotonic()
         for delivery in deliveries:
             if delivery.topic.startswith(self._status_topics):
-                online = b'"online"' in delivery.payload
+                online = is_online(delivery.payload)
                 if self._statuses.get(delivery.topic) != online:
                     self._statuses[delivery.topic] = online
                     yield delivery
