@@ -69,7 +69,6 @@ SAVED = {
     "spaces before quotes": PLAIN.replace("Küche", ' "Küche"'),
     "BOM and CRLF": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "CR alone": PLAIN.replace("\n", "\r"),
-    "UTF-16": PLAIN.replace(",", "\t").encode("utf-16"),
     "letter case and units": PLAIN.replace(
         "src,dst,seq,time,snr", "SRC,Dst,Seq,Timestamp,SNR (dB)"
     ),
@@ -196,12 +195,27 @@ def test_bad_json_lines_are_reported(read):
 def test_another_encoding_is_pointed_out_and_can_be_named(read):
     assert "line 2: not UTF-8" in read(PLAIN.encode("cp1252"))[1]
     assert read(PLAIN.encode("cp1252"), encoding="cp1252")[0][COLUMNS].rows() == ROWS
+    with pytest.raises(Refusal, match="--encoding utf-16"):
+        read(PLAIN.encode("utf-16"))
+    assert read(PLAIN.encode("utf-16"), encoding="utf-16")[0][COLUMNS].rows() == ROWS
 
 
 def test_an_export_with_the_newest_row_first_is_turned_round(read):
     frame, remarks = read("seq,time\n3,30\n2,20\n1,10\n")
     assert frame["seq"].to_list() == [1, 2, 3]
     assert "time order" in remarks
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "values"),
+    [
+        ("seq,time\n3,30\n2,20\n1,10", "seq", [1, 2, 3]),
+        ("seq,time\n1,03/09/2026 14:30\n2,03/13/2026 14:30", "time", [T0, T0 + 4 * 86_400]),
+        ("seq\tsnr\n1\t1,250\n2\t1,5", "snr", [1.25, 1.5]),
+    ],
+)
+def test_a_last_line_with_no_newline_helps_to_settle_the_rest(read, table, column, values):
+    assert read(table)[0][column].to_list() == values
 
 
 def test_one_receivers_log_after_anothers_is_merged(read):

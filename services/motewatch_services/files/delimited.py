@@ -12,10 +12,12 @@ from motewatch.errors import Refusal
 from motewatch_services.files import header
 from motewatch_services.files.header import LINE
 from motewatch_services.files.report import Report
-from motewatch_services.files.text import Block
+from motewatch_services.files.text import Block, line_ends
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"
+# A pipe may deliver a title before its header. This many lines are waited for, and no more.
+TITLE_LINES = 10
 
 Types = dict[str, pl.DataType]
 
@@ -28,8 +30,7 @@ def read(
     Cells are text, but for the columns in `types` until one of their cells is of another type.
     """
     first = next(blocks)
-    # A pipe may deliver a title before its header.
-    while not (layout := _layout(first, expected))[2] and first.text.count("\n") < 10:
+    while not (layout := _layout(first, expected))[2] and first.text.count("\n") < TITLE_LINES:
         if (following := next(blocks, None)) is None:
             break
         first = Block(first.line, first.text + following.text)
@@ -74,7 +75,7 @@ def _cells(
     elif " " in text and " \n" in text:  # One character is sought far faster than two.
         text = re.sub(r"(?m)^ +$", "", text)
     data = text.encode()
-    ends = np.frombuffer(data, np.uint8) == ord("\n")
+    ends = line_ends(data)
     # One column more than the header has catches rows whose cells have shifted.
     schema = pl.Schema({str(at): pl.String for at in range(width + 1)})
     typed = {str(at): types[name] for at, name in enumerate(names) if name in types}
