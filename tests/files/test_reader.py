@@ -69,6 +69,7 @@ SAVED = {
     "spaces before quotes": PLAIN.replace("Küche", ' "Küche"'),
     "BOM and CRLF": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "CR alone": PLAIN.replace("\n", "\r"),
+    "UTF-16": PLAIN.replace(",", "\t").encode("utf-16"),
     "letter case and units": PLAIN.replace(
         "src,dst,seq,time,snr", "SRC,Dst,Seq,Timestamp,SNR (dB)"
     ),
@@ -195,9 +196,6 @@ def test_bad_json_lines_are_reported(read):
 def test_another_encoding_is_pointed_out_and_can_be_named(read):
     assert "line 2: not UTF-8" in read(PLAIN.encode("cp1252"))[1]
     assert read(PLAIN.encode("cp1252"), encoding="cp1252")[0][COLUMNS].rows() == ROWS
-    with pytest.raises(Refusal, match="--encoding utf-16"):
-        read(PLAIN.encode("utf-16"))
-    assert read(PLAIN.encode("utf-16"), encoding="utf-16")[0][COLUMNS].rows() == ROWS
 
 
 def test_an_export_with_the_newest_row_first_is_turned_round(read):

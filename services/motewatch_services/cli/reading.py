@@ -34,7 +34,7 @@ Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="OURS=YOURS", help="The file's name for a column, as in seq=fCnt."),
 ]
-Encoding = Annotated[str | None, Option(help="Such as cp1252 or utf-16. Default: UTF-8.")]
+Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8 or UTF-16.")]
 DecimalMark = Annotated[
     Decimal | None, Option(help="The decimal mark, if the file leaves it open.")
 ]

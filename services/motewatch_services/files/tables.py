@@ -58,12 +58,9 @@ def load(
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
         raise Refusal(f"{report.name} is empty")
-    # A serial port's log may well start with one NUL, but text has no more so early.
-    if path.is_file() and first.text.count("\0", 0, _SIGNATURE_LENGTH) > 1:
-        raise Refusal(
-            f"{report.name} is not CSV, JSON Lines, Parquet or a workbook; "
-            "if it is Unicode text from Windows, add --encoding utf-16"
-        )
+    # Two NULs in a row, so early, are the mark of a binary format.
+    if path.is_file() and "\0\0" in first.text[:_SIGNATURE_LENGTH]:
+        raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
     blocks = chain([first], blocks)
     if re.match(r"\s*\[\s*[{\]]", first.text):
         return _json(iter([_array(blocks, report)]))

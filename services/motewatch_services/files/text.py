@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import sys
 import zlib
@@ -21,7 +22,6 @@ from motewatch_services.files.report import Report
 STDIN = Path("-")
 # Large enough that the cost per block vanishes, and small enough that its cells fit any laptop.
 BLOCK_BYTES = 2**22
-# Room for a JSON array on one line, and a bound for a stream that never ends one.
 LONGEST_LINE = 2**26
 
 
@@ -63,7 +63,7 @@ def blocks(path: Path, encoding: str | None, report: Report) -> Iterator[Block]:
     with opened(path) as stream:
         size = path.stat().st_size if path.is_file() else 0
         read = stream.read if size else stream.read1
-        decoder = _decoder(encoding or "utf-8-sig")
+        decoder = _decoder(encoding or json.detect_encoding(stream.peek()[:4]))
         line, rest, more = 1, "", True
         while more:
             data = read(BLOCK_BYTES)
