@@ -1,44 +1,65 @@
-"""The simulator, up to the JSON that it would publish. It must keep ahead of the link worker."""
+"""`motewatch simulate` publishing to Mosquitto. It must keep ahead of the link worker.
 
+The time is all of the process's but its start: it includes the other inputs, the truth and MQTT.
+"""
+
+import resource
+import subprocess
+import tempfile
 from collections.abc import Iterator
-from functools import partial
+from pathlib import Path
 
-from benchmarks.harness import Figure, cpu_seconds
-from motewatch import wire
-from motewatch.inputs import INPUTS
-from motewatch_services.simulation.live import TICK
+from benchmarks.harness import Figure
 from motewatch_services.simulation.scenarios import load
-from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
+from tests.support.processes import MOTEWATCH, Mosquitto
 
-
-def encode(scenario: Scenario, seconds: float, step: float | None = None) -> int:
-    """Simulate everything, encode every input in arrays of 100, and count the packets."""
-    simulator, packets = Simulator(scenario), 0
-    while (left := seconds - simulator.elapsed) > 0:
-        frames = simulator.advance(min(left, step or simulator.stride))
-        for kind in frames.keys() & INPUTS:
-            list(wire.payloads(kind, frames[kind], 100))
-        packets += len(frames.get("packets", ()))
-    return packets
+LINK_WORKER = 450
+"""The thousands of packets that the link worker takes in a CPU-second."""
+MESHES = {
+    "25 motes": "",
+    "200 motes": "area = { width = 110, depth = 110 }\nnodes = [{ count = 200 }]",
+}
 
 
 def measure() -> Iterator[Figure]:
-    office = load("office")
-    for name, scenario, seconds, goal in [
-        ("25 motes", Scenario(), 2000, 400),
-        ("200 motes", Scenario(area={"width": 110, "depth": 110}, nodes=[{"count": 200}]), 100, 0),
-        ("office, with its ranges, readings and scans", office, 600, 0),
-        ("farm, a day", load("farm"), 86_400, 0),
-    ]:
-        packets = encode(scenario, seconds)
-        spent = cpu_seconds(partial(encode, scenario, seconds))
-        yield Figure(
-            f"Simulator to JSON: {name}",
-            packets / spent / 1000,
-            "thousand packets per CPU-second",
-            at_least=goal or -float("inf"),
-            detail=f"{packets:,} packets in {spent:.2f} s",
-        )
-    spent = cpu_seconds(partial(encode, office, 60, TICK))
-    yield Figure("Simulator to JSON: office in real time", 100 * spent / 60, "% of a core")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, text in MESHES.items():
+            (folder / f"{name}.toml").write_text(text)
+        broker = Mosquitto(folder / "broker")
+        try:
+            yield _full_speed(broker.url, folder / "25 motes.toml", 10_000)
+            yield _full_speed(broker.url, folder / "200 motes.toml", 400)
+            yield _full_speed(broker.url, "office", 5_000)
+            yield _full_speed(broker.url, "farm", 20 * 86_400)
+            share = _spent(broker.url, "office", 30, speed=1) / 30
+            yield Figure("Simulator to MQTT: office in real time", 100 * share, "% of a core")
+        finally:
+            broker.kill()
+
+
+def _full_speed(broker: str, scenario: str | Path, seconds: float) -> Figure:
+    simulator, packets = Simulator(load(scenario)), 0
+    while (left := seconds - simulator.elapsed) > 0:
+        packets += len(simulator.advance(min(left, simulator.stride)).get("packets", ()))
+    spent = _spent(broker, scenario, seconds, speed=0)
+    return Figure(
+        f"Simulator to MQTT: {simulator.scenario.name}",
+        packets / spent / 1000,
+        "thousand packets per CPU-second",
+        at_least=LINK_WORKER,
+        detail=f"{packets:,} packets in {spent:.2f} s",
+    )
+
+
+def _spent(broker: str, scenario: str | Path, seconds: float, speed: float) -> float:
+    """The CPU time of a run, less that of one that ends at once."""
+
+    def run(duration: float) -> float:
+        flags = "--broker", broker, "--speed", speed, "--duration", duration
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([*map(str, (*MOTEWATCH, "simulate", scenario, *flags))], check=True)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    return run(seconds) - run(0.001)

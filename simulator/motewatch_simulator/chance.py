@@ -77,6 +77,7 @@ class Field:
         self._numbers = random.standard_normal((len(scales), self.WAVES)) / np.c_[list(scales)]
         self._phases = random.uniform(0, 2 * np.pi, self.WAVES)
 
-    def at(self, *axes: Floats) -> Floats:
-        angles = self._phases + np.column_stack(axes) @ self._numbers
+    def at(self, points: Floats) -> Floats:
+        """The value at each row of `points`."""
+        angles = self._phases + points @ self._numbers
         return np.asarray(np.cos(angles).sum(axis=1) * np.sqrt(2 / self.WAVES))

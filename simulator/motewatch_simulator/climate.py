@@ -86,11 +86,11 @@ class Climate:
 
     def at(self, places: Floats, times: Floats) -> Floats:
         """A row of `ATTRIBUTES` for each place and time."""
-        sensors, where = self._sensors, (places[:, 0], places[:, 1], times)
+        sensors, where = self._sensors, np.column_stack([places[:, :2], times])
         hour = (self._start + times) / 3600 % 24
         # The day warms from 06:00 to 13:00, and cools for the other 17 hours.
         cycle = -np.cos(np.interp((hour - 6) % 24, (0, 7, 24), (0, np.pi, 2 * np.pi)))
-        warmer = 4.1 * sensors.daily * cycle + 1.2 * sensors.field * self._warmth.at(*where)
+        warmer = 4.1 * sensors.daily * cycle + 1.2 * sensors.field * self._warmth.at(where)
         for event in self.events:
             warmer += event.at(places, times)
         dark = np.interp(hour, (6, 8, 17, 19), (1, 0, 0, 1)) * min(sensors.daily, 1)
@@ -98,8 +98,8 @@ class Climate:
         spent = np.minimum(VOLTS_PER_DAY * sensors.discharge * times / 86_400, DEEPEST_DISCHARGE)
         values = [
             22 + warmer,
-            36 + HUMIDITY_PER_DEGREE * warmer + 4.5 * sensors.field * self._damp.at(*where),
-            light * np.exp(0.1 * sensors.field * self._shade.at(*where)),
+            36 + HUMIDITY_PER_DEGREE * warmer + 4.5 * sensors.field * self._damp.at(where),
+            light * np.exp(0.1 * sensors.field * self._shade.at(where)),
             2.65 + VOLTS_PER_DEGREE * warmer - spent,
         ]
         return np.column_stack(values) + self.room.at(times)

@@ -1,59 +1,112 @@
-"""From the simulator's arrays to frames in the columns that processors take."""
+"""From the simulator's arrays to frames in the columns that processors take.
 
+A busy scenario changes every few seconds, and making a frame costs more than working those seconds
+out. So the parts give plain columns, and each kind becomes a frame once per call of `advance`.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from itertools import chain
+from types import UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from motewatch.inputs import INPUTS
-from motewatch_simulator.chance import Flags, Floats
+from motewatch_simulator.messages import TRUTHS
 
-Frames = dict[str, pl.DataFrame]
+
+class Named(NamedTuple):
+    """A column of text, as the `numbers` of `names`. As the `value` of a long kind, it is instead a
+    matrix of `numbers` with a column for each of `names`, and NaN where there is none."""
+
+    names: pl.Series
+    numbers: NDArray[Any]
+
+
+Columns = dict[str, NDArray[Any] | list[Any] | Named]
+"""Rows of one kind. A column that is left out is null, and so is NaN."""
+Piece = dict[str, Columns]
 """Rows by their topic below the site."""
+Frames = dict[str, pl.DataFrame]
+"""The same as frames."""
 
 
-def inputs(kind: str, **given: Any) -> pl.DataFrame:
-    """Rows of one kind of input, null in the columns that are not given."""
-    height = len(next(iter(given.values())))
-    given.setdefault("row", np.arange(height))
-    return pl.DataFrame(
-        [
-            pl.Series(name, given[name], dtype)
-            if name in given
-            else pl.Series(name, dtype=dtype).clear(height)
-            for name, dtype in INPUTS[kind].schema.items()
-        ]
-    )
-
-
-def named_values(
-    kind: str, names: pl.Series, values: Floats, present: Flags, **shared: Any
-) -> pl.DataFrame:
-    """Long rows from a matrix with a column per name. A row with nothing present is left out."""
-    rows, columns = np.nonzero(present)
-    return inputs(
-        kind,
-        row=np.cumsum(present.any(axis=1))[rows] - 1,
-        name=names.gather(columns),
-        value=values[rows, columns],
-        **{name: column[rows] for name, column in shared.items()},
-    )
-
-
-def join(pieces: Iterable[Frames]) -> Frames:
-    """The pieces end to end, with their rows numbered through, and no kind that has none."""
-    kinds: dict[str, list[pl.DataFrame]] = {}
+def assemble(pieces: Iterable[Piece]) -> Frames:
+    """The pieces end to end, with no kind that has no rows."""
+    kinds: dict[str, list[Columns]] = defaultdict(list)
     for piece in pieces:
-        for kind, frame in piece.items():
-            if frame.is_empty():
-                continue
-            earlier = kinds.setdefault(kind, [])
-            if earlier and "row" in frame:
-                frame = frame.with_columns(frame["row"] + (earlier[-1]["row"][-1] + 1))
-            earlier.append(frame)
-    return {kind: pl.concat(frames, rechunk=True) for kind, frames in kinds.items()}
+        for kind, columns in piece.items():
+            kinds[kind].append(columns)
+    frames = {kind: _frame(kind, parts) for kind, parts in kinds.items()}
+    return {kind: frame for kind, frame in frames.items() if len(frame)}
 
 
 def texts(values: Sequence[str | None]) -> pl.Series:
     return pl.Series(values, dtype=pl.String)
+
+
+def _frame(kind: str, parts: list[Columns]) -> pl.DataFrame:
+    given = {name: _joined([part[name] for part in parts]) for name in parts[0]}
+    if kind in INPUTS and INPUTS[kind].long:
+        given = _lines(given.pop("value"), given)
+    columns = {
+        name: column.names[column.numbers] if isinstance(column, Named) else column
+        for name, column in given.items()
+    }
+    height = len(next(iter(columns.values())))
+    columns.setdefault("row", np.arange(height))
+    return pl.DataFrame(
+        [
+            pl.Series(name, columns[name], dtype, nan_to_null=True)
+            if name in columns
+            else pl.Series(name, [None], dtype).new_from_index(0, height)
+            for name, dtype in _SCHEMAS[kind].items()
+        ]
+    )
+
+
+def _joined(parts: list[Any]) -> Any:
+    match parts[0]:
+        case Named(names):
+            return Named(names, np.concatenate([part.numbers for part in parts]))
+        case list():
+            return list(chain.from_iterable(parts))
+    return np.concatenate(parts)
+
+
+def _lines(values: Named, shared: dict[str, Any]) -> dict[str, Any]:
+    """A line for each value, with the `shared` columns of its row. A row with none is left out."""
+    present = ~np.isnan(values.numbers)
+    rows, names = np.nonzero(present)
+    return {
+        "row": np.cumsum(present.any(axis=1))[rows] - 1,
+        "name": Named(values.names, names),
+        "value": values.numbers[present],
+    } | {
+        name: Named(each.names, each.numbers[rows]) if isinstance(each, Named) else each[rows]
+        for name, each in shared.items()
+    }
+
+
+def _schema(model: type[BaseModel]) -> pl.Schema:
+    return pl.Schema({name: _dtype(each.annotation) for name, each in model.model_fields.items()})
+
+
+def _dtype(annotation: Any) -> Any:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return pl.String
+    if origin in (Union, UnionType):
+        return _dtype(get_args(annotation)[0])
+    if origin is list:
+        return pl.List(_dtype(get_args(annotation)[0]))
+    return pl.Struct(_schema(annotation)) if issubclass(annotation, BaseModel) else annotation
+
+
+_SCHEMAS = {kind: spec.schema for kind, spec in INPUTS.items()} | {
+    truth.topic: _schema(truth) for truth in TRUTHS
+}

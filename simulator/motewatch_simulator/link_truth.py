@@ -1,10 +1,9 @@
 """Each link's true PRR and the cause of its losses, over fixed intervals."""
 
 import numpy as np
-import polars as pl
 
 from motewatch_simulator.chance import Flags, Floats, Ints
-from motewatch_simulator.frames import Frames, texts
+from motewatch_simulator.frames import Columns, Named, Piece, texts
 from motewatch_simulator.network import Network
 from motewatch_simulator.scenario import Radio
 
@@ -45,7 +44,7 @@ class LinkTruth:
         ):
             sums += np.bincount(cells, values.ravel(), sums.size).reshape(sums.shape)
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         """The intervals that are over."""
         over = int(end / self._seconds) - self._closed
         if over <= 0:
@@ -61,16 +60,16 @@ class LinkTruth:
         losses = np.round([self._frames - sent, sent - met, met - clear, clear - received], 6)
         good = np.round(received, 6) >= GOOD * self._frames
         of_sent = np.where(sent > 0, sent, np.nan)
-        links = {
-            "src": self._network.names.gather(self._senders[sender]),
-            "dst": self._network.names.gather(self._receivers[receiver]),
+        links: Columns = {
+            "src": self._network.named(self._senders[sender]),
+            "dst": self._network.named(self._receivers[receiver]),
             "time": self._network.stamp(times),
             "frames": sent.astype(np.int64),
             "prr": np.round(received / of_sent, 4),
             "prr_clear": np.round(possible / of_sent, 4),
-            "cause": _CAUSES.gather(np.where(good, len(losses), losses.argmax(axis=0))),
+            "cause": Named(_CAUSES, np.where(good, len(losses), losses.argmax(axis=0))),
         }
-        return {"truth/links": pl.DataFrame(links, nan_to_null=True)}
+        return {"truth/links": links}
 
     def _open(self, intervals: int) -> None:
         if (more := intervals - self._sums.shape[1]) > 0:

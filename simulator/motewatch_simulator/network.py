@@ -6,7 +6,7 @@ import numpy as np
 
 from motewatch.errors import Refusal
 from motewatch_simulator.chance import Floats, Ints, Seed
-from motewatch_simulator.frames import texts
+from motewatch_simulator.frames import Named, texts
 from motewatch_simulator.messages import Role
 from motewatch_simulator.scenario import Area, Group, Scenario
 
@@ -69,6 +69,9 @@ class Network:
         if name not in self._numbers:
             raise Refusal(f"node: the scenario has none named {name!r:.60}")
         return self._numbers[name]
+
+    def named(self, nodes: Ints) -> Named:
+        return Named(self.names, nodes)
 
     def stamp(self, times: Floats | float) -> Floats:
         """As Unix seconds, to the millisecond."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from motewatch_simulator.chance import Beat, Seed
-from motewatch_simulator.frames import Frames, inputs
+from motewatch_simulator.frames import Columns, Piece
 from motewatch_simulator.network import Network
 from motewatch_simulator.scenario import Ranges
 
@@ -26,7 +26,7 @@ class Ranging:
         self._claimed = false.uniform(0.2, 1, pairs) * ranges.radius
         self._beat, self._noise = Beat(ranges.period, np.zeros(1)), seed("range noise")
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         if not self.load or not len(times := self._beat.until(end)[0]):
             return {}
         network, src, dst = self._network, self._src, self._dst
@@ -38,11 +38,10 @@ class Ranging:
         moment, pair = np.nonzero(made)
         lengths = np.where(self._false[pair], self._claimed[pair], far[made] + self._detours[pair])
         lengths += self._ranges.noise * self._noise.standard_normal(len(pair))
-        ranges = inputs(
-            "ranges",
-            src=network.names.gather(src[pair]),
-            dst=network.names.gather(dst[pair]),
-            time=network.stamp(times)[moment],
-            range=np.abs(lengths).round(3),
-        )
+        ranges: Columns = {
+            "src": network.named(src[pair]),
+            "dst": network.named(dst[pair]),
+            "time": network.stamp(times)[moment],
+            "range": np.abs(lengths).round(3),
+        }
         return {"ranges": ranges}

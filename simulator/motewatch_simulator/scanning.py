@@ -1,12 +1,9 @@
 """WiFi scans. Each access point has a fixed field, so that a place keeps its fingerprint."""
 
-from typing import Any
-
 import numpy as np
-import polars as pl
 
 from motewatch_simulator.chance import Beat, Field, Floats, Seed
-from motewatch_simulator.frames import Frames, named_values, texts
+from motewatch_simulator.frames import Named, Piece, texts
 from motewatch_simulator.network import Network, distances, on_ground, spread_out
 from motewatch_simulator.scenario import Scans
 
@@ -28,7 +25,7 @@ class Scanning:
         self._beat = Beat(scans.period, seed("scan phases").random(len(self._phones)))
         self._noise = seed("scan noise")
 
-    def survey(self) -> Frames:
+    def survey(self) -> Piece:
         """The same scans every time, on a grid over the whole area."""
         scans, area = self._scans, self._network.area
         if not scans.enabled:
@@ -37,25 +34,24 @@ class Scanning:
             np.arange(0, side + 1e-9, scans.survey_spacing) for side in (area.width, area.depth)
         ]
         x, y = (axis.ravel().repeat(scans.survey_scans) for axis in np.meshgrid(*axes))
-        return {
-            "survey": self._scan("survey", on_ground(area, x, y), self._seed("survey"), x=x, y=y)
-        }
+        heard = self._scan(on_ground(area, x, y), self._seed("survey"))
+        return {"survey": {"x": x, "y": y, "value": heard}}
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         times, _, members = self._beat.until(end)
         nodes, network = self._phones[members], self._network
         running = times >= network.down_until[nodes]
         if not running.any():
             return {}
         times, nodes = times[running], nodes[running]
-        who = {"node": network.names.gather(nodes), "time": network.stamp(times)}
-        return {"scans": self._scan("scans", network.at(nodes, times), self._noise, **who)}
+        heard = self._scan(network.at(nodes, times), self._noise)
+        return {
+            "scans": {"node": network.named(nodes), "time": network.stamp(times), "value": heard}
+        }
 
-    def _scan(
-        self, kind: str, places: Floats, random: np.random.Generator, **shared: Any
-    ) -> pl.DataFrame:
+    def _scan(self, places: Floats, random: np.random.Generator) -> Named:
         rssi = DBM_AT_1M - 10 * EXPONENT * np.log10(np.maximum(distances(places, self._places), 1))
-        shadowing = np.column_stack([field.at(*places.T[:2]) for field in self._fields])
+        shadowing = np.column_stack([field.at(places[:, :2]) for field in self._fields])
         rssi += self._scans.shadowing * shadowing + random.normal(0, self._scans.noise, rssi.shape)
         rssi = np.minimum(np.rint(rssi), 0)
-        return named_values(kind, self._names, rssi, rssi >= SENSITIVITY, **shared)
+        return Named(self._names, np.where(rssi >= SENSITIVITY, rssi, np.nan))

@@ -1,12 +1,11 @@
 """Readings: the climate as each node's imperfect, and sometimes faulty, sensors report it."""
 
 import numpy as np
-import polars as pl
 
 from motewatch_simulator.chance import Beat, Floats, Ints, Seed
 from motewatch_simulator.climate import ATTRIBUTES, Climate
 from motewatch_simulator.faults import Fault
-from motewatch_simulator.frames import Frames, named_values, texts
+from motewatch_simulator.frames import Columns, Named, Piece, texts
 from motewatch_simulator.network import Network
 from motewatch_simulator.scenario import Sensors
 
@@ -31,7 +30,7 @@ class Sensing:
         self._offsets = sensors.offsets * seed("sensor offsets").normal(0, OFFSETS, (count, 4))
         self._last = _measure(climate.at(network.places, np.zeros(count)), self._offsets)
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         times, _, members = self._beat.until(end)
         nodes, network = self.nodes[members], self._network
         noise = self._sensors.noise * self._noise.normal(0, NOISE, (len(nodes), len(NOISE)))
@@ -48,29 +47,27 @@ class Sensing:
         seen, latest = np.unique(nodes[::-1], return_index=True)
         self._last[seen] = values[::-1][latest]
 
-        who = {"node": network.names.gather(nodes), "time": network.stamp(times)}
-        everything = np.ones(values.shape, bool)
+        who: Columns = {"node": network.named(nodes), "time": network.stamp(times)}
+        perfect: Columns = dict(zip(ATTRIBUTES, true.round(3).T, strict=True))
         return {
-            "readings": named_values("readings", _NAMES, values, everything, **who),
-            "truth/readings": pl.DataFrame(
-                who | dict(zip(ATTRIBUTES, true.round(3).T, strict=True))
-            ),
+            "readings": who | {"value": Named(_NAMES, values)},
+            "truth/readings": who | perfect,
         } | self._faulty(nodes, times, values - sound)
 
-    def _faulty(self, nodes: Ints, times: Floats, errors: Floats) -> Frames:
+    def _faulty(self, nodes: Ints, times: Floats, errors: Floats) -> Piece:
         rows = np.flatnonzero(np.isin(nodes, list(self.faults)))
         if not len(rows):
             return {}
         faults = [self.faults[node] for node in nodes[rows].tolist()]
-        faulty = {
-            "node": self._network.names.gather(nodes[rows]),
+        faulty: Columns = {
+            "node": self._network.named(nodes[rows]),
             "time": self._network.stamp(times[rows]),
             "kind": [fault.kind for fault in faults],
             "attribute": [fault.attribute for fault in faults],
             "since": self._network.stamp(np.array([fault.since for fault in faults])),
             "error": errors[rows, [fault.column for fault in faults]].round(3),
         }
-        return {"truth/faults": pl.DataFrame(faulty)}
+        return {"truth/faults": faulty}
 
 
 def _measure(true: Floats, errors: Floats) -> Floats:

@@ -8,19 +8,19 @@ from pydantic import ValidationError
 
 from motewatch.errors import Refusal, explain
 from motewatch_simulator.chance import Seed
-from motewatch_simulator.frames import Frames, join
+from motewatch_simulator.frames import Frames, Piece, assemble
 from motewatch_simulator.messages import Control
 from motewatch_simulator.ranging import Ranging
 from motewatch_simulator.scanning import Scanning
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.script import Script
-from motewatch_simulator.world import World
+from motewatch_simulator.world import SENSOR_ACTIONS, World
 from motewatch_simulator.world_truth import WorldTruth
 
 START = 1_767_258_000.0
 """2026-01-01, 09:00 UTC."""
 
-_VALUES_AT_ONCE = 100_000
+_VALUES_AT_ONCE = 200_000
 """Keeps the working arrays in the processor's cache, and spreads numpy's cost per call."""
 
 
@@ -37,10 +37,12 @@ class Simulator:
         self._truth = WorldTruth(world)
         self._scanning = Scanning(scenario.scans, world.network, seeds)
         ranging = Ranging(scenario.ranges, world.network, seeds)
-        self._parts = world.traffic, world.sensing, ranging, self._scanning, self._truth
-        self.stride = _VALUES_AT_ONCE / max(sum(part.load for part in self._parts), 1.0)
+        self._radios = world.traffic, ranging, self._scanning
+        """Most changes only concern the sensors, so these run behind until one concerns them."""
+        load = sum(part.load for part in (*self._radios, world.sensing, self._truth))
+        self.stride = _VALUES_AT_ONCE / max(load, 1.0)
         """Seconds that are worked out in one go: a good step for `advance` over a long run."""
-        self._pending = [self.references()]
+        self._pending = self._references()
         self._next_change = 0.0
 
     @property
@@ -50,13 +52,13 @@ class Simulator:
 
     def references(self) -> Frames:
         """The anchors as they stand and the survey. The first `advance` returns them too."""
-        return join([self._world.anchors(), self._scanning.survey()])
+        return assemble(self._references())
 
     def advance(self, seconds: float) -> Frames:
         """The next `seconds`: a frame, in order of time, for each kind that has rows."""
         if not 0 <= seconds < math.inf:
             raise Refusal(f"time goes forward by a finite number of seconds (got {seconds})")
-        return join(self._run(self.elapsed + seconds))
+        return assemble(self._run(self.elapsed + seconds))
 
     def control(self, message: object) -> None:
         """Apply a `Control`, or a dict of its fields, now. A `Refusal` changes nothing."""
@@ -68,23 +70,40 @@ class Simulator:
         self._pending.append(self._world.apply(control, self.elapsed))
         self._next_change = self.elapsed
 
-    def _run(self, end: float) -> Iterator[Frames]:
+    def _references(self) -> list[Piece]:
+        return [self._world.anchors(), self._scanning.survey()]
+
+    def _run(self, end: float) -> Iterator[Piece]:
         pending, self._pending = self._pending, []
         yield from pending
+        while self.elapsed < end:
+            yield from self._sense(min(end, self.elapsed + self.stride))
+            yield from self._transmit()
+
+    def _sense(self, end: float) -> Iterator[Piece]:
+        """Go from change to change."""
         while self.elapsed < end:
             if self._next_change <= self.elapsed:
                 yield from self._catch_up()
                 yield self._truth.changes(self.elapsed)
                 self._next_change = min(self._script.next, self._world.next_change(self.elapsed))
-            self._world.network.forget(self.elapsed)
-            stop = min(end, self._next_change, self.elapsed + self.stride)
-            for part in self._parts:
-                yield part.until(stop)
-            self.elapsed = stop
+            self.elapsed = min(end, self._next_change)
+            yield self._world.sensing.until(self.elapsed)
+            yield self._truth.until(self.elapsed)
 
-    def _catch_up(self) -> Iterator[Frames]:
+    def _transmit(self) -> Iterator[Piece]:
+        """Bring the radios up to the present."""
+        for radio in self._radios:
+            yield radio.until(self.elapsed)
+        self._world.network.forget(self.elapsed)
+
+    def _catch_up(self) -> Iterator[Piece]:
+        if self._world.expiry_concerns_radios(self.elapsed):
+            yield from self._transmit()
         yield self._world.expire(self.elapsed)
         for control in self._script.due(self.elapsed):
+            if control.action not in SENSOR_ACTIONS:
+                yield from self._transmit()
             # A user may have removed the script's jammer, or used up the limit.
             with suppress(Refusal):
                 yield self._world.apply(control, self.elapsed)

@@ -4,7 +4,7 @@ import numpy as np
 
 from motewatch_simulator.chance import Beat, Flags, Floats, Ints, Seed
 from motewatch_simulator.channel import Channel
-from motewatch_simulator.frames import Frames, inputs
+from motewatch_simulator.frames import Columns, Piece
 from motewatch_simulator.interference import Interference
 from motewatch_simulator.link_truth import LinkTruth
 from motewatch_simulator.network import Network
@@ -30,14 +30,14 @@ class Traffic:
         self._truth = LinkTruth(radio, network, senders, receivers)
         self._hits, self._luck, self._echoes = seed("hits"), seed("reception"), seed("duplicates")
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         if not self._on:
             return {}
         times, rounds, senders = self._beat.until(end)
-        frames = self._send(times, rounds, senders) if len(times) else {}
-        return frames | self._truth.until(end)
+        piece = self._send(times, rounds, senders) if len(times) else {}
+        return piece | self._truth.until(end)
 
-    def _send(self, times: Floats, rounds: Ints, senders: Ints) -> Frames:
+    def _send(self, times: Floats, rounds: Ints, senders: Ints) -> Piece:
         channel, network = self.channel, self._network
         nodes = channel.senders[senders]
         mean = channel.mean(times, rounds, senders)
@@ -54,14 +54,13 @@ class Traffic:
         signal = self._chip.report(frame, power[heard], channel.noise_floor[receiver], sinr[heard])
         copies = 1 + (self._echoes.random(len(frame)) < self._radio.duplicates)
         frame, receiver = np.repeat(frame, copies), np.repeat(receiver, copies)
-        packets = inputs(
-            "packets",
-            src=network.names.gather(nodes[frame]),
-            dst=network.names.gather(channel.receivers[receiver]),
-            time=network.stamp(times)[frame],
-            seq=self._count(rounds, senders, sent)[frame],
+        packets: Columns = {
+            "src": network.named(nodes[frame]),
+            "dst": network.named(channel.receivers[receiver]),
+            "time": network.stamp(times)[frame],
+            "seq": self._count(rounds, senders, sent)[frame],
             **{name: np.repeat(values, copies) for name, values in signal.items()},
-        )
+        }
         return {"packets": packets}
 
     def _interfere(

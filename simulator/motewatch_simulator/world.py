@@ -1,15 +1,15 @@
 """Everything that can change, and the controls that change it."""
 
 import math
+from dataclasses import asdict
 
 import numpy as np
-import polars as pl
 
 from motewatch.errors import Refusal
 from motewatch_simulator import faults
 from motewatch_simulator.chance import Seed
 from motewatch_simulator.climate import Climate, Event
-from motewatch_simulator.frames import Frames, inputs
+from motewatch_simulator.frames import Columns, Piece
 from motewatch_simulator.interference import Source
 from motewatch_simulator.messages import Control, Interferer
 from motewatch_simulator.network import Network
@@ -20,7 +20,11 @@ from motewatch_simulator.traffic import Traffic
 # Strong enough to spoil any link, yet sparing enough frames for the signal to be seen.
 JAMMER_POWER, JAMMER_SHARE = -40.0, 0.7
 EVENT_DEGREES, EVENT_RADIUS, EVENT_SECONDS = 4.0, 8.0, 1800.0
+FELT = 0.25
+"""The share of an event that a node must feel to be listed in its truth."""
 MOST_EVENTS = 100
+SENSOR_ACTIONS = ("fault", "clear", "event")
+"""The controls that change nothing for the radios."""
 
 
 class World:
@@ -41,7 +45,7 @@ class World:
             raise Refusal(f"node: {control.node!r} has no sensors")
         return node
 
-    def apply(self, control: Control, now: float) -> Frames:
+    def apply(self, control: Control, now: float) -> Piece:
         """Carry out a control, and return any rows that announce it."""
         until = now + (control.duration or math.inf)
         match control:
@@ -79,7 +83,13 @@ class World:
         ends = (each.until for each in passing)
         return float(min(self.climate.room.until, down[down > now].min(initial=math.inf), *ends))
 
-    def expire(self, now: float) -> Frames:
+    def expiry_concerns_radios(self, now: float) -> bool:
+        """Whether `expire` would end a jammer, or stop a node whose battery is flat."""
+        flat = (fault for fault in self.sensing.faults.values() if fault.kind == "battery")
+        jammers = self.traffic.interference.jammers.values()
+        return any(each.until <= now for each in flat) or any(each.until <= now for each in jammers)
+
+    def expire(self, now: float) -> Piece:
         """End what is over. A room state is labelled as it ends, when its span is known."""
         self.traffic.interference.expire(now)
         self.climate.events = [event for event in self.climate.events if event.until > now]
@@ -90,15 +100,15 @@ class World:
         if room.until > now:
             return {}
         time, until = self.network.stamp(np.array([[room.settled], [room.until]]))
-        label = inputs("labels", label=[room.label], group=["site"], time=time, until=until)
+        label: Columns = {"label": [room.label], "group": ["site"], "time": time, "until": until}
         labelled = room.since < self.scenario.room.labelled
         room.change(now)
         return {"labels": label} if labelled else {}
 
-    def anchors(self) -> Frames:
+    def anchors(self) -> Piece:
         nodes = np.flatnonzero(self.network.anchor)
         x, y, z = self.network.places[nodes].round(3).T
-        return {"anchors": inputs("anchors", node=self.network.names.gather(nodes), x=x, y=y, z=z)}
+        return {"anchors": {"node": self.network.named(nodes), "x": x, "y": y, "z": z}}
 
     def _jam(self, control: Control, x: float, y: float, until: float) -> None:
         interference, area = self.traffic.interference, self.scenario.area
@@ -108,7 +118,7 @@ class World:
         share = JAMMER_SHARE if control.share is None else control.share
         interference.jam(Source(reach, power, share, until))
 
-    def _begin_event(self, control: Control, x: float, y: float, now: float) -> Frames:
+    def _begin_event(self, control: Control, x: float, y: float, now: float) -> Piece:
         if len(self.climate.events) >= MOST_EVENTS:
             raise Refusal(f"there are at most {MOST_EVENTS} events at a time")
         network, nodes = self.network, self.sensing.nodes
@@ -120,7 +130,7 @@ class World:
         size = usual if control.size is None else control.size
         event = Event(now, now + (control.duration or EVENT_SECONDS), x, y, radius, size)
         self.climate.events.append(event)
-        time, until = network.stamp(np.array([[event.time], [event.until]]))
-        felt = network.names.gather(nodes[event.reach(places) >= 0.25]).implode()
-        truth = {"time": time, "until": until, "x": x, "y": y, "radius": radius, "size": size}
-        return {"truth/events": pl.DataFrame(truth).with_columns(nodes=felt)}
+        time, until = network.stamp(np.array([event.time, event.until])).tolist()
+        felt = network.names.gather(nodes[event.reach(places) >= FELT]).to_list()
+        truth = asdict(event) | {"time": time, "until": until, "nodes": felt}
+        return {"truth/events": {name: [value] for name, value in truth.items()}}

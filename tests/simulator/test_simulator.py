@@ -11,7 +11,6 @@ from motewatch import parsing, wire
 from motewatch.errors import Refusal
 from motewatch.inputs import INPUTS
 from motewatch_services.simulation.scenarios import load
-from motewatch_simulator.frames import join
 from motewatch_simulator.messages import TRUTHS
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import START, Simulator
@@ -49,6 +48,16 @@ def assert_same(these, those):
     assert these.keys() == those.keys()
     for kind in these:
         assert_frame_equal(these[kind], those[kind], check_exact=True)
+
+
+def join(pieces):
+    whole = {}
+    for piece in pieces:
+        for kind, frame in piece.items():
+            if kind in whole and "row" in frame:
+                frame = frame.with_columns(pl.col("row") + whole[kind]["row"][-1] + 1)
+            whole[kind] = pl.concat([whole[kind], frame]) if kind in whole else frame
+    return whole
 
 
 def after(*controls, seconds=10):

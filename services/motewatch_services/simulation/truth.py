@@ -23,7 +23,12 @@ class TruthBoard:
     def note(self, frames: Frames) -> None:
         for truth in TRUTHS:
             if (frame := frames.get(truth.topic)) is not None:
-                rows = frame.select(*truth.keys, pl.struct(pl.all()).struct.json_encode().alias(""))
+                last = (
+                    frame.unique(truth.keys, keep="last", maintain_order=True)
+                    if truth.keys
+                    else frame.tail(1)
+                )
+                rows = last.select(*truth.keys, pl.struct(pl.all()).struct.json_encode().alias(""))
                 latest = {row[:-1]: row[-1].encode() for row in rows.iter_rows()}
                 self._latest[truth.topic] |= latest
                 self._due[truth.topic] |= dict.fromkeys(latest)
