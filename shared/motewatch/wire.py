@@ -18,13 +18,13 @@ def payloads(kind: str, frame: pl.DataFrame, rows_per_message: int) -> Iterator[
     >>> list(payloads("readings", frame, 100))
     [b'[{"node":"n7","t":21.5,"rh":40.0}]']
     """
-    rows = objects(kind, frame)
+    rows = _objects(kind, frame)
     step = min(rows_per_message, limits.PAYLOAD_ROWS)
     for start in range(0, len(rows), step):
         yield from arrays(rows[start : start + step])
 
 
-def objects(kind: str, frame: pl.DataFrame) -> list[bytes]:
+def _objects(kind: str, frame: pl.DataFrame) -> list[bytes]:
     """Each row as a JSON object."""
     spec = INPUTS[kind]
     if frame.is_empty():
@@ -34,12 +34,11 @@ def objects(kind: str, frame: pl.DataFrame) -> list[bytes]:
     fields = [name for name in spec.columns if name in given and name not in named]
     text = pl.struct(fields).struct.json_encode() if fields else pl.lit("{}")
     if spec.long:
-        frame = frame.group_by("row", maintain_order=True).agg(
-            *(pl.col(name).first() for name in fields), pairs=_PAIR.drop_nulls()
-        )
+        lines = frame.with_columns(pairs=_PAIR).group_by("row", maintain_order=True)
+        frame = lines.agg(*(pl.col(name).first() for name in fields), "pairs")
         pairs = pl.col("pairs").list.join(",")
         tail = pairs if kind == "readings" else '"rssi":{' + pairs + "}"
-        text = (text.str.head(-1) + "," + tail).str.strip_suffix(",") + "}"
+        text = pl.concat_str(text.str.head(-1), tail, separator=",").str.strip_suffix(",") + "}"
     return frame.with_columns(json=text)["json"].cast(pl.Binary).to_list()
 
 
@@ -58,4 +57,4 @@ def arrays(rows: list[bytes]) -> Iterator[bytes]:
 # Polars escapes text only inside a struct, so the quoted name is cut out of one.
 _NAME = pl.struct("name").struct.json_encode().str.strip_prefix('{"name":').str.head(-1)
 _VALUE = pl.col("value").cast(pl.Float64)
-_PAIR = pl.when(_VALUE.is_finite()).then(_NAME + ":" + _VALUE.cast(pl.String))
+_PAIR = pl.when(_VALUE.is_finite()).then(pl.concat_str(_NAME, _VALUE, separator=":"))

@@ -18,8 +18,9 @@ REPEAT_REFERENCES = 15.0
 """Seconds between repeats of the anchors and the survey, for a worker that starts later."""
 REPEAT_TRUTH = 2.0
 """Seconds between repeats of the true places, for a browser that opens later."""
-ROWS_PER_MESSAGE = 500
-MOST_UNCONFIRMED = 200
+ROWS_PER_MESSAGE = 2_000
+"""Enough to make the cost of a message small beside that of its rows."""
+MOST_UNCONFIRMED = 50
 """With more messages than this on their way, the simulation waits; later it catches up."""
 
 
@@ -33,14 +34,14 @@ class Player:
         self._broker = self._service.broker
         self._controls = Controls(simulator, self._broker, self._topics.of(site, "rejected"))
         self._truth = TruthBoard(self._topics, site)
-        self._repeated = self._retold = 0.0
+        self._repeated = self._told = self._retold = 0.0
 
     def play(self, seconds: float, progress: Callable[[float], None]) -> None:
         """Until the broker has all of `seconds`, or until SIGINT or SIGTERM."""
         simulator, broker = self._simulator, self._broker
         stop = stop_signal(broker.wake)
         with broker:
-            began = self._repeated = self._retold = tick = time.monotonic()
+            began = self._repeated = self._told = self._retold = tick = time.monotonic()
             while not stop.is_set() and (
                 simulator.elapsed < seconds or broker.unconfirmed or self._truth.waiting
             ):
@@ -65,8 +66,12 @@ class Player:
         if behind and now - self._retold >= REPEAT_TRUTH:
             self._retold = now
             self._truth.repeat()
-        self._truth.publish(broker)
-        return behind > simulator.stride or (not behind and self._truth.waiting)
+        hurry = behind > simulator.stride
+        # Hurrying is for the inputs: the truth keeps its pace until there is nothing else to send.
+        if not hurry or now - self._told >= TICK:
+            self._told = now
+            self._truth.publish(broker)
+        return hurry or (not behind and self._truth.waiting)
 
     def _send(self, frames: Frames) -> None:
         self._truth.note(frames)

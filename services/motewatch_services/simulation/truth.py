@@ -18,20 +18,11 @@ class TruthBoard:
         self._topics, self._site = topics, site
         self._latest: dict[str, dict[tuple[str, ...], bytes]] = {t.topic: {} for t in TRUTHS}
         self._due: dict[str, dict[tuple[str, ...], None]] = {t.topic: {} for t in TRUTHS}
+        self._noted: list[Frames] = []
         self._connection = 0
 
     def note(self, frames: Frames) -> None:
-        for truth in TRUTHS:
-            if (frame := frames.get(truth.topic)) is not None:
-                last = (
-                    frame.unique(truth.keys, keep="last", maintain_order=True)
-                    if truth.keys
-                    else frame.tail(1)
-                )
-                rows = last.select(*truth.keys, pl.struct(pl.all()).struct.json_encode().alias(""))
-                latest = {row[:-1]: row[-1].encode() for row in rows.iter_rows()}
-                self._latest[truth.topic] |= latest
-                self._due[truth.topic] |= dict.fromkeys(latest)
+        self._noted.append({kind: frames[kind] for kind in frames.keys() & self._latest.keys()})
 
     def repeat(self) -> None:
         """Tell the site and its nodes again, since they may not change for hours.
@@ -43,9 +34,10 @@ class TruthBoard:
 
     @property
     def waiting(self) -> bool:
-        return any(self._due.values())
+        return any(self._noted) or any(self._due.values())
 
     def publish(self, broker: Connection) -> None:
+        self._encode()
         if not broker.ready or broker.congested:
             return
         if broker.connections != self._connection:
@@ -57,3 +49,15 @@ class TruthBoard:
                 del due[ids]
                 topic = self._topics.of(self._site, kind, *ids)
                 broker.publish(topic, self._latest[kind][ids], qos=0, retain=True)
+
+    def _encode(self) -> None:
+        """Of the rows that were noted, only each topic's last becomes a message."""
+        noted, self._noted = self._noted, []
+        for truth in TRUTHS:
+            if frames := [each[truth.topic] for each in noted if truth.topic in each]:
+                rows = pl.concat(frames)
+                rows = rows.unique(truth.keys, keep="last", maintain_order=True) if truth.keys else rows.tail(1)
+                payloads = rows.to_struct().struct.json_encode().cast(pl.Binary).to_list()
+                ids = rows.select(truth.keys).rows() if truth.keys else [()]
+                self._latest[truth.topic].update(zip(ids, payloads, strict=True))
+                self._due[truth.topic].update(dict.fromkeys(ids))
