@@ -41,9 +41,10 @@ class Traffic:
         channel, network = self.channel, self._network
         nodes = channel.senders[senders]
         mean = channel.mean(times, rounds, senders)
-        self._chip.tune(mean - channel.noise_floor, rounds, senders)
+        others = nodes[:, None] != channel.receivers
+        self._chip.tune(np.where(others, mean - channel.noise_floor, -np.inf), rounds, senders)
         power = mean + channel.fading(rounds, senders)
-        clear = self._chip.prr(power - channel.noise_floor) * (nodes[:, None] != channel.receivers)
+        clear = self._chip.prr(power - channel.noise_floor) * others
         sinr, chance, expected = self._interfere(times, power, clear)
 
         sent = times >= network.down_until[nodes]

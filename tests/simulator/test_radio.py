@@ -178,6 +178,13 @@ def test_lora_gets_half_of_its_frames_at_the_floor_of_its_spreading_factor(facto
     assert frames["packets"].select("sf", "snr", "lqi").unique().rows() == [(factor, floor, None)]
 
 
+def test_a_lora_node_that_also_listens_is_not_its_own_best_link():
+    # The other node hears it at an SNR of −20 dB, which takes the slowest rate.
+    routers = [{"role": "router", "at": [[0, 0], [100, 0]]}]
+    scenario = pair(kind="lora", loss_at_1m=52).vary(nodes=routers)
+    assert set(Simulator(scenario).advance(100)["packets"]["sf"]) == {12}
+
+
 def test_the_farms_spreading_factors_suit_each_sensor_and_change():
     packets = Simulator(load("farm")).advance(86_400)["packets"]
     sensors = packets.group_by("src").agg(
