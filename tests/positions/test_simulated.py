@@ -9,6 +9,7 @@ import pytest
 from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.simulation import scenarios
+from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
 from tests.positions.site import Site, frame
 
@@ -87,6 +88,19 @@ def test_signal_strength_alone_gives_radii_that_hold():
     assert np.mean([office.errors[node][-1] for node in office.motes]) < 6
     held = [office.errors[node][-1] <= office.latest[node]["error_m"] for node in office.motes]
     assert np.mean(held) > 0.8
+
+
+def test_radii_hold_in_a_large_mesh_that_reaches_far_beyond_its_anchors():
+    nodes = [{"count": 200}, {"name": "a", "role": "router", "count": 6, "anchor": True}]
+    scenario, held = Scenario(area={"width": 110, "depth": 110}, nodes=nodes, sensors=OFF), []
+    for seed in range(3):
+        frames = Simulator(scenario, seed).advance(10)
+        signals = frames["packets"].with_columns(range=pl.lit(None, pl.Float64))
+        found = analyze(signals, frames["anchors"], PositionSettings())
+        both = found.join(frames["truth/nodes"].filter(~pl.col("anchor")), on="node")
+        misses = np.hypot(both["x"] - both["x_right"], both["y"] - both["y_right"])
+        held.append((misses <= both["error_m"]).mean())
+    assert 0.75 < np.mean(held) < 0.97
 
 
 @pytest.mark.parametrize(("method", "goal"), [("pls-kisomap", 0.178), ("default", 0.03)])

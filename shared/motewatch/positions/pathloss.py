@@ -30,6 +30,8 @@ WILD = 20.0
 """The most that a link's squared residual, in deviations, can cost: it may be false or blocked."""
 OUTSKIRTS = 0.15
 """How far beyond the anchors nodes tend to lie, in the anchors' RMS distances from their centre."""
+OVERHANG = 0.5
+"""In the same unit, how far beyond the anchors that prior still draws a node in."""
 SWEEPS, BURN_IN = 200, 60
 CHAINS, CHAINED_LINKS = 8, 100_000
 """The most chains, and the most links in all of them together."""
@@ -76,7 +78,11 @@ def locate(signals: Links, known: Floats, thorough: bool) -> tuple[Floats, Float
     share = min(CENTROID_SHARE, variance[free].sum() / (variance + doubt)[free].sum())
     meshed = heard.among(free).degree / np.maximum(heard.degree, 1)
     place = fitted + share * meshed[:, None] * (start - fitted)
-    return place, RADIUS_90 * np.sqrt(variance + CORRELATION * doubt)
+    # Signals give no scale of their own, so the prior draws the map in towards the anchors. What
+    # overhangs them in spite of it is likely to lie as far out again, and takes its mesh along.
+    overhang = (place[:, :2] @ outward.T - hull[:, 2]).max(axis=1).clip(0, OVERHANG * spread) ** 2
+    variance += CORRELATION * doubt + overhang + meshed * overhang[free].mean()
+    return place, RADIUS_90 * np.sqrt(variance)
 
 
 def _centroid(heard: Links, known: Floats) -> tuple[Floats, NDArray[np.bool_]]:

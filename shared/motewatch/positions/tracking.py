@@ -49,6 +49,12 @@ SETTLING = 3
 """A network's first fixes rest on some of its measurements only, so each replaces the last."""
 HOLD = 0.25
 """A still node's published place stays until it is off by this share of its error."""
+SURE = 0.9
+"""The odds at which a node is taken to be still, or not to be."""
+FAR = 2.0
+"""Error radii from home at which a single fix shows that a node moves."""
+HOMING = 64
+"""The fixes over which a still node's home follows it, as fading shifts them."""
 
 
 @njit(cache=True)
@@ -108,7 +114,8 @@ def _start(track: np.void, place: Floats, noise: float, speed: float) -> None:
 def _jitter(track: np.void, place: Floats, noise: float) -> float:
     """The part of a fix's variance that is new each time, which alone a filter can remove.
 
-    Second differences show it whether or not the node moves. The rest is the walls' bias.
+    Second differences show it whether or not the node moves: on two axes together, they have 12
+    times its variance. The rest is the walls' bias.
     """
     recent, square = track["recent"], 0.0
     for axis in range(2):
@@ -178,21 +185,24 @@ def _answer(track: np.void, noise: float, anew: bool) -> None:
         z += odds[model] * models[model, 2]
         variance += odds[model] * models[model, PLACE_VARIANCE]
     error, home, was_moving = track["fix_error"], track["home"], track["moving"]
-    # It takes leaving the error circle to start moving, and the still model's lead to stop.
-    left = (x - home[0]) ** 2 + (y - home[1]) ** 2 > error**2
-    track["moving"] = odds[STILL] < 0.9 and (track["moving"] or (left and odds[STILL] < 0.1))
-    if odds[STILL] > 0.9:
-        share = 1.0 if was_moving else 1 / 64
+    # It takes leaving the error circle to start moving, and the still model's lead to stop. One
+    # fix may stray a little beyond the circle, so the last place must be out too, or this one far.
+    away = math.hypot(x - home[0], y - home[1])
+    was_away = math.hypot(place[0] - home[0], place[1] - home[1])
+    left = min(away, was_away) > error or away > FAR * error
+    track["moving"] = odds[STILL] < SURE and (was_moving or (left and odds[STILL] < 1 - SURE))
+    if not track["moving"]:
+        share = 1.0 if was_moving else 1 / HOMING
         home[0] += share * (x - home[0])
         home[1] += share * (y - home[1])
     # Walls bias all fixes at one place alike, so only a node that moves averages its error down.
     if track["moving"]:
         error *= math.sqrt(0.5 + 0.5 * min(variance / noise, 1.0))
-    off = math.sqrt((x - place[0]) ** 2 + (y - place[1]) ** 2)
+    off = math.hypot(x - place[0], y - place[1])
     if (
         anew
         or track["moving"]
-        or odds[STILL] < 0.1
+        or odds[STILL] < 1 - SURE
         or off > HOLD * error
         or abs(z - place[2]) > HOLD * error
     ):
