@@ -24,6 +24,9 @@ LIKE_A_DEGREE: dict[Attribute, float] = {
     "light": 40,
     "voltage": 0.02,
 }
+"""In each attribute's unit, a fault that stands out as much as one of a degree."""
+FLAT, RAILS = 2.3, (122.15, -3.92)
+"""The volts below which an SHT11 sensor runs to its rails, and the °C and % that it then reads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +56,11 @@ class Fault:
             case "drift":
                 spoilt += self.size * (times - self.since) / HOUR
             case "battery":
-                # The voltage sags to 2.3 V, below which the SHT11 sensor runs to its rails.
                 progress = (times - self.since) / (self.until - self.since)
                 sag = np.interp(progress, (0, 0.3, 1), (0, 1, 1.2))
-                values[:, 3] += sag * (2.3 - values[:, 3])
+                spoilt += sag * (FLAT - spoilt)
                 runaway = np.interp(progress, (0.3, 0.8), (0, 1))[:, None] ** 2
-                values[:, :2] += runaway * ((122.15, -3.92) - values[:, :2])
+                values[:, :2] += runaway * (RAILS - values[:, :2])
         return values
 
 

@@ -17,6 +17,7 @@ class Bursts:
     """A Gilbert-Elliott switch, with exponential times off and on."""
 
     def __init__(self, wifi: Wifi, random: np.random.Generator) -> None:
+        # Times are drawn in blocks of one size, so that they do not depend on what is asked for.
         self._means, self._random = np.tile([wifi.off, wifi.on], 64), random
         self._edges = np.zeros(1)
         """When a pause begins, then a burst, then a pause, and so on."""

@@ -8,6 +8,7 @@ from motewatch_simulator.network import Network
 from motewatch_simulator.scenario import Radio
 
 GOOD = 0.9
+"""A link that gets this share through is given no cause."""
 HOPELESS = 1e-4
 """A pair whose chance has never been above this is not a link."""
 
@@ -51,7 +52,8 @@ class LinkTruth:
             return {}
         self._open(over)
         sums, self._sums = self._sums[:, :over], self._sums[:, over:].copy()
-        known = self._known | np.logical_or.accumulate(sums[4] > HOPELESS * self._frames)
+        *_, chances = sums
+        known = self._known | np.logical_or.accumulate(chances > HOPELESS * self._frames)
         interval, sender, receiver = np.nonzero(known)
         times = (self._closed + interval + 1).astype(np.float64) * self._seconds
         self._closed, self._known = self._closed + over, known[-1]

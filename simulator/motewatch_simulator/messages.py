@@ -1,9 +1,10 @@
 """What the simulator is told on `control`, and what it reveals under `truth/`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from motewatch import limits
 from motewatch.outputs import Message
 from motewatch.settings import Section
 
@@ -16,6 +17,13 @@ FARTHEST = 1e6
 """Metres: more than any radio reaches."""
 LONGEST = 1e9
 """Seconds: about thirty years."""
+
+Coordinate = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+Length = Annotated[float, Field(ge=0.01, le=FARTHEST)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Dbm = Annotated[float, Field(ge=-200, le=40)]
+Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
+"""In an attribute's own unit."""
 
 _FIELDS: dict[Action, tuple[str, str]] = {
     "move": ("node x y", "z"),
@@ -40,21 +48,21 @@ class Control(Section):
     """`move`, `stop` or `start` a node, or set its `power`; `jam` a place or `unjam` it; give a
     sensor a `fault` or `clear` it; or start a real `event`, such as a heater."""
     node: str | None = None
-    x: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
-    y: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
-    z: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
-    id: str | None = Field(None, min_length=1, max_length=128)
+    x: Coordinate | None = None
+    y: Coordinate | None = None
+    z: Coordinate | None = None
+    id: str | None = Field(None, min_length=1, max_length=limits.ID_CHARACTERS)
     """A jammer's name. Jamming with it again moves that jammer; `unjam` without it removes all."""
-    radius: float | None = Field(None, ge=0.01, le=FARTHEST)
+    radius: Length | None = None
     """Metres: a jammer's reach, or the width (σ) of an event."""
-    power: float | None = Field(None, ge=-200, le=40)
+    power: Dbm | None = None
     """dBm: what a node sends with, or what receivers hear of a jammer."""
-    share: float | None = Field(None, ge=0, le=1)
+    share: Share | None = None
     """Of the frames, how many a jammer hits."""
     kind: FaultKind | None = None
     attribute: Attribute | None = None
     """The one that is faulty; temperature if absent."""
-    size: float | None = Field(None, ge=-1e6, le=1e6)
+    size: Amount | None = None
     """In the attribute's unit: a spike's or bias's offset, noise's σ, drift per hour, or the
     change of temperature at an event's centre."""
     duration: float | None = Field(None, ge=0.001, le=LONGEST)

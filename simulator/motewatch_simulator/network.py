@@ -105,7 +105,7 @@ class Network:
 
 
 def distances(these: Floats, those: Floats) -> Floats:
-    """From each of `these` places (rows) to each of `those` (columns)."""
+    """From each of `these` places (rows) to each of `those` (columns), without scipy's import."""
     squares = np.zeros((len(these), len(those)))
     for axis in range(these.shape[1]):
         squares += np.subtract.outer(these[:, axis], those[:, axis]) ** 2

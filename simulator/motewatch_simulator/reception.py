@@ -12,6 +12,7 @@ IMPLEMENTATION_LOSS = 6.0
 """dB by which a CC2420 falls short of the ideal receiver."""
 
 _STEP, _LOWEST, _HIGHEST = 0.002, -10.0, 6.0
+"""dB of SINR. Outside this range, a frame is as good as lost or received."""
 
 
 def ideal_prr(sinr: Floats, frame_bytes: int) -> Floats:
@@ -43,6 +44,7 @@ class Cc2420:
 
     def report(self, frames: Ints, power: Floats, floor: Floats, sinr: Floats) -> dict[str, Floats]:
         rssi = np.clip(np.rint(power), -100, 0)
+        # LQI is the chip's correlation, from 50 to 110. It scatters widely until the link is good.
         spread = np.interp(sinr, (10, 17), (9, 1))
         lqi = 50 + 57 * _logistic((sinr - 4.4) / 2.8)
         lqi += spread * self._random.standard_normal(len(sinr))

@@ -7,7 +7,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from motewatch.settings import Section
-from motewatch_simulator.messages import FARTHEST, LONGEST, Attribute, Control, Role
+from motewatch_simulator.messages import (
+    FARTHEST,
+    LONGEST,
+    Amount,
+    Attribute,
+    Control,
+    Coordinate,
+    Dbm,
+    Length,
+    Role,
+    Share,
+)
 
 MOST_NODES = 2_000
 """Every pair of nodes has state, so memory and time grow with the square of this."""
@@ -15,11 +26,7 @@ MOST_NODES = 2_000
 Seconds = Annotated[float, Field(ge=0, le=LONGEST)]
 Period = Annotated[float, Field(ge=0.01, le=LONGEST)]
 Metres = Annotated[float, Field(ge=0, le=FARTHEST)]
-Length = Annotated[float, Field(ge=0.01, le=FARTHEST)]
-Coordinate = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Spread = Annotated[float, Field(ge=0, le=50)]
-Dbm = Annotated[float, Field(ge=-200, le=40)]
 Name = Annotated[str, Field(pattern=r"^[^\x00]{1,100}$")]
 
 
@@ -119,7 +126,7 @@ class RoomState(Section):
     """A state of the whole site, and what it adds to each attribute."""
 
     label: Name
-    adds: dict[Attribute, Annotated[float, Field(ge=-1e6, le=1e6)]] = Field({})
+    adds: dict[Attribute, Amount] = Field({})
 
 
 class Room(Section):

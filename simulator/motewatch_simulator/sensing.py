@@ -27,7 +27,9 @@ class Sensing:
         self._beat = Beat(sensors.period, seed("reading phases").random(len(self.nodes)))
         self._noise = seed("sensor noise")
         count = len(network.names)
-        self._offsets = sensors.offsets * seed("sensor offsets").normal(0, OFFSETS, (count, 4))
+        self._offsets = sensors.offsets * seed("sensor offsets").normal(
+            0, OFFSETS, (count, len(OFFSETS))
+        )
         self._last = _measure(climate.at(network.places, np.zeros(count)), self._offsets)
 
     def until(self, end: float) -> Piece:

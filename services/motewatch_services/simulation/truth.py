@@ -56,7 +56,11 @@ class TruthBoard:
         for truth in TRUTHS:
             if frames := [each[truth.topic] for each in noted if truth.topic in each]:
                 rows = pl.concat(frames)
-                rows = rows.unique(truth.keys, keep="last", maintain_order=True) if truth.keys else rows.tail(1)
+                rows = (
+                    rows.unique(truth.keys, keep="last", maintain_order=True)
+                    if truth.keys
+                    else rows.tail(1)
+                )
                 payloads = rows.to_struct().struct.json_encode().cast(pl.Binary).to_list()
                 ids = rows.select(truth.keys).rows() if truth.keys else [()]
                 self._latest[truth.topic].update(zip(ids, payloads, strict=True))
