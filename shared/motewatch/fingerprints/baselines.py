@@ -20,13 +20,16 @@ from motewatch.errors import Refusal
 from motewatch.fingerprints import places as geometry
 from motewatch.fingerprints.i_adaboost import IAdaBoost, many_classes
 from motewatch.fingerprints.matcher import best_voted
-
-Floats = NDArray[np.float64]
+from motewatch.fingerprints.radio_map import Floats
+from motewatch.fingerprints.regressor import RadioMapRegressor
 
 GRID = 1.25
 """The paper's grid, in metres. Closer points are one class, as radio cannot tell them apart."""
 
-KNOWN: dict[str, Callable[[], Any]] = {
+PROBES = 1_000
+"""The most scans on which a radius is measured."""
+
+_KNOWN: dict[str, Callable[[], Any]] = {
     "i-adaboost": IAdaBoost,
     "knn": KNeighborsRegressor,
     "svm": lambda: SVC(C=10),
@@ -66,13 +69,18 @@ class Fitted:
         return np.asarray(self.places[self.model.predict(rssi)])
 
 
+def factory(method: str) -> Callable[[], Any]:
+    """What makes the model that `method` names. A refusal lists `default` among the choices."""
+    return methods.choose(method, {"default": RadioMapRegressor, **_KNOWN})
+
+
 def radius(method: str, rssi: NDArray[np.float32], points: Floats) -> float:
     """The error within which the method finds nine in ten scans of places that it has not seen."""
     places, place = geometry.distinct(points, GRID)
     if len(places) < geometry.FOLDS:
         return max(geometry.spacing(places), float(np.hypot(*np.ptp(places[:, :2], axis=0))))
     out = geometry.folds(places)[place] == 0
-    probes = np.random.default_rng(0).permutation(np.flatnonzero(out))[:1_000]
+    probes = np.random.default_rng(0).permutation(np.flatnonzero(out))[:PROBES]
     fixes = Fitted(method, rssi[~out], points[~out])(rssi[probes])
     errors = geometry.misses(fixes, points[probes])
     return float(np.quantile(errors, 0.9, method="higher"))
@@ -91,9 +99,9 @@ def _fitted(method: str, rssi: bytes, points: bytes) -> Fitted:
 
 
 def _estimator(method: str, scans: int, places: int) -> Any:
-    factory = methods.choose(method, {"default": KNOWN["knn"], **KNOWN})
+    make = factory(method)
     try:
-        model = factory()
+        model = make()
         classifies, regresses = is_classifier(model), is_regressor(model)
     except (TypeError, AttributeError) as error:
         raise Refusal(f"method {method!r} is not a scikit-learn model with defaults") from error
@@ -102,7 +110,7 @@ def _estimator(method: str, scans: int, places: int) -> Any:
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=0)
     if method == "knn":
-        model.set_params(n_neighbors=min(5, scans))
+        model.set_params(n_neighbors=min(model.n_neighbors, scans))
     if places == 1 and classifies and method != "i-adaboost":
         return DummyClassifier()
     if regresses and not get_tags(model).target_tags.multi_output:

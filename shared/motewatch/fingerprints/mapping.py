@@ -31,7 +31,13 @@ class Tuning(NamedTuple):
 
 REACHES, EXPONENTS = (0.5, 1.0), (2.0, 2.5, 3.0)
 WEIGHTS = tuple(product((4.0, 7.0, 10.0, 14.0), (0.5, 1.0, 2.0)))
-UNTUNED = Tuning(0.5, 2.5, 7.0, 1.0)
+"""The pairs of sharpness and trust that are tried."""
+UNTUNED = Tuning(0.5, 2.5, RadioMap.sharpness, RadioMap.trust)
+"""For a survey of one place, of which nothing can be left out."""
+BLURRED = 16
+"""The most places, itself among them, that a place borrows from."""
+CELLS_AT_ONCE = 20_000
+"""Bounds the memory that the evidence takes before it is rounded to bytes."""
 
 
 def fit(rssi: NDArray[np.float32], points: Floats) -> RadioMap:
@@ -110,7 +116,7 @@ def _trials(
 
 def _blur(places: Floats, reach: float) -> csr_array:
     """Gaussian weights on each place's neighbours, which average multipath away."""
-    distances, others = geometry.nearest(places, 16)
+    distances, others = geometry.nearest(places, BLURRED)
     row, rank = np.nonzero(distances <= 3 * reach)
     weights = np.exp(-0.5 * (distances[row, rank] / reach) ** 2)
     weights /= np.bincount(row, weights)[row]
@@ -126,8 +132,8 @@ def _evidence(cells: csr_array, absent: Floats, levels: Floats) -> NDArray[np.ui
     # One scan in twenty hears what the survey did not, mostly some 15 dB above silence.
     stray = 0.05 * fading[:, 15] + 1e-4
     evidence = np.empty((len(bins), cells.shape[0]), np.uint8)
-    for start in range(0, cells.shape[0], step := 20_000):
-        part = slice(start, start + step)
+    for start in range(0, cells.shape[0], CELLS_AT_ONCE):
+        part = slice(start, start + CELLS_AT_ONCE)
         ratio = np.log1p(cells[part] @ (fading.T / stray)).T - absent[part]
         evidence[:, part] = np.rint(ratio / NATS)
     return evidence

@@ -12,6 +12,7 @@ Method = Callable[[NDArray[np.float32]], NDArray[np.float64]]
 
 COLUMNS = "x", "y", "floor", "error_m"
 BEST_VOTED = 5
+"""Devices stand between surveyed places, so this many are averaged."""
 AT_ONCE = 256
 """Scans matched together, which bounds the memory that a long file takes."""
 

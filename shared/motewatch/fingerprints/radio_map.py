@@ -15,6 +15,9 @@ BIN = 2.0
 """The histograms' step, in dB."""
 NATS = 0.05
 """The unit in which log-likelihoods are stored, so that each is a byte."""
+NEGLIGIBLE = 5.0
+"""Places that score this much below the best are left out, or a thousand poor fits all over the
+site would outweigh a few good ones."""
 
 Floats = NDArray[np.float64]
 
@@ -45,12 +48,12 @@ class RadioMap:
     """By bin and cell: how much likelier that signal makes the place, in `NATS`."""
     deaf: Floats
     """Each place's log-likelihood of hearing nothing."""
-    sharpness: float = 8.0
+    sharpness: float = 7.0
     """The weight of the logarithm of the Sørensen distance."""
     trust: float = 1.0
     """The weight of the log-likelihood."""
     margin: float = 10.0
-    """The radius that holds nine fixes in ten, as a multiple of their `doubt`."""
+    """The radius that holds nine fixes in ten, as a multiple of their doubt (see `place`)."""
     _totals: Floats = field(init=False, repr=False)
     _floors: Floats = field(init=False, repr=False)
     _levels: NDArray[np.intp] = field(init=False, repr=False)
@@ -133,8 +136,7 @@ def _place(
         total = east = north = square = 0.0
         level = levels[best]
         for place in range(len(places)):
-            # A thousand poor fits, all over the site, must not outweigh a few good ones.
-            if scores[place] > scores[best] - 5:
+            if scores[place] > scores[best] - NEGLIGIBLE:
                 weight = np.exp(scores[place] - scores[best])
                 # Measured from the best place, since map coordinates can be in the millions.
                 x, y = places[place, 0] - places[best, 0], places[place, 1] - places[best, 1]

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from motewatch.positions.anchors import Anchors
-from motewatch.positions.fixes import Reason
 from motewatch.positions.network import Links
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.solver import solve
@@ -34,9 +33,7 @@ def analyze(
         measured = medians.select("src", "dst", column).drop_nulls()
         return Links(len(names), *(part.to_numpy(writable=True) for part in measured))
 
-    place, error, reason = solve(links("range"), links("rssi"), known, settings)
-    shown = np.where(np.isnan(known[:, :1]), place.round(3), place)
-    numbers = {**dict(zip("xyz", shown.T, strict=True)), "error_m": error.round(3)}
-    reasons = pl.Series([Reason(code).text for code in reason.tolist()], dtype=pl.String)
-    degrees = given.degrees(place) if given.origin else {}
-    return pl.DataFrame({"node": names, **numbers, "reason": reasons, **degrees}, nan_to_null=True)
+    fixes = solve(links("range"), links("rssi"), known, settings)
+    shown = fixes.columns(anchor=~np.isnan(known[:, 0]))
+    degrees = given.degrees(fixes.place) if given.origin else {}
+    return pl.DataFrame({"node": names, **shown, **degrees}, nan_to_null=True)

@@ -4,11 +4,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+MILLIMETRE = 1e-3
+"""The least length that counts. Zero would divide badly, and be no link in a sparse graph."""
 RADIUS_90 = 1.52
 """The radius that holds 90 % of a round two-dimensional Gaussian, over its RMS distance."""
 
@@ -23,10 +26,6 @@ class Reason(IntEnum):
     IN_LINE = 4
     NO_SURVEY = 5
     UNKNOWN_ACCESS_POINTS = 6
-
-    @property
-    def text(self) -> str | None:
-        return _TEXTS.get(self)
 
 
 _TEXTS = {
@@ -47,3 +46,11 @@ class Fixes(NamedTuple):
     error: Floats
     """The radius that holds the node 90 % of the time."""
     reason: Ints
+
+    def columns(self, anchor: NDArray[np.bool_]) -> dict[str, pl.Series]:
+        """`x, y, z, error_m, reason` as users see them: to the millimetre, but anchors as given."""
+        place = np.where(anchor[:, None], self.place, self.place.round(3))
+        numbers = {**dict(zip("xyz", place.T, strict=True)), "error_m": self.error.round(3)}
+        reasons = pl.Series([_TEXTS.get(code) for code in self.reason.tolist()], dtype=pl.String)
+        columns = {name: pl.Series(values, nan_to_null=True) for name, values in numbers.items()}
+        return columns | {"reason": reasons}

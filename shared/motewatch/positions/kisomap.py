@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import LinearOperator, eigs
-from scipy.special import fdtri
 
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.network import Links, without_short_circuits
@@ -22,9 +21,13 @@ from motewatch.positions.settings import PositionSettings
 BASIS = 600
 """The kernel is made of at most this many nodes. The others are placed as new nodes are."""
 COMPONENTS = 8
+"""The most that PLS takes."""
 SIGNIFICANCE = 0.05
+"""Of the F-test."""
 FOLDS = 10
+"""In how many groups the anchors are left out to find the radius."""
 NOISE_SAMPLE = 100
+"""The nodes whose links show the noise, by their excess over the shortest paths."""
 SHORTCUT = 2.0
 """Times the upper quartile of that excess, this is about three deviations of a range."""
 
@@ -141,6 +144,8 @@ class PlsKisomap(Kisomap):
     def _f_test(self, links: Links) -> Links:
         """The paper finds outlying nodes and does not say which of their links to cut. We cut the
         link that contributes most."""
+        from scipy.special import fdtri
+
         paths = self._paths(links)
         model = _pls(paths[self._anchors], self._given)
         paths = paths - paths.mean(axis=0)

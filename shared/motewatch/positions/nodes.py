@@ -11,6 +11,7 @@ from motewatch import limits
 from motewatch.changes import Changes
 from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Floats, Ints, Reason
+from motewatch.positions.messages import Position
 from motewatch.positions.pairs import HEARD
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.tracking import TRACK, follow
@@ -41,7 +42,6 @@ REFRESH = 30.0
 """Seconds after which a still node is published again, to show that it is still heard."""
 OVERDUE = 5
 """Paces after which a node's finer source of fixes gives way to a coarser."""
-_REASONS = [reason.text for reason in Reason]
 
 
 class Nodes(Table):
@@ -80,9 +80,7 @@ class Nodes(Table):
         nodes["source"][rows], nodes["reason"][rows], nodes["floor"][rows] = source, 0, floor[found]
         follow(nodes, rows, np.column_stack([*fixes[:2], times, ats])[found], self._speed)
         changed = ats[found] - old["told"] >= REFRESH
-        changed |= (np.nan_to_num(_answers(nodes[rows])) != np.nan_to_num(_answers(old))).any(
-            axis=1
-        )
+        changed |= (_answers(nodes[rows]) != _answers(old)).any(axis=1)
         nodes["told"][rows[changed]] = ats[found][changed]
         self.changes.mark(rows[changed])
 
@@ -92,29 +90,24 @@ class Nodes(Table):
         track, anchor = nodes["track"], nodes["source"] == Source.ANCHOR
         placed = anchor | (track["fixes"] > 0)
         place = np.where(placed[:, None], track["place"], math.nan)
-        shown = np.where(anchor[:, None], place, place.round(3))
-        methods = (nodes["source"] * placed).tolist()
-        numbers = {
+        fixes = Fixes(place, np.where(placed, track["error"], math.nan), nodes["reason"])
+        methods = [self._methods[source] for source in (nodes["source"] * placed).tolist()]
+        columns = {
+            "node": pl.Series(self.names(rows), dtype=pl.String),
             "time": np.where(placed & ~anchor, nodes["time"], nodes["heard"]["time"]),
-            **dict(zip("xyz", shown.T, strict=True)),
             "floor": nodes["floor"],
+            "method": pl.Series(methods, dtype=pl.String),
+            "anchor": anchor,
+            "moving": pl.Series(track["moving"].copy()).scatter(np.flatnonzero(~placed), None),
+            **fixes.columns(anchor),
             **anchors.degrees(place),
-            "error_m": np.where(placed, track["error"].round(3), math.nan),
         }
-        moving = pl.Series("moving", track["moving"].copy()).scatter(np.flatnonzero(~placed), None)
         return pl.DataFrame(
-            [
-                pl.Series("node", self.names(rows), pl.String),
-                *(pl.Series(*column, nan_to_null=True) for column in numbers.items()),
-                pl.Series("method", [self._methods[source] for source in methods], pl.String),
-                pl.Series("anchor", anchor),
-                moving,
-                pl.Series("reason", [_REASONS[code] for code in nodes["reason"]], pl.String),
-            ]
+            [pl.Series(name, columns[name], nan_to_null=True) for name in Position.model_fields]
         )
 
 
 def _answers(nodes: NDArray[np.void]) -> Floats:
     track = nodes["track"]
     parts = track["place"], track["error"], track["moving"], nodes["floor"], nodes["source"]
-    return np.column_stack(parts)
+    return np.asarray(np.nan_to_num(np.column_stack(parts)))

@@ -16,6 +16,8 @@ from motewatch.table import Table
 
 
 class Kind(IntEnum):
+    """What a pair measures."""
+
     RANGE = 0
     SIGNAL = 1
     SCAN = 2
@@ -45,6 +47,13 @@ SENDER_PACES = np.array([3, 20, 3])
 """A measurement ages out when its sender has gone on for `OWN_PACES` of the pair's and for this
 many of its own. Weak links lose most frames, so signals get longer."""
 SHORTEST_LIFE = 2.0
+"""Seconds for which a measurement counts, however brisk its sender."""
+STRAY = 60.0
+"""Seconds. A time so far behind the last, yet after the one before, shows that the last was off."""
+REDELIVERY, REDELIVERY_STEPS = 3600.0, 100
+"""No duplicate is further behind than both so many seconds and so many of its pair's steps."""
+MOST_PAIRS = 2 * limits.LINKS
+"""Each link may have a range beside its signal."""
 PAIRS_FULL, NODES_FULL = -1, -2
 
 
@@ -57,9 +66,9 @@ class Pairs:
 
     def __init__(self, nodes: Table, settings: PositionSettings) -> None:
         self._nodes, self._settings = nodes, settings
-        self.table = Table(PAIR, 2 * limits.LINKS, src=-1, time=-math.inf, before=-math.inf)
+        self.table = Table(PAIR, MOST_PAIRS, src=-1, time=-math.inf, before=-math.inf)
         self.clock = Clock()
-        self.taken = [0, 0, 0]
+        self.taken = [0] * len(Kind)
         """How many measurements there have been of each kind."""
 
     def find(self, kinds: Ints, src: list[str], dst: list[str]) -> Ints:
@@ -79,7 +88,8 @@ class Pairs:
         pairs, times = pairs[new], times[new]
         elapsed = self.clock.observe(pairs, times)
         _hear(self._nodes.rows, rows, pairs, times, elapsed)
-        self.taken = (self.taken + np.bincount(rows["kind"][pairs], minlength=3)).tolist()
+        counts = np.bincount(rows["kind"][pairs], minlength=len(Kind))
+        self.taken = (self.taken + counts).tolist()
         return new, elapsed
 
     def by_age(self) -> tuple[Ints, Ints]:
@@ -87,11 +97,9 @@ class Pairs:
         used = np.flatnonzero(self.table.rows["src"] >= 0)
         src, kind = self.table.rows["src"][used], self.table.rows["kind"][used]
         pulses = self.clock.pulses[used]
-        senders = np.full(3 * len(self._nodes.ids), math.inf)
-        np.minimum.at(
-            senders, 3 * src + kind, np.where(pulses["beats"] > 1, pulses["pace"], math.inf)
-        )
-        life = np.maximum(OWN_PACES * pulses["pace"], SENDER_PACES[kind] * senders[3 * src + kind])
+        paces = np.full((len(self._nodes.ids), len(Kind)), math.inf)
+        np.minimum.at(paces, (src, kind), np.where(pulses["beats"] > 1, pulses["pace"], math.inf))
+        life = np.maximum(OWN_PACES * pulses["pace"], SENDER_PACES[kind] * paces[src, kind])
         passed = self._nodes.rows["heard"]["sent"][src] - pulses["seen"]
         old = passed > np.maximum(life, SHORTEST_LIFE)
         old |= self.clock.elapsed - pulses["seen"] > self._settings.max_age
@@ -132,8 +140,9 @@ def _smooth(
         step = time - pair["time"]
         # A time no later than the last is a duplicate, unless the sender's clock was put right:
         # after one stray date, or by more than any redelivery could be behind.
-        stray = step < -60 and time > pair["before"]
-        if step <= 0 and not stray and -step <= max(3600, 100 * (pair["time"] - pair["before"])):
+        stray = step < -STRAY and time > pair["before"]
+        oldest = max(REDELIVERY, REDELIVERY_STEPS * (pair["time"] - pair["before"]))
+        if -oldest <= step <= 0 and not stray:
             continue
         new[at], kind, change = True, pair["kind"], values[at] - pair["value"]
         pair["before"], pair["time"] = pair["time"], time

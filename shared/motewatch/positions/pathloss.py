@@ -26,6 +26,7 @@ NEAR_FIELD = 0.5
 STRONG_LINKS = 12
 """A node's further links cross the same walls as these, so they count less and less."""
 UNHEARD_WEIGHT = 0.5
+"""Silence has other causes than distance, so it counts for less than a signal."""
 WILD = 20.0
 """The most that a link's squared residual, in deviations, can cost: it may be false or blocked."""
 OUTSKIRTS = 0.15
@@ -33,6 +34,7 @@ OUTSKIRTS = 0.15
 OVERHANG = 0.5
 """In the same unit, how far beyond the anchors that prior still draws a node in."""
 SWEEPS, BURN_IN = 200, 60
+"""Passes over the nodes in a chain, and how many of the first are left out of the mean."""
 CHAINS, CHAINED_LINKS = 8, 100_000
 """The most chains, and the most links in all of them together."""
 CENTROID_SHARE = 0.3
@@ -60,6 +62,7 @@ def locate(signals: Links, known: Floats, thorough: bool) -> tuple[Floats, Float
     if not direct[free].all():
         start = np.where(direct[:, None], centroid, sketch(lengths(heard), known))
     links, weight, bound = _evidence(signals, heard, random)
+    # The anchors' convex hull, as how far they reach in each of some directions.
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     outward = np.column_stack([np.cos(angles), np.sin(angles)])
     spread = np.sqrt(anchors[:, :2].var(axis=0).sum())
@@ -88,6 +91,7 @@ def locate(signals: Links, known: Floats, thorough: bool) -> tuple[Floats, Float
 def _centroid(heard: Links, known: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     """The mean of the anchors that each node hears, by their power; and whether it hears any."""
     anchor = ~np.isnan(known[:, 0])
+    # A little flatter than the power itself, so that the nearest anchor does not take all.
     power = heard.valued(10 ** (heard.value / 12)).graph()
     sums = (power + power.T) @ np.column_stack([np.nan_to_num(known), anchor])
     direct = sums[:, 3] > 0
@@ -163,6 +167,7 @@ def _sample(
                 x = place[node, 0] + step * np.random.standard_normal()
                 y = place[node, 1] + step * np.random.standard_normal()
                 z = place[node, 2]
+                # Now and then it also tries the height of an anchor.
                 if np.random.random() < 0.3:
                     z = heights[int(np.random.random() * len(heights))]
                 worse = _remoteness(hull, x, y) - _remoteness(hull, place[node, 0], place[node, 1])

@@ -12,7 +12,7 @@ from motewatch import limits
 from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Ints, Reason
 from motewatch.positions.nodes import Nodes, Source
-from motewatch.positions.pairs import NODES_FULL, PAIRS_FULL, Kind, Pairs
+from motewatch.positions.pairs import MOST_PAIRS, NODES_FULL, PAIRS_FULL, Kind, Pairs
 from motewatch.positions.scans import Scans
 from motewatch.positions.settings import PositionSettings
 from motewatch.processor import Outputs, Processor, State
@@ -23,12 +23,15 @@ PAIRS_A_SECOND = 5_000
 """A site with more pairs than this waits longer than a second between solves."""
 SIGNAL_INTERVALS = 2
 """Signals are smoothed over seconds, so news of them alone waits this many intervals."""
+ALMOST = 0.9
+"""This share of a wait is enough, or rounds that come once an interval would miss every other turn
+by their jitter."""
 AFRESH = 32
 """Every so many solves also start from nothing, in case the map has folded."""
 SWEEP = 5.0
 """The least seconds between two searches for what to forget."""
 FULL = {
-    PAIRS_FULL: f"a site holds at most {2 * limits.LINKS:,} measured pairs",
+    PAIRS_FULL: f"a site holds at most {MOST_PAIRS:,} measured pairs",
     NODES_FULL: f"a site holds at most {limits.POSITIONED_NODES:,} positioned nodes",
 }
 
@@ -39,7 +42,8 @@ class Progress:
 
     solves: int = 0
     at: float = -1e9
-    taken: list[int] = field(default_factory=lambda: [0, 0, 0])
+    """The site's `elapsed`. At first it is long ago, but finite, as a snapshot is JSON."""
+    taken: list[int] = field(default_factory=lambda: [0] * len(Kind))
     layout: int = 0
     """Counts the changes of anchors and of method, which can move any node."""
 
@@ -203,8 +207,7 @@ class PositionProcessor(Processor):
     def _solve_is_due(self) -> bool:
         solved, taken = self._solved, self._pairs.taken
         interval = max(self.settings.interval, len(self._pairs.table.index) / PAIRS_A_SECOND)
-        # Rounds that come once an interval must not miss every other turn by their jitter.
-        waited = (self._pairs.clock.elapsed - solved.at) / 0.9
+        waited = (self._pairs.clock.elapsed - solved.at) / ALMOST
         urgent = self._layout != solved.layout or taken[Kind.RANGE] != solved.taken[Kind.RANGE]
         news = urgent or taken[Kind.SIGNAL] != solved.taken[Kind.SIGNAL]
         if not (news and self._anchors.places):

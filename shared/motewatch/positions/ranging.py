@@ -3,14 +3,18 @@
 import numpy as np
 
 from motewatch.positions import springs
-from motewatch.positions.fixes import RADIUS_90, Floats
+from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats
 from motewatch.positions.network import Links
 from motewatch.positions.scaling import sketch
 from motewatch.positions.terrain import Terrain
 
 ROUNDS = 12
+SETTLED = 0.2
+"""The rounds end sooner when 99 % of the coordinates shift by less than this share of the noise."""
 STEPS = 2
 """Gauss-Newton steps in a round, between estimates of the noise and the heights."""
+MOST_UNSEEN = 0.2
+"""Earlier places are no start when more than this share of the nodes has none."""
 USUAL_NOISE = 0.02
 """Of the median range. It counts as much as `USUAL_WEIGHT` links more than the fit needs."""
 USUAL_WEIGHT = 2
@@ -26,7 +30,7 @@ def locate(
     fits = []
     if start is not None:
         unseen = np.isnan(start[:, 0])[np.isnan(known[:, 0]) & (links.degree > 0)].mean()
-        if unseen < 0.2:
+        if unseen < MOST_UNSEEN:
             fits.append(Fit(links, known, start))
     if afresh or not fits:
         fits.append(Fit(links, known, sketch(links, known)))
@@ -48,12 +52,12 @@ class Fit:
         self.place = np.where(anchor[:, None], known, start)
         self.place[np.isnan(self.place[:, 0])] = known[anchor].mean(axis=0)
         self._outward = anchor[links.src] != anchor[links.dst]
-        self._usual = max(USUAL_NOISE * float(np.median(links.value)), 1e-3)
-        self._reach = np.maximum(links.total(links.value) / np.maximum(links.degree, 1), 1e-3)
+        self._usual = max(USUAL_NOISE * float(np.median(links.value)), MILLIMETRE)
+        self._reach = np.maximum(links.total(links.value) / np.maximum(links.degree, 1), MILLIMETRE)
         for _ in range(ROUNDS):
             before = self.place[self.free]
             self._round()
-            if np.quantile(abs(self.place[self.free] - before), 0.99) < 0.2 * self.noise:
+            if np.quantile(abs(self.place[self.free] - before), 0.99) < SETTLED * self.noise:
                 break
         self._learn_noise()
 
@@ -77,7 +81,6 @@ class Fit:
             self.place += stiffness.solve(force)
 
     def _residuals(self) -> tuple[Floats, Floats]:
-        """Each link's measured less its fitted length, and the unit vector from `dst` to `src`."""
         return springs.stretch(self.place, self.links.src, self.links.dst, self.links.value)
 
     def _learn_noise(self) -> None:
@@ -103,9 +106,9 @@ class Fit:
         slope = self._outward / (2 * np.maximum(self.links.value, self.noise))
         weighted = slope * springs.weights(residual, self._variance)
         information = weighted @ slope
-        square = (
-            (self.place[self.free, 2] - level) ** 2
-        ).mean() + weighted @ residual / information
+        square = ((self.place[self.free, 2] - level) ** 2).mean()
+        square += weighted @ residual / information
+        # Within four deviations of none, a drop may be only noise.
         if level == 0 or square * np.sqrt(information) < 4:
             return 0.0
         return float(np.sqrt(square) * (-1 if np.sqrt(square) < level + 0.5 else 1))

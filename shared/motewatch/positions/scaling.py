@@ -7,6 +7,7 @@ from motewatch.positions.fixes import Floats
 from motewatch.positions.network import Links, without_short_circuits
 
 LANDMARKS = 16
+"""The nodes from which a sketch measures its paths."""
 FLAT = 0.35
 """Anchors whose least spread is under this share of the next lie on a surface, not in a volume."""
 

@@ -10,7 +10,6 @@ import polars as pl
 from motewatch.fingerprints import training
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey
-from motewatch.methods import choose
 from motewatch.positions.fixes import Fixes, Floats, Reason
 from motewatch.processor import State
 
@@ -27,9 +26,9 @@ class Scans:
     def __init__(self, settings: FingerprintSettings) -> None:
         if settings.method != "default":
             # A misspelt method is refused now, not when the first survey comes.
-            from motewatch.fingerprints.baselines import KNOWN
+            from motewatch.fingerprints.baselines import factory
 
-            choose(settings.method, KNOWN)
+            factory(settings.method)
         self._settings = settings
         self._survey = Survey(settings)
         self._trained: State = {"version": 0, "method": settings.method, "model": None}
@@ -63,10 +62,8 @@ class Scans:
         """A fix and a floor for each of the `count` scans in these lines."""
         found, reason = np.full((count, 4), math.nan), Reason.NO_SURVEY
         if self._matcher:
-            found, reason = (
-                self._matcher.locate(scans).to_numpy()[:, 1:],
-                Reason.UNKNOWN_ACCESS_POINTS,
-            )
+            found = self._matcher.locate(scans).to_numpy()[:, 1:]
+            reason = Reason.UNKNOWN_ACCESS_POINTS
         x, y, floor, error = found.T
         place = np.column_stack([x, y, np.full(count, math.nan)])
         return Fixes(place, error, np.where(np.isnan(x), reason, Reason.NONE)), floor

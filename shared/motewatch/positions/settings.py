@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from motewatch import limits
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.settings import Section
 
@@ -21,7 +22,7 @@ class PositionSettings(Section):
     """The nearest neighbours that each node keeps in the graph of the Isomap methods."""
     interval: float = Field(1.0, ge=0, le=86_400)
     """The least seconds between two live solves. Large sites wait longer."""
-    max_age: float = Field(86_400.0, gt=0, le=30 * 86_400)
+    max_age: float = Field(86_400.0, gt=0, le=limits.FORGET_SECONDS)
     """The most seconds for which a measurement counts. It ages out sooner if its pair of nodes
     usually reports more often."""
     tracking: bool = True

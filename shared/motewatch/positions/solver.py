@@ -8,7 +8,7 @@ import numpy as np
 
 from motewatch.methods import choose
 from motewatch.positions import custom, pathloss, ranging
-from motewatch.positions.fixes import Fixes, Floats, Reason
+from motewatch.positions.fixes import MILLIMETRE, Fixes, Floats, Reason
 from motewatch.positions.kisomap import Isomap, Kisomap, Mds, PlsKisomap
 from motewatch.positions.network import Links, obstacles
 from motewatch.positions.settings import PositionSettings
@@ -17,8 +17,6 @@ PAPER = {"pls-kisomap": PlsKisomap, "kisomap": Kisomap, "isomap": Isomap, "mds":
 METHODS: dict[str, Callable[..., Any]] = {"default": lambda settings: None, **PAPER}
 FIRM = 3
 """Ranges that hold a node in place."""
-SHORTEST = 1e-3
-"""Metres. In a sparse graph a length of zero would be no link at all."""
 
 Locate = Callable[[Links, Floats], tuple[Floats, Floats]]
 
@@ -55,7 +53,7 @@ def solve(
         start = np.column_stack([start[:, :2] - origin[:2], np.nan_to_num(start[:, 2])])
 
     by_range, by_signal = _locators(embedding(settings), start, afresh)
-    ranges = replace(ranges, value=ranges.value.clip(SHORTEST))
+    ranges = replace(ranges, value=ranges.value.clip(MILLIMETRE))
     fixes = _stage(ranges, local, by_range)
     firm = anchor | (fixes.reason == Reason.NONE) & (ranges.merged().degree >= FIRM)
     if signals.degree[~firm].any():

@@ -1,11 +1,11 @@
 """What the anchors' heights say about the height of a node among them."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from motewatch.positions.fixes import Floats
+from motewatch.positions.fixes import MILLIMETRE, Floats
 
 MOST_ANCHORS = 64
+"""More are thinned out, as the cost grows with their cube."""
 FEWEST_ANCHORS = 6
 """With fewer, any heights would pass for a smooth surface."""
 WIDTHS = (0.5, 1.0, 2.0, 4.0, 8.0)
@@ -24,13 +24,13 @@ class Terrain:
     def __init__(self, anchors: Floats) -> None:
         anchors = anchors[:: -(-len(anchors) // MOST_ANCHORS)]
         self._plan, self._level = anchors[:, :2], anchors[:, 2].mean()
-        self.level = bool(np.ptp(anchors[:, 2]) < 1e-3)
+        self.level = bool(np.ptp(anchors[:, 2]) < MILLIMETRE)
         if self.level:
             return
         heights, count = anchors[:, 2] - self._level, len(anchors)
         shapes = ROUGHNESS if count >= FEWEST_ANCHORS else ROUGHNESS[:1]
         widths, rough = (grid.ravel() for grid in np.meshgrid(WIDTHS, shapes))
-        widths = widths * max(np.sqrt(self._plan.var(axis=0).sum()), 1e-3)
+        widths = widths * max(np.sqrt(self._plan.var(axis=0).sum()), MILLIMETRE)
         kernels = self._kernel(self._plan, widths[:, None, None])
         kernels += rough[:, None, None] * np.eye(count)
         inverses = np.linalg.inv(kernels)
@@ -48,4 +48,7 @@ class Terrain:
         return self._level + near @ self._weights, self._size * np.maximum(unexplained, 0)
 
     def _kernel(self, plan: Floats, width: Floats) -> Floats:
+        # Level anchors, the usual case, are spared this import.
+        from scipy.spatial.distance import cdist
+
         return np.asarray(np.exp(-0.5 * cdist(plan, self._plan, "sqeuclidean") / width**2))

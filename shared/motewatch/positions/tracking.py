@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from motewatch.positions.fixes import RADIUS_90, Floats, Ints
+from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats, Ints
 
 STILL, STRAIGHT, TURNING = range(3)
 # A model's state is a place, a velocity, and their covariance.
@@ -69,13 +69,14 @@ def follow(nodes: NDArray[np.void], rows: Ints, fixes: Floats, speed: float) -> 
         for axis in range(3):
             place[axis] = 0.0 if math.isnan(fix[axis]) else fix[axis]
         error, time, at = fix[3], fix[4], fix[5]
-        noise, step = max(error / RADIUS_90, 1e-3) ** 2 / 2, at - track["at"]
+        noise, step = max(error / RADIUS_90, MILLIMETRE) ** 2 / 2, at - track["at"]
         # The node's own clock is the finer, unless it has jumped.
         if time > track["time"] and abs(time - track["time"] - step) < PATIENCE:
             step = time - track["time"]
         off = (place[0] - track["place"][0]) ** 2 + (place[1] - track["place"][1]) ** 2
         usual = 2 * noise + (HOLD * track["error"]) ** 2
         reach = usual + (speed * step) ** 2
+        # A fix that is far finer than those before it, as from a new range, replaces them.
         anew = speed == 0 or track["fixes"] < SETTLING or error < track["fix_error"] / 4
         odd = not anew and off > GATE * (reach if track["moving"] else usual / 2)
         track["doubted"] = odd and not track["doubted"] and 0 < step < PATIENCE
