@@ -1,14 +1,14 @@
 """Each link's true PRR and the cause of its losses, over fixed intervals."""
 
 import numpy as np
-import polars as pl
 
 from motewatch_simulator.chance import Flags, Floats, Ints
-from motewatch_simulator.frames import Frames, texts
+from motewatch_simulator.frames import Columns, Named, Piece, texts
 from motewatch_simulator.network import Network
 from motewatch_simulator.scenario import Radio
 
 GOOD = 0.9
+"""A link that gets this share through is given no cause."""
 HOPELESS = 1e-4
 """A pair whose chance has never been above this is not a link."""
 
@@ -45,14 +45,15 @@ class LinkTruth:
         ):
             sums += np.bincount(cells, values.ravel(), sums.size).reshape(sums.shape)
 
-    def until(self, end: float) -> Frames:
+    def until(self, end: float) -> Piece:
         """The intervals that are over."""
         over = int(end / self._seconds) - self._closed
         if over <= 0:
             return {}
         self._open(over)
         sums, self._sums = self._sums[:, :over], self._sums[:, over:].copy()
-        known = self._known | np.logical_or.accumulate(sums[4] > HOPELESS * self._frames)
+        *_, chances = sums
+        known = self._known | np.logical_or.accumulate(chances > HOPELESS * self._frames)
         interval, sender, receiver = np.nonzero(known)
         times = (self._closed + interval + 1).astype(np.float64) * self._seconds
         self._closed, self._known = self._closed + over, known[-1]
@@ -61,16 +62,16 @@ class LinkTruth:
         losses = np.round([self._frames - sent, sent - met, met - clear, clear - received], 6)
         good = np.round(received, 6) >= GOOD * self._frames
         of_sent = np.where(sent > 0, sent, np.nan)
-        links = {
-            "src": self._network.names.gather(self._senders[sender]),
-            "dst": self._network.names.gather(self._receivers[receiver]),
+        links: Columns = {
+            "src": self._network.named(self._senders[sender]),
+            "dst": self._network.named(self._receivers[receiver]),
             "time": self._network.stamp(times),
             "frames": sent.astype(np.int64),
             "prr": np.round(received / of_sent, 4),
             "prr_clear": np.round(possible / of_sent, 4),
-            "cause": _CAUSES.gather(np.where(good, len(losses), losses.argmax(axis=0))),
+            "cause": Named(_CAUSES, np.where(good, len(losses), losses.argmax(axis=0))),
         }
-        return {"truth/links": pl.DataFrame(links, nan_to_null=True)}
+        return {"truth/links": links}
 
     def _open(self, intervals: int) -> None:
         if (more := intervals - self._sums.shape[1]) > 0:

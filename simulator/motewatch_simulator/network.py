@@ -6,7 +6,7 @@ import numpy as np
 
 from motewatch.errors import Refusal
 from motewatch_simulator.chance import Floats, Ints, Seed
-from motewatch_simulator.frames import texts
+from motewatch_simulator.frames import Named, texts
 from motewatch_simulator.messages import Role
 from motewatch_simulator.scenario import Area, Group, Scenario
 
@@ -70,6 +70,9 @@ class Network:
             raise Refusal(f"node: the scenario has none named {name!r:.60}")
         return self._numbers[name]
 
+    def named(self, nodes: Ints) -> Named:
+        return Named(self.names, nodes)
+
     def stamp(self, times: Floats | float) -> Floats:
         """As Unix seconds, to the millisecond."""
         return np.asarray(self.start + times, np.float64).round(3)
@@ -102,7 +105,7 @@ class Network:
 
 
 def distances(these: Floats, those: Floats) -> Floats:
-    """From each of `these` places (rows) to each of `those` (columns)."""
+    """From each of `these` places (rows) to each of `those` (columns), without scipy's import."""
     squares = np.zeros((len(these), len(those)))
     for axis in range(these.shape[1]):
         squares += np.subtract.outer(these[:, axis], those[:, axis]) ** 2
