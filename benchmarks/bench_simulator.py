@@ -1,21 +1,26 @@
 """`motewatch simulate` publishing to Mosquitto. It must keep ahead of the link worker.
 
 The time is all of the process's but its start: it includes the other inputs, the truth and MQTT.
+The worker is given the same packets, in arrays of 100.
 """
 
+import json
 import resource
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
+from benchmarks.bench_workers import rate
 from benchmarks.harness import Figure
+from motewatch import wire
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.simulator import Simulator
 from tests.support.processes import MOTEWATCH, Mosquitto
 
-LINK_WORKER = 450
-"""The thousands of packets that the link worker takes in a CPU-second."""
+MOST_TAKEN = 1_000_000
 MESHES = {
     "25 motes": "",
     "200 motes": "area = { width = 110, depth = 110 }\nnodes = [{ count = 200 }]",
@@ -40,16 +45,18 @@ def measure() -> Iterator[Figure]:
 
 
 def _full_speed(broker: str, scenario: str | Path, seconds: float) -> Figure:
-    simulator, packets = Simulator(load(scenario)), 0
+    simulator, frames = Simulator(load(scenario)), []
     while (left := seconds - simulator.elapsed) > 0:
-        packets += len(simulator.advance(min(left, simulator.stride)).get("packets", ()))
-    spent = _spent(broker, scenario, seconds, speed=0)
+        frames.append(simulator.advance(min(left, simulator.stride)).get("packets"))
+    packets = pl.concat(frame for frame in frames if frame is not None)
+    ours = len(packets) / _spent(broker, scenario, seconds, speed=0)
+    arrays = wire.payloads("packets", packets.head(MOST_TAKEN), 10_000)
+    worker = rate("links", "packets", [row for array in arrays for row in json.loads(array)], 100)
     return Figure(
-        f"Simulator to MQTT: {simulator.scenario.name}",
-        packets / spent / 1000,
-        "thousand packets per CPU-second",
-        at_least=LINK_WORKER,
-        detail=f"{packets:,} packets in {spent:.2f} s",
+        f"Simulator to MQTT against the link worker: {simulator.scenario.name}",
+        ours / worker,
+        at_least=1,
+        detail=f"{ours:,.0f} against {worker:,.0f} packets a second",
     )
 
 

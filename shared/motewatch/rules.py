@@ -72,7 +72,7 @@ def _rules(kind: str) -> tuple[list[pl.Expr], list[tuple[pl.Expr, pl.Expr]]]:
         elif dtype is pl.String and name != "reason":
             why = f"{name}: must have 1 to {limits.ID_CHARACTERS} characters, none of them NUL"
             fits = column.str.len_chars().is_between(1, limits.ID_CHARACTERS)
-            faults.append((~fits | column.str.contains("\0", literal=True), pl.lit(why)))
+            faults.append((~fits | column.cast(pl.Binary).bin.contains(b"\0"), pl.lit(why)))
     return cleaned, faults + _particular(kind)
 
 

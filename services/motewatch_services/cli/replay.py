@@ -32,7 +32,7 @@ def replay(
     broker_port: options.BrokerPort = None,
     config: options.Config = None,
 ) -> None:
-    """Publish a table or a recording to the broker, for the running workers."""
+    """Publish a table or a recording, for the running workers."""
     from motewatch.topics import check_site
     from motewatch_services.files.contents import Files
     from motewatch_services.files.replaying import Replay

@@ -11,4 +11,4 @@ def require(*packages: str) -> None:
         try:
             import_module(name)
         except ImportError:
-            raise Refusal(f"a cluster needs {name}: install the extra `cluster`") from None
+            raise Refusal(f"a cluster needs {name}: pip install '.[cluster]' in a clone") from None
