@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from base64 import b64encode
+from http import HTTPStatus
 from http.client import HTTPException
 from urllib import request
 from urllib.parse import unquote, urlsplit
@@ -18,11 +19,14 @@ from motewatch_services.settings import Settings
 log = logging.getLogger(__name__)
 
 PAGE = 100
+"""Stored events that one thread is given to post."""
 TIMEOUT = 10.0
+"""Seconds that a receiver has to answer."""
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 60.0
 REFUSALS = 5
 """Then an alert that the receiver will not take is passed over, for it holds up the others."""
-TRY_LATER = (408, 425, 429)
+TRY_LATER = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MANY_REQUESTS)
+"""Client errors that are no refusal."""
 
 
 class Webhooks:
@@ -73,10 +77,10 @@ class Webhook:
         if len(page) < PAGE:
             self._seen = self._results.newest_event
         if page:
-            self._poster = threading.Thread(target=self._post, args=(self._url, page), daemon=True)
+            self._poster = threading.Thread(target=self._send, args=(self._url, page), daemon=True)
             self._poster.start()
 
-    def _post(self, url: SecretStr, page: list[tuple[int, Record]]) -> None:
+    def _send(self, url: SecretStr, page: list[tuple[int, Record]]) -> None:
         for position, record in page:
             ours = record.site == self._site if self._site else record.site not in self._others
             if ours and record.topic == Alert.topic:

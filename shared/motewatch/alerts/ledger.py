@@ -12,7 +12,9 @@ from motewatch.alerts.timeline import Timeline
 from motewatch.processor import Outputs, State
 
 Key = tuple[Rule, str, str | None]
+"""A trouble's rule, subject and detail."""
 NODES_LISTED = 100
+"""The most nodes that a message names, so that a large site's alert stays small."""
 
 _TEXT = dict.fromkeys(("alert", "subject", "rule", "detail", "message", "cause"), pl.String)
 _TOLD: dict[str, Any] = {**_TEXT, "time": pl.Float64, "nodes": pl.List(pl.String)}

@@ -10,6 +10,7 @@ from motewatch.links.messages import Node
 from motewatch.processor import State
 
 NETWORK = "network"
+"""The subject of `network_silent`."""
 CROWD = 3
 """Nodes that are less likely to have stopped one by one than for a common reason."""
 GATHER = 3.0

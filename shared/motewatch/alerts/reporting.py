@@ -1,5 +1,6 @@
 """Silence of the nodes that send readings but no packets, of which the links job knows nothing."""
 
+import math
 from dataclasses import astuple, dataclass
 
 from motewatch.alerts.ledger import Ledger, Trouble
@@ -28,7 +29,7 @@ class Pulse:
     @property
     def patience(self) -> float:
         regular = self.gaps >= KNOWN and self.longest <= REGULAR * self.mean
-        return max(PERIODS * self.mean, GATHER) if regular else float("inf")
+        return max(PERIODS * self.mean, GATHER) if regular else math.inf
 
 
 class ReportingRules:

@@ -40,8 +40,9 @@ def analyze(features: pl.DataFrame, train: pl.DataFrame, settings: FusionSetting
 
 
 def numbers(frame: pl.DataFrame, names: list[str]) -> Floats:
-    numbers = np.empty((len(frame), len(names)))
+    """These columns as a matrix, with NaN for whatever is no usable number."""
+    matrix = np.empty((len(frame), len(names)))
     for at, name in enumerate(names):
-        numbers[:, at] = frame[name].cast(pl.Float64, strict=False).to_numpy()
-    numbers[np.abs(numbers) > rules.LARGEST_VALUE] = np.nan
-    return numbers
+        matrix[:, at] = frame[name].cast(pl.Float64, strict=False).to_numpy()
+    matrix[np.abs(matrix) > rules.LARGEST_VALUE] = np.nan
+    return matrix

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -19,7 +18,6 @@ from motewatch.fusion.dag_svm import DagSvm
 
 KNOWN: dict[str, Callable[[], Any]] = {
     "default": DagSvm,
-    "dag-svm": DagSvm,
     "plain-dag-svm": partial(DagSvm, order="plain"),
     "svm": SVC,
 }
@@ -38,6 +36,9 @@ def make(method: str) -> Any:
         ) from error
     if isinstance(model, DagSvm):
         return model
+    # It brings scikit-learn's neighbours and decompositions with it, which DagSvm does without.
+    from sklearn.impute import SimpleImputer
+
     if model.get_params().get("random_state", 0) is None:
         model.set_params(random_state=0)
     return make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), model)

@@ -1,5 +1,6 @@
 """DAG-SVM: pairwise support vector machines, asked in the order of their separability."""
 
+import math
 from itertools import product
 from typing import Any, Literal, Self
 
@@ -15,10 +16,12 @@ from motewatch.fusion import dag
 from motewatch.fusion.dag import Floats
 
 PENALTIES = (1.0, 10.0, 100.0)
+"""Tried when `C` is None. They span most of the way between the paper's two, 1 and 300."""
 MEDIAN_FACTORS = (2.0, 1.0, 0.5, 0.25)
 """The widths tried, in median distances. Far wider, the kernel is flat; far narrower, each
 support vector is alone."""
 FULL_WIDTHS = tuple(2.0**power for power in range(4, -4, -1))
+"""The widths of the `full` search, in standard deviations."""
 FOLDS = 5
 SEARCHED = 2_000
 """The most samples that the search uses, since it holds all of their distances."""
@@ -105,8 +108,7 @@ class DagSvm(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _search(self, rows: Floats, labels: NDArray[np.intp]) -> tuple[float, float]:
         """The width and penalty that cross-validate best; of equals, the smoothest."""
-        rank = _ranks(labels)
-        kept = rank % -(-len(labels) // SEARCHED) == 0
+        kept = _ranks(labels) % math.ceil(len(labels) / SEARCHED) == 0
         rows, labels = rows[kept], labels[kept]
         squares = dag.square_distances(rows, rows)
         if self.width == "median":

@@ -27,6 +27,7 @@ _COLUMNS = (
     ("label", pl.String, None),
     ("gone", pl.Boolean, False),
 )
+"""Of `fused`: each one's name, its type, and its value where a message leaves it out."""
 
 Refused = Iterator[tuple[int, str]]
 
@@ -36,9 +37,9 @@ class FusionProcessor(Processor):
 
     def __init__(self, settings: FusionSettings, outliers: OutlierSettings | None = None) -> None:
         if settings.method != "default":
+            # A misspelt method is refused now, at the cost of importing scikit-learn.
             from motewatch.fusion import classifiers
 
-            # A misspelt method is refused now, and not when the first label comes.
             classifiers.make(settings.method)
         self._settings = settings
         self._detector = Detector(outliers)
@@ -52,8 +53,6 @@ class FusionProcessor(Processor):
         self._dropped: list[Group] = []
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
-        if rows.is_empty() or kind not in ("readings", "labels"):
-            return {}
         refused = dict(self._read(rows) if kind == "readings" else self._label(rows))
         if not refused:
             return {}
@@ -153,10 +152,8 @@ class FusionProcessor(Processor):
         self._changes.mark(np.fromiter(touched, np.intp))
 
     def _label(self, labels: pl.DataFrame) -> Refused:
-        marks = labels["group"].is_null()
-        if marks.any():
-            self._detector.mark(labels.filter(marks))
-        spans = labels.filter(~marks)["row", "group", "label", "time", "until"]
+        self._detector.mark(labels)
+        spans = labels.drop_nulls("group")["row", "group", "label", "time", "until"]
         for row, name, *span in spans.iter_rows():
             if name not in self._places:
                 yield row, f"group: {name!r} is not in the settings (fusion.groups)"

@@ -14,6 +14,7 @@ SHORTEST_LIFE = 2.0
 UNKNOWN_PACE = 3_600.0
 """The slowest usual period, taken for a sensor that has reported only once."""
 MAD_TO_SIGMA = 1.4826
+"""A Gaussian's standard deviation, in median deviations."""
 BIWEIGHT = 7.0
 """Standard deviations at which a value counts for nothing. It is wider than the usual 4.685, since
 the detector takes the faults out and sound sensors differ by their place and calibration."""

@@ -19,8 +19,8 @@ class FusionSettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     method: str = "default"
-    """The classifier of states: `default` (also `dag-svm`), `plain-dag-svm`, `svm`, or
-    `module:Class` for any scikit-learn classifier."""
+    """The classifier of states: `default` (DAG-SVM), `plain-dag-svm`, `svm`, or `module:Class`
+    for any scikit-learn classifier."""
     groups: dict[Id, Annotated[list[Id], Field(min_length=1)]] = Field({})
     """The nodes of each group. With none set, one group named `site` holds every node."""
     features: tuple[str, ...] = ()

@@ -45,5 +45,5 @@ def analyze(
 
 def _judged(detector: Detector, readings: pl.DataFrame) -> pl.DataFrame:
     verdicts = detector.judge(readings)
-    fresh = verdicts.fresh | np.isnan(verdicts.lines.value)
+    fresh = verdicts.lines.fresh | np.isnan(verdicts.lines.value)
     return readings.with_columns(score=verdicts.score, kind=verdicts.kind, fresh=fresh)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numba import njit
 from numpy.typing import NDArray
 
 from motewatch import limits
 from motewatch.clock import LONGEST_STEP, Clock
+from motewatch.compiled import Records, kernel, record
 from motewatch.processor import State
 from motewatch.table import Table
 
@@ -17,24 +17,36 @@ CHANNELS = 200_000
 """The most that a live site holds: about 250 MB."""
 CROWDED = f"a node has at most {limits.ATTRIBUTES} attributes, and a site {CHANNELS:,} in all"
 SWEEP_SECONDS = 3600.0
+"""Between searches for silent channels, which may stay for days."""
 LEAP = 100.0
 """In paces. After a longer step the clock may be wrong, so we remember where it came from."""
 RESET_AFTER = 8
 """Old times in a row, amid other nodes' new ones, that show a clock which was set back."""
 
-CHANNEL = np.dtype(
-    [
-        *((name, "i8") for name in ("node", "attribute", "behind", "turn", "values")),
-        *((name, "f8") for name in ("first", "time", "before", "leap", "late", "pace")),
-        *((name, "f8") for name in ("seen", "idle", "value", "expected", "score")),
-    ]
+CHANNEL = record(
+    node="i8",
+    attribute="i8",
+    behind="i8",  # old times in a row
+    turn="i8",  # the site's count of new values when it last sent any
+    values="i8",  # bits for each value taken at `time`
+    first="f8",  # its earliest own time
+    time="f8",  # and its latest
+    before="f8",  # its last leap went from here
+    leap="f8",  # to here
+    late="f8",  # the last old time
+    pace="f8",
+    seen="f8",  # the site's elapsed time at its last value
+    idle="f8",  # and the site's idle time then
+    # Its last value, and the verdict on it.
+    value="f8",
+    expected="f8",
+    score="f8",
 )
-"""`time` is its latest own time, and `seen` and `idle` the site's clocks then; `values` has bits
-for each value taken at `time`. Its last leap went from `before` to `leap`. `behind` counts old
-times, the last being `late`, and `turn` is the site's count of new values when it last sent any.
-The rest is its last value and the verdict on it."""
-OWNER = np.dtype([("channels", "i8")])
+"""One attribute of one node, whatever the method."""
+OWNER = record(channels="i8")
 """A node or an attribute. It is forgotten with its last channel."""
+
+_PARTS = ("table", "nodes", "attributes", "clock")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +58,7 @@ class Lines:
     time: NDArray[np.float64]
     value: NDArray[np.float64]
     fresh: NDArray[np.bool_]
+    """False for a duplicate, a late line, or one with no value."""
     elapsed: NDArray[np.float64]
     """The site's `Clock.elapsed` at each fresh line."""
     pace: NDArray[np.float64]
@@ -104,7 +117,7 @@ class Channels:
         self._swept, rows = self.clock.elapsed + self.idle, self.table.rows
         quiet = np.maximum(self.clock.elapsed - rows["seen"], self.idle - rows["idle"])
         old = quiet > limits.FORGET_SECONDS
-        return [int(row) for row in np.flatnonzero(old & (rows["node"] >= 0))]
+        return np.flatnonzero(old & (rows["node"] >= 0)).tolist()
 
     def name(self, channel: int) -> tuple[str, str]:
         """A channel's node and attribute."""
@@ -156,12 +169,9 @@ class Channels:
         return channel
 
 
-_PARTS = ("table", "nodes", "attributes", "clock")
-
-
-@njit(cache=True)
+@kernel
 def _admit(
-    channels: NDArray[np.void],
+    channels: Records,
     taken: NDArray[np.int64],
     rows: NDArray[np.int64],
     times: NDArray[np.float64],

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit, typeof
 from numpy.typing import NDArray
 
+from motewatch.compiled import Records
 from motewatch.outliers import evidence, faults, records
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import EVENT, NORMAL, STUCK
@@ -29,17 +30,17 @@ class DefaultMethod:
         )
         self._scratch = np.zeros(max(records.WARM_UP, 2 * records.NEIGHBOURS))
 
-    def judge(self, lines: NDArray[np.void]) -> None:
+    def judge(self, lines: Records) -> None:
         self.reserve(lines)
         evidence.judge(self.sensors, self.pools, self._options, lines, self._scratch)
 
-    def one(self, own: NDArray[np.void], values: "array[float]", now: float, learn: bool) -> float:
+    def one(self, own: Records, values: "array[float]", now: float, learn: bool) -> float:
         """The highest score of a reading: a value or NaN for each of a node's reserved lines."""
         return _compiled_one()(
             self.sensors, self.pools, self._options, self._scratch, own, values, now, learn
         )
 
-    def reserve(self, lines: NDArray[np.void]) -> None:
+    def reserve(self, lines: Records) -> None:
         """Make room for these lines' channels and attributes."""
         self.sensors = _holding(self.sensors, lines["channel"], records.BLANK_SENSOR)
         self.pools = _holding(self.pools, lines["attribute"], records.BLANK_POOL)
@@ -54,8 +55,10 @@ class DefaultMethod:
             return
         for channel in flagged or channels:
             sensor = self.sensors[channel]
-            lax = sensor["tolerance"] > 1
-            sensor["tolerance"] = 1 if lax else sensor["tolerance"] if flagged else STRICTEST
+            if sensor["tolerance"] > 1:
+                sensor["tolerance"] = 1
+            elif not flagged:
+                sensor["tolerance"] = STRICTEST
 
     def forget(self, channels: list[int]) -> None:
         sensors, pools = self.sensors, self.pools
@@ -81,7 +84,8 @@ class DefaultMethod:
     def restore(self, state: State) -> None:
         """Records of another layout cannot be read, and are learned anew."""
         if (state["sensors"].dtype, state["pools"].dtype) == (records.SENSOR, records.POOL):
-            self.sensors, self.pools = state["sensors"].copy(), state["pools"].copy()
+            self.sensors = state["sensors"].astype(records.SENSOR)
+            self.pools = state["pools"].astype(records.POOL)
 
     def _fault_at(self, channel: int, time: float) -> int | None:
         """Which of its faults a mark means. One later than every reading means the latest."""
@@ -96,7 +100,7 @@ class DefaultMethod:
         sensor = self.sensors[channel]
         fault = sensor["faults"][at]
         if fault["odds"] > 1:
-            # Odds grow as the square of the surprise.
+            # Odds grow as the square of the surprise. Half as much again leaves it a margin.
             sensor["tolerance"] = min(sensor["tolerance"] * 1.5 * fault["odds"] ** 0.5, LAXEST)
             sensor["faults"]["odds"] = np.minimum(sensor["faults"]["odds"], 1)
         if at == 0 and sensor["kind"] > EVENT:
@@ -108,11 +112,11 @@ class DefaultMethod:
 
 @njit(cache=True)
 def _one(
-    sensors: NDArray[np.void],
-    pools: NDArray[np.void],
-    options: NDArray[np.void],
+    sensors: Records,
+    pools: Records,
+    options: Records,
     scratch: NDArray[np.float64],
-    own: NDArray[np.void],
+    own: Records,
     values: "array[float]",
     now: float,
     learn: bool,
@@ -147,9 +151,8 @@ def _compiled_one() -> Callable[..., float]:
     return cast(Callable[..., float], _one.compile(tuple(map(typeof, arguments))))
 
 
-def _holding(
-    rows: NDArray[np.void], wanted: NDArray[np.int64], blank: NDArray[np.void]
-) -> NDArray[np.void]:
+def _holding(rows: Records, wanted: NDArray[np.int64], blank: Records) -> Records:
+    """`rows`, grown by a quarter more than is needed if they do not reach those `wanted`."""
     needed = int(wanted.max(initial=0)) + 1
     if needed <= len(rows):
         return rows

@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from motewatch.compiled import Records
 from motewatch.methods import choose
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.default import DefaultMethod
@@ -20,7 +20,7 @@ MARKS = 10_000
 
 
 class Method(Protocol):
-    def judge(self, lines: NDArray[np.void]) -> None:
+    def judge(self, lines: Records) -> None:
         """Fill in the verdicts of these `records.LINE`s, and learn from them."""
 
     def mark(self, channels: list[int], time: float, faulty: bool) -> None:
@@ -85,11 +85,8 @@ class Detector:
                 if len(self._marks) > MARKS:
                     del self._marks[next(iter(self._marks))]
 
-    def tick(self, idle: float) -> None:
-        """As `Processor.tick`; forgets the channels that have long been silent."""
-        self.forget(self.channels.tick(idle))
-
     def forget(self, channels: list[int]) -> None:
+        """Drop the channels that `Channels.tick` found silent."""
         if channels:
             self._method.forget(channels)
         for channel in channels:

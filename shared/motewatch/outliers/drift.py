@@ -7,7 +7,7 @@ attribute that usually moves with this one. The closest of those is its witness.
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
+from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import (
     DAY,
     grain,
@@ -39,7 +39,7 @@ def adopt(sensor: Record, row: int) -> None:
 
 
 @inner
-def vouched(sensors: NDArray[np.void], sensor: Record) -> bool:
+def vouched(sensors: Records, sensor: Record) -> bool:
     """Whether its witness has just moved as it would if this move were real."""
     implied = sensor["slope"] * sensors[sensor["witness"]]["away"]
     return bool(
@@ -84,7 +84,7 @@ def _update(fit: Record, sensor: Record, other: Record) -> None:
 
 
 @inner
-def _regress(sensors: NDArray[np.void], sensor: Record) -> float:
+def _regress(sensors: Records, sensor: Record) -> float:
     """Choose the witness and note its error. Return the error that all related channels find."""
     best, witness, least, close = np.inf, -1, np.inf, False
     sensor["error"] = np.nan
@@ -108,7 +108,7 @@ def _regress(sensors: NDArray[np.void], sensor: Record) -> float:
 
 
 @inner
-def _compare(sensors: NDArray[np.void], sensor: Record, scratch: NDArray[np.float64]) -> None:
+def _compare(sensors: Records, sensor: Record, scratch: NDArray[np.float64]) -> None:
     """Note the witness's error, less what the neighbours' share (batteries run down alike)."""
     most = _regress(sensors, sensor)
     count, attribute = 0, sensors[sensor["witness"]]["attribute"]
@@ -128,9 +128,7 @@ def _compare(sensors: NDArray[np.void], sensor: Record, scratch: NDArray[np.floa
 
 
 @inner
-def surprise(
-    sensors: NDArray[np.void], sensor: Record, value: float, scratch: NDArray[np.float64]
-) -> float:
+def surprise(sensors: Records, sensor: Record, value: float, scratch: NDArray[np.float64]) -> float:
     """Take a value that is neither a jump nor noise; return the evidence that it has drifted."""
     sensor["smooth"] += (value - sensor["smooth"]) / 8
     _compare(sensors, sensor, scratch)
@@ -182,7 +180,7 @@ def learn(sensor: Record) -> None:
 
 
 @inner
-def forgive(sensors: NDArray[np.void], row: int) -> None:
+def forgive(sensors: Records, row: int) -> None:
     """Take its present distance from its neighbours and its witnesses as the usual one."""
     sensor = sensors[row]
     sensor["offset"], sensor["residual"], sensor["unexplained"] = np.nan, 0.0, 0.0

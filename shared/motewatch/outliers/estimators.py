@@ -3,19 +3,25 @@
 import math
 from array import array
 from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from river.base import AnomalyDetector
+from scipy.special import expit
 
+from motewatch.compiled import Records
 from motewatch.outliers.default import DefaultMethod
 from motewatch.outliers.records import LINE
-from motewatch.outliers.screen import number, numbers, screen
+from motewatch.outliers.screen import screen
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.processor import State
+from motewatch.rules import LARGEST_VALUE
 
 Reading = Mapping[Any, object]
+
+_FIELDS = ("node", "time")
+"""The keys of a reading that are no attributes."""
 
 
 class _Node:
@@ -23,8 +29,8 @@ class _Node:
 
     def __init__(self) -> None:
         self.names: list[Hashable] = []
-        self.keys: set[Hashable] = {"node", "time"}
-        self.lines: NDArray[np.void] = np.zeros(0, LINE)
+        self.keys: set[Hashable] = set(_FIELDS)
+        self.lines: Records = np.zeros(0, LINE)
         self.due = 0.0
 
     def values(self, x: Reading) -> "array[float]":
@@ -32,7 +38,7 @@ class _Node:
         try:
             return array("d", given)
         except TypeError:
-            return array("d", map(number, given))
+            return array("d", map(_number, given))
 
 
 class FaultDetector(AnomalyDetector):
@@ -137,9 +143,7 @@ class FusionBayes(AnomalyDetector):
         if not terms:
             return 0.0
         prior = max((self._counts[1] + 1) / (sum(self._counts) + 2), self.RAREST)
-        log_odds = sum(terms.values()) + math.log(prior / (1 - prior))
-        # The logistic function, in a form that cannot overflow.
-        return float(np.exp(-np.logaddexp(0, -log_odds)))
+        return float(expit(sum(terms.values()) + math.log(prior / (1 - prior))))
 
     def evidence(self, x: Reading) -> dict[Any, float]:
         """Each attribute's log-likelihood ratio in favour of an outlier."""
@@ -165,8 +169,18 @@ class FusionBayes(AnomalyDetector):
         return {name: values[name] for name in self.attributes or values if name in values}
 
 
+def _number(value: object) -> float:
+    return float(value) if isinstance(value, Real) else math.nan
+
+
 def _measured(reading: Reading) -> dict[Any, float]:
-    return {name: value for name, value in numbers(reading).items() if name not in ("node", "time")}
+    """The reading's attributes, without text, NaN and infinity.
+
+    >>> _measured({"node": 7, "temperature": 21, "humidity": "n/a", "light": float("nan")})
+    {'temperature': 21.0}
+    """
+    given = ((name, _number(value)) for name, value in reading.items() if name not in _FIELDS)
+    return {name: value for name, value in given if abs(value) <= LARGEST_VALUE}
 
 
 def _log_density(value: float, moments: list[float], ends: list[float], uniform: float) -> float:
@@ -174,6 +188,7 @@ def _log_density(value: float, moments: list[float], ends: list[float], uniform:
     (count, mean, squares), low, span = moments, ends[0], max(ends[1] - ends[0], 1e-100)
     mean, total = (mean - low) / span, count + uniform
     centre = (count * mean + uniform / 2) / total
+    # A uniform reading has a mean of 1/2 and a variance of 1/12.
     squares = squares / span**2 + uniform / 12 + count * uniform / total * (mean - 0.5) ** 2
     # A class whose readings are all alike would otherwise have no width.
     variance = max(squares / total, 1e-9)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner, kernel
+from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.outliers import drift, faults, history, neighbours, sharing
 from motewatch.outliers.records import WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, NORMAL, SPIKE, STUCK
@@ -49,7 +49,7 @@ def _jump(sensor: Record, fused: float) -> float:
 
 @inner
 def _judge(
-    sensors: NDArray[np.void],
+    sensors: Records,
     pool: Record,
     options: Record,
     line: Record,
@@ -75,12 +75,8 @@ def _judge(
         if not shared and (was <= EVENT or sensor["age"] < sharing.YOUNG):
             shared = sharing.shared(sensors, pool, row, jump > 1 and not natural, now)
 
-    if (
-        jump > 1
-        and was == BIAS
-        and sensor["age"] > WARM_UP // 2
-        and sharing.followed(sensors, sensor, now)
-    ):
+    lasting = jump > 1 and was == BIAS and sensor["age"] > WARM_UP // 2
+    if lasting and sharing.followed(sensors, sensor, now):
         shared, sensor["peak"] = True, max(sensor["peak"], abs(sensor["away"]))
 
     slow = 0.0
@@ -116,14 +112,14 @@ def _judge(
         faults.accept(sensors, row, kind, value)
         kind, odds = NORMAL, UNLIKELY
     else:
-        faults.record(sensor, line["time"], odds)
+        faults.remember(sensor, line["time"], odds)
     sensor["kind"] = line["kind"] = kind
     line["score"] = odds / (1 + odds)
 
 
 @inner
 def _measure(
-    sensors: NDArray[np.void], line: Record, tolerance: float, scratch: NDArray[np.float64]
+    sensors: Records, line: Record, tolerance: float, scratch: NDArray[np.float64]
 ) -> None:
     """Note how far a value is from where it should be."""
     sensor = sensors[line["channel"]]
@@ -132,19 +128,17 @@ def _measure(
     if SPIKE < sensor["kind"] < DRIFT and not np.isnan(sensor["field"] - field):
         sensor["level"] += sensor["field"] - field
     limit = history.jump_limit(sensor, line["time"] - sensor["time"]) * tolerance
-    sensor["before"], sensor["away"] = (
-        sensor["last"] - sensor["level"],
-        line["value"] - sensor["level"],
-    )
+    sensor["before"] = sensor["last"] - sensor["level"]
+    sensor["away"] = line["value"] - sensor["level"]
     sensor["surprise"] = min(abs(sensor["away"]) / (limit * sensor["tolerance"]), 1e5)
 
 
 @kernel
 def judge(
-    sensors: NDArray[np.void],
-    pools: NDArray[np.void],
-    options: NDArray[np.void],
-    lines: NDArray[np.void],
+    sensors: Records,
+    pools: Records,
+    options: Records,
+    lines: Records,
     scratch: NDArray[np.float64],
 ) -> None:
     """Fill in each line's verdict, and learn from it. A reading's lines are judged together."""

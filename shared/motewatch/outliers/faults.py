@@ -1,9 +1,8 @@
 """The life of a fault: how it holds, how it ends, and when it becomes the new normal."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
+from motewatch.compiled import Record, Records, inner
 from motewatch.outliers import drift, history
 from motewatch.outliers.records import FAULTS, KIN, MEMORY, NEVER, WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, SPIKE, STUCK
@@ -43,7 +42,7 @@ def rebase(sensor: Record, value: float) -> None:
 
 
 @inner
-def settle(sensors: NDArray[np.void], row: int, value: float) -> None:
+def settle(sensors: Records, row: int, value: float) -> None:
     """Make a new level the usual one in every respect."""
     sensor = sensors[row]
     rebase(sensor, value)
@@ -58,7 +57,7 @@ def _widen_range(sensor: Record, value: float) -> None:
 
 
 @inner
-def recover(sensors: NDArray[np.void], row: int, value: float) -> bool:
+def recover(sensors: Records, row: int, value: float) -> bool:
     """Take a jump as the end of a fault, if it undoes one that was accepted or went unseen."""
     sensor = sensors[row]
     was, away, trend = sensor["kind"], sensor["away"], sensor["trend"]
@@ -85,9 +84,8 @@ def recover(sensors: NDArray[np.void], row: int, value: float) -> bool:
 @inner
 def _relapse(sensor: Record) -> None:
     """Count a shift that lasted. When they keep coming, steps of that size are natural."""
-    if sensor["age"] < WARM_UP // 2 or abs(sensor["shift"]) < MODEST * history.JUMP * history.grain(
-        sensor
-    ):
+    modest = MODEST * history.JUMP * history.grain(sensor)
+    if sensor["age"] < WARM_UP // 2 or abs(sensor["shift"]) < modest:
         return
     sensor["relapses"] += 1
     if sensor["relapses"] > HABIT:
@@ -160,7 +158,8 @@ def outlasts(sensor: Record, kind: int, size: float, patience: int) -> bool:
 
 
 @inner
-def accept(sensors: NDArray[np.void], row: int, kind: int, value: float) -> None:
+def accept(sensors: Records, row: int, kind: int, value: float) -> None:
+    """Take a fault that has outlasted our patience as the new normal."""
     sensor = sensors[row]
     sensor["accepted"] = sensor["shift"]
     if kind == BIAS:
@@ -175,7 +174,8 @@ def accept(sensors: NDArray[np.void], row: int, kind: int, value: float) -> None
 
 
 @inner
-def record(sensor: Record, time: float, odds: float) -> None:
+def remember(sensor: Record, time: float, odds: float) -> None:
+    """Add an outlier to the latest run of them, or begin a new run."""
     faults, sensor["tried"] = sensor["faults"], sensor["away"] + sensor["level"]
     if sensor["kind"] <= EVENT:
         for at in range(FAULTS - 1, 0, -1):

@@ -202,12 +202,9 @@ def _learn_step(sensor: Record, change: float) -> None:
         return
     if kept > sensor["peak"]:
         most = (3 if stepwise(sensor) else 1.25) * max(sensor["peak"], 4 * grain(sensor))
-        # Without a ceiling, frequent spikes that came in pairs would in time hide all the others.
-        most = (
-            most
-            if stepwise(sensor) or sensor["relapses"] > 1
-            else min(most, 1.5 * JUMP * grain(sensor))
-        )
+        if not (stepwise(sensor) or sensor["relapses"] > 1):
+            # Without a ceiling, frequent spikes that came in pairs would in time hide all others.
+            most = min(most, 1.5 * JUMP * grain(sensor))
         sensor["peak"] = max(sensor["peak"], min(kept, most))
     if size == 0:
         return
@@ -216,10 +213,10 @@ def _learn_step(sensor: Record, change: float) -> None:
         sensor["woke"] = sensor["count"]
     sensor["steps"] += 1
     sensor["direction"] += (change / size - sensor["direction"]) / min(sensor["steps"], MEMORY)
-    # Equal factors up and down settle on the median.
     # Noise may grow with the level, so keep up while that is on the move.
     hurried = abs(sensor["level"] - sensor["trend"]) > 4 * sensor["step"]
     factor = 1 + max(4 / sensor["steps"], (32 if hurried else 8) / MEMORY)
+    # Equal factors up and down settle on the median.
     sensor["step"] = min(max(size, sensor["step"] / factor), sensor["step"] * factor)
 
 

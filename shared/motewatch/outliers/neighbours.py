@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
+from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import half_range, median, stepwise
 from motewatch.outliers.records import MEMORY, NEIGHBOURS, TRACE, WARM_UP
 from motewatch.outliers.verdicts import EVENT
 
 SEEK_EVERY = 4
+"""Values between tries for a better neighbour, once it has them all: a try is costly."""
 ABSENT = 8.0
 """In a neighbour's own paces: a value older than this says nothing about the present."""
 UNKNOWN, GONE = 1e300, 1e301
@@ -34,7 +35,7 @@ def _distance(sensor: Record, other: Record, now: float) -> float:
 
 
 @inner
-def seek(sensors: NDArray[np.void], pool: Record, row: int, now: float) -> None:
+def seek(sensors: Records, pool: Record, row: int, now: float) -> None:
     """Try one candidate against the least alike neighbour, at a cost that no site's size alters.
 
     Candidates are in turn the last to ask, a stranger, and a neighbour's neighbour (NN-descent).
@@ -43,6 +44,7 @@ def seek(sensors: NDArray[np.void], pool: Record, row: int, now: float) -> None:
     sensor["trace"][int(pool["rounds"] * TRACE / MEMORY) % TRACE] = sensor["smooth"]
     if sensor["count"] % SEEK_EVERY and near[NEIGHBOURS - 1] >= 0:
         return
+    # A multiplicative hash stands in for a generator, so that a replay draws the same.
     draw = (sensor["count"] * 0x9E3779B1 + row) * 0x2545F4914F6CDD1D >> 24 & 0xFFFFFFFFF
     candidate, friend, turn = pool["latest"], near[draw % NEIGHBOURS], (draw >> 6) % 3
     if turn == 1:
@@ -65,9 +67,7 @@ def seek(sensors: NDArray[np.void], pool: Record, row: int, now: float) -> None:
 
 
 @inner
-def consult(
-    sensors: NDArray[np.void], sensor: Record, now: float, scratch: NDArray[np.float64]
-) -> None:
+def consult(sensors: Records, sensor: Record, now: float, scratch: NDArray[np.float64]) -> None:
     """Note what the healthy neighbours read. It takes two to say that a third is wrong."""
     count, lively, longest, peaks = 0, 0, 0.0, scratch[NEIGHBOURS:]
     for row in sensor["near"]:
@@ -86,7 +86,6 @@ def consult(
         sensor["field"] = median(scratch, count)
         # It fades as slowly as the residual that it is held against.
         sensor["dissent"] = max(half_range(scratch, count), sensor["dissent"] * 7 / 8)
-        sensor["their_peak"], sensor["their_longest"] = (
-            median(peaks, count - 1 + count % 2),
-            longest,
-        )
+        # Of an odd number, so that it is one neighbour's peak and no mean of two.
+        sensor["their_peak"] = median(peaks, count - 1 + count % 2)
+        sensor["their_longest"] = longest

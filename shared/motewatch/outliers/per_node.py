@@ -9,12 +9,12 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from motewatch.compiled import Records
 from motewatch.errors import Refusal
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.screen import screen
-from motewatch.outliers.verdicts import ANOMALY
+from motewatch.outliers.verdicts import ANOMALY, NORMAL
 from motewatch.processor import State
 
 KEPT = 256
@@ -22,6 +22,7 @@ KEPT = 256
 RAREST = 3
 """With no `classify`, a score is an outlier's if fewer than this of the kept ones reach it."""
 WARM_UP = 32
+"""Readings that a model learns before it is asked; its scores are ranked after as many more."""
 
 
 @dataclass
@@ -51,7 +52,7 @@ class PerNodeMethod:
                 f"method {name!r} is no anomaly detector: it needs score_one and learn_one"
             )
 
-    def judge(self, lines: NDArray[np.void]) -> None:
+    def judge(self, lines: Records) -> None:
         rows, channels = lines["row"].tolist(), lines["channel"].tolist()
         for _, together in groupby(range(len(lines)), rows.__getitem__):
             places = {self._channels.name(channels[at]): lines[at] for at in together}
@@ -120,7 +121,7 @@ class PerNodeMethod:
             lines,
             key=lambda name: weights.get(name, -math.inf) if weights else _moved(node.recent[name]),
         )
-        lines[blamed]["score"], lines[blamed]["kind"] = score, ANOMALY if outlier else 0
+        lines[blamed]["score"], lines[blamed]["kind"] = score, ANOMALY if outlier else NORMAL
         learned = fit if len(fit) == len(values) or hasattr(model, "evidence") else {}
         if learned:
             model.learn_one(learned)

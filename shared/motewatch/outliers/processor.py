@@ -1,5 +1,6 @@
 """The outliers job for one site."""
 
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -47,19 +48,7 @@ class OutlierProcessor(Processor):
 
     def tick(self, idle: float) -> Outputs:
         silent = self._channels.tick(idle)
-        if not silent:
-            return self._due()
-        outputs, names = self._due(), [self._channels.name(channel) for channel in silent]
-        last = {node: self._sensor(node) for node in dict(names)}
-        rows = self._channels.nodes.lookup(list(last))
-        self._detector.forget(silent)
-        for channel, name in zip(silent, names, strict=True):
-            self._reporter.forget(channel, *name)
-        gone = np.array([node not in self._channels.of for node in last])
-        self._changes.drop(rows[gone])
-        self._changes.mark(rows[~gone])
-        retired = [[*last[node], True] for node in last if node not in self._channels.of]
-        return outputs | _frame("sensors", {**_SENSOR, "gone": pl.Boolean()}, retired)
+        return self._due() | (self._forget(silent) if silent else {})
 
     def changes(self, now: float) -> Outputs:
         nodes = self._channels.nodes.names(self._changes.due(now))
@@ -96,7 +85,7 @@ class OutlierProcessor(Processor):
                 samples.append(sample)
                 current = row
             sample[2][name] = value
-            if expected == expected:
+            if not isnan(expected):
                 sample[3][name] = expected
             if kind or channel in episodes:
                 sample[4] |= kind > EVENT
@@ -104,6 +93,20 @@ class OutlierProcessor(Processor):
                 judged = Value(channel, node, name, time, value, expected, *rest)
                 self._reporter.take(judged, self._channels.idle)
         return samples
+
+    def _forget(self, silent: list[int]) -> Outputs:
+        """Drop these channels, and retire the nodes that have no other."""
+        names = [self._channels.name(channel) for channel in silent]
+        last = {node: self._sensor(node) for node in dict(names)}
+        rows = self._channels.nodes.lookup(list(last))
+        self._detector.forget(silent)
+        for channel, name in zip(silent, names, strict=True):
+            self._reporter.forget(channel, *name)
+        gone = np.array([node not in self._channels.of for node in last])
+        self._changes.drop(rows[gone])
+        self._changes.mark(rows[~gone])
+        retired = [[*last[node], True] for node in last if node not in self._channels.of]
+        return _frame("sensors", {**_SENSOR, "gone": pl.Boolean()}, retired)
 
     def _due(self) -> Outputs:
         reports = self._reporter.due(self._channels.clock.elapsed, self._channels.idle)
@@ -114,7 +117,7 @@ class OutlierProcessor(Processor):
         records = self._channels.table.rows.take(list(own.values()))
         values = dict(zip(own, records["value"].tolist(), strict=True))
         pairs = zip(own, records["expected"].tolist(), strict=True)
-        expected = {name: value for name, value in pairs if value == value}
+        expected = {name: value for name, value in pairs if not isnan(value)}
         health: list[Any] = ["healthy" if expected else "warming", None, None, None]
         if troubled := [(name, episodes[own[name]]) for name in own if own[name] in episodes]:
             name, worst = max(troubled, key=lambda pair: (pair[1].faulty, -pair[1].since))

@@ -18,6 +18,10 @@ REPEATED = 3
 PAUSE = 2.0
 """Seconds of silence after which nothing waits, if the site sends faster than its clocks run."""
 
+_GATHERING = -1
+"""In place of a channel, for the changes that the next event will be made of."""
+_REPORTED = ("node", "time", "score", "attribute", "value", "expected", "elapsed", "pace")
+
 
 class Value(NamedTuple):
     """A value and the verdict on it."""
@@ -44,9 +48,6 @@ class Value(NamedTuple):
             "kind": KINDS[self.kind],
             "nodes": None,
         }
-
-
-_REPORTED = ("node", "time", "score", "attribute", "value", "expected", "elapsed", "pace")
 
 
 @dataclass
@@ -82,7 +83,7 @@ class Reporter:
         self._hold, self._patience = settings.hold, settings.patience
         self.episodes: dict[int, Episode] = {}
         self._held: dict[int, _Held] = {}
-        """By channel; under `_GATHERING`, the changes that the next event will be made of."""
+        """By channel, or under `_GATHERING`."""
         self._events = Events(settings.patience)
         self._drifting: dict[int, float] = {}
         """Until when a channel's drift is the same one: it hovers at the threshold for long."""
@@ -188,6 +189,3 @@ class Reporter:
         kind = KINDS.index(reports[0]["kind"])
         if kind != SPIKE:
             self.episodes[key].told.append(kind)
-
-
-_GATHERING = -1

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
+from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import grain
 from motewatch.outliers.neighbours import present
 from motewatch.outliers.records import MOVERS
@@ -36,7 +36,7 @@ def stir(sensor: Record, pool: Record, row: int, value: float, now: float) -> No
 
 
 @inner
-def undecided(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def undecided(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether it or its witness began to move so lately that this may well be an event."""
     began = sensor["began"]
     if sensor["witness"] >= 0:
@@ -51,7 +51,7 @@ def notable(sensor: Record, value: float) -> bool:
 
 
 @inner
-def swept(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def swept(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether most of its neighbours have just jumped the same way, and none the other."""
     count = alike = 0
     for row in sensor["near"]:
@@ -64,7 +64,7 @@ def swept(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
 
 
 @inner
-def followed(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def followed(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether many neighbours have by now taken a step like its bias: the sun clears a ridge."""
     count = alike = 0
     for row in sensor["near"]:
@@ -79,7 +79,7 @@ def followed(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
 
 @inner
 def _company(
-    sensors: NDArray[np.void], row: int, others: NDArray[np.int32], abrupt: bool, now: float
+    sensors: Records, row: int, others: NDArray[np.int32], abrupt: bool, now: float
 ) -> int:
     sensor, count = sensors[row], 0
     for at in others:
@@ -96,7 +96,7 @@ def _company(
 
 
 @inner
-def shared(sensors: NDArray[np.void], pool: Record, row: int, abrupt: bool, now: float) -> bool:
+def shared(sensors: Records, pool: Record, row: int, abrupt: bool, now: float) -> bool:
     """Whether others began to move the same way at the same time.
 
     Two neighbours are enough, or one on a tiny site. Strangers must be more, the larger the site,
@@ -115,7 +115,7 @@ def shared(sensors: NDArray[np.void], pool: Record, row: int, abrupt: bool, now:
 
 
 @inner
-def _in_event(sensors: NDArray[np.void], pool: Record) -> int:
+def _in_event(sensors: Records, pool: Record) -> int:
     """How many of the last to move have jumped, and been believed."""
     count = 0
     for row in pool["movers"]:

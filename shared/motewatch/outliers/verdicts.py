@@ -24,11 +24,6 @@ class Verdicts:
     lines: Lines
 
     @property
-    def fresh(self) -> NDArray[np.bool_]:
-        """False for a line that was not judged: a duplicate, a late one, or one with no value."""
-        return self.lines.fresh
-
-    @property
     def faulty(self) -> NDArray[np.bool_]:
         """A value that takes part in a real event is not faulty."""
         return self.kind > EVENT
