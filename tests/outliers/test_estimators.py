@@ -104,6 +104,17 @@ def test_fusion_bayes_learns_from_marks():
     assert running.process("readings", between(rows, 300))["readings"]["outlier"][50]
 
 
+@pytest.mark.parametrize("time", [time_of(300), None])
+def test_a_mark_later_than_every_reading_teaches_fusion_bayes_the_latest_outlier(time):
+    values = room(200, 1)
+    values[[120, 150], 0] = 60, 40
+    running = processor(method="fusion-bayes")
+    running.process("readings", readings(values))
+    running.process("labels", mark("faulty", time))
+    learned = running.snapshot()["detector"]["model"]["n0"]["model"]["learned"]
+    assert learned["temperature"]["outlier"][:2] == [1, 40]
+
+
 def test_a_users_detector_is_run_for_each_node_and_rebuilt_after_a_restart():
     values = room(300, 2)
     values[210, 1] += 5

@@ -32,6 +32,20 @@ class _Node:
     """Of each: its time, its values, those that were learned, and its score."""
     recent: dict[str, list[float]] = field(default_factory=dict)
 
+    def is_outlier(self, score: float) -> bool:
+        if hasattr(self.model, "classify"):
+            return bool(self.model.classify(score))
+        rare = sum(kept[3] >= score for kept in self.readings) < RAREST
+        return rare and len(self.readings) >= 2 * WARM_UP
+
+    def meant(self, time: float) -> dict[str, float]:
+        """The values nearest to a mark's time. One later than all means the latest outlier."""
+        kept = list(reversed(self.readings))
+        if time > kept[0][0]:
+            kept = [reading for reading in kept if self.is_outlier(reading[3])] or kept
+        values: dict[str, float] = min(kept, key=lambda reading: abs(reading[0] - time))[1]
+        return values
+
 
 class PerNodeMethod:
     """A model needs `score_one` and `learn_one`, and may have more.
@@ -65,11 +79,11 @@ class PerNodeMethod:
                 raise Refusal(f"method {self._name!r} failed on {node!r}: {error!r}") from error
 
     def mark(self, channels: list[int], time: float, faulty: bool) -> None:
-        """Teach the model the kept reading nearest to `time`, if it takes labels."""
+        """Teach the model the kept reading that is meant, if it takes labels."""
         node = self._nodes.get(self._channels.name(channels[0])[0])
         if node and hasattr(node.model, "evidence") and time >= node.readings[0][0]:
             names = {self._channels.name(channel)[1] for channel in channels}
-            values = min(node.readings, key=lambda kept: abs(kept[0] - time))[1]
+            values = node.meant(time)
             node.model.learn_one({name: values[name] for name in values if name in names}, faulty)
 
     def forget(self, channels: list[int]) -> None:
@@ -110,11 +124,7 @@ class PerNodeMethod:
                 fit[name] = values[name]
         score = float(model.score_one(values)) if len(node.readings) >= WARM_UP else 0.0
         score = score if math.isfinite(score) else 0.0
-        if hasattr(model, "classify"):
-            outlier = model.classify(score)
-        else:
-            outlier = sum(kept[3] >= score for kept in node.readings) < RAREST
-            outlier = outlier and len(node.readings) >= 2 * WARM_UP
+        outlier = node.is_outlier(score)
         weights = model.evidence(values) if outlier and hasattr(model, "evidence") else {}
         # A model that cannot say which attribute is wrong: take the one that moved most.
         blamed = max(
