@@ -108,6 +108,10 @@ def test_one_wild_value_cannot_carry_the_mean_away(values, wild):
     assert 14 < robust_mean([*values, wild])[0] < 26
 
 
+def test_sound_sensors_count_alike_so_that_their_calibration_errors_cancel():
+    assert robust_mean([19.0, 20.0, 20.5, 21.0, 22.5])[0] == pytest.approx(20.6)
+
+
 def test_a_faulty_sensor_is_left_out_even_where_no_majority_could_outvote_it():
     site = Site(groups={"pair": ["a", "b"]})
     site.send("readings", room(0, 300))

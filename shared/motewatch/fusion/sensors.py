@@ -15,9 +15,9 @@ UNKNOWN_PACE = 3_600.0
 """The slowest usual period, taken for a sensor that has reported only once."""
 MAD_TO_SIGMA = 1.4826
 """A Gaussian's standard deviation, in median deviations."""
-BIWEIGHT = 7.0
-"""Standard deviations at which a value counts for nothing. It is wider than the usual 4.685, since
-the detector takes the faults out and sound sensors differ by their place and calibration."""
+FULL, NOTHING = 3.0, 6.0
+"""Standard deviations up to which a value counts in full, and from which it counts for nothing.
+Sound sensors differ by their calibration, and those errors cancel best with equal weights."""
 
 
 class Sensor(NamedTuple):
@@ -116,7 +116,7 @@ class Sensors:
 
 
 def robust_mean(values: list[float]) -> tuple[float, float]:
-    """Tukey's biweight mean, one step from the median; and the spread, by the median deviation.
+    """The mean, in which values far from the median count less; and the spread around that.
 
     >>> value, spread = robust_mean([20.0, 20.2, 20.4, 85.0])
     >>> round(value, 1), round(spread, 1)
@@ -128,7 +128,7 @@ def robust_mean(values: list[float]) -> tuple[float, float]:
         return centre, 0.0
     shift = total = 0.0
     for value in values:
-        if abs(distance := (value - centre) / (BIWEIGHT * spread)) < 1:
-            weight = (1 - distance * distance) ** 2
+        if (distance := abs(value - centre) / spread) < NOTHING:
+            weight = 1.0 if distance <= FULL else (NOTHING - distance) / (NOTHING - FULL)
             shift, total = shift + weight * (value - centre), total + weight
     return centre + shift / total, spread
