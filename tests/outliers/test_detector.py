@@ -62,6 +62,12 @@ def test_a_lasting_shift_is_accepted_and_so_is_its_end(shift, nodes):
     assert flags(readings(values)).reshape(values.shape)[700:, 0].sum() == 1
 
 
+@pytest.mark.parametrize("night", [4, 8, 12])
+def test_a_dawn_among_the_first_values_is_natural(night):
+    light = room(60, 1) + np.interp(np.arange(60), (night, night + 8), (0, 30))[:, None]
+    assert not flags(readings(light)).any()
+
+
 def test_lasting_noise_is_accepted():
     values = room(1500, 1)
     values[200:, 0] += np.random.default_rng(1).normal(0, 1, 1300)

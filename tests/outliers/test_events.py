@@ -38,6 +38,16 @@ def test_an_attribute_that_follows_late_is_part_of_the_event_even_across_a_resta
     assert outliers(restored.process("readings", between(rows, 325))) == []
 
 
+def test_an_event_is_named_after_its_strongest_attribute_and_not_its_widest():
+    values, voltage = room(STEPS, 8), room(STEPS, 8, seed=1)
+    values[:, :3] += pulse(300) * (1, 2, 1)
+    voltage[:, :5] += pulse(300) / 8
+    [event] = reported(readings(values, voltage=voltage))
+    assert (event["attribute"], event["node"]) == ("temperature", "n1")
+    assert event["value"] - event["expected"] > 9
+    assert told([event]) == [("event", set(range(5)))]
+
+
 def test_a_second_change_is_a_second_event():
     values = room(STEPS) + pulse(300, stay=100) + pulse(560)
     assert told(reported(readings(values))) == [("event", set(range(6)))] * 2

@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from motewatch_services.simulation.scenarios import load
 from tests.outliers.trial import EVENTFUL, HOUR, QUIET, run, tally
 
 
@@ -19,6 +20,21 @@ def test_a_healthy_day_raises_no_fault(seed):
     _, reports = run(QUIET, seed, 24 * HOUR)
     assert [report for report in reports if report["kind"] != "event"] == []
     assert len(reports) <= 4
+
+
+@pytest.mark.parametrize("seed", [3, 4, 16, 23])
+def test_a_farm_that_starts_in_the_dark_takes_daylight_for_no_fault(seed):
+    farm = load("farm").vary(radio={"enabled": False}, script=[])
+    _, reports = run(farm, seed, 24 * HOUR)
+    # Of its 300 light sensors, a very few may be unlucky in their neighbours.
+    assert sum(report["kind"] != "event" for report in reports) <= 2
+
+
+def test_a_noisy_light_sensor_is_found_on_a_farms_first_day():
+    fault = {"action": "fault", "kind": "noise", "attribute": "light", "node": "s007"}
+    script = [fault | {"at": 10 * HOUR, "size": 200, "duration": 6 * HOUR}]
+    _, reports = run(load("farm").vary(radio={"enabled": False}, script=script), 3, 16 * HOUR)
+    assert {report["node"] for report in reports if report["kind"] == "noise"} == {"s007"}
 
 
 def test_a_spike_is_found_half_a_minute_after_the_start():

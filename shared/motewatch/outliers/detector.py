@@ -68,8 +68,10 @@ class Detector:
             judged[field] = getattr(lines, field)[chosen]
         judged["attribute"], judged["expected"] = rows["attribute"][judged["channel"]], np.nan
         self._method.judge(judged)
-        verdicts = Verdicts(np.zeros(size), np.full(size, np.nan), np.zeros(size, np.int64), lines)
-        for field in "score", "expected", "kind":
+        verdicts = Verdicts(
+            np.zeros(size), np.full(size, np.nan), np.zeros(size, np.int64), np.zeros(size), lines
+        )
+        for field in "score", "expected", "kind", "strength":
             getattr(verdicts, field)[chosen] = judged[field]
         return verdicts
 

@@ -1,5 +1,6 @@
 """From the values that take part in shared changes to one report on each real event."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -43,19 +44,17 @@ class Events:
         return True
 
     def tell(self, gathered: list[Report]) -> list[Report]:
-        """The new events among these values' reports, which also have `elapsed` and `pace`."""
-        by_attribute: dict[str, dict[str, Report]] = {}
-        for report in gathered:
-            latest = by_attribute.setdefault(report["attribute"], {})
-            first = latest.get(report["node"], report)
-            latest[report["node"]] = {**report, "expected": first["expected"]}
-        events = []
+        """The new events among these values' reports, which also have `elapsed`, `pace` and
+        `strength`. Those with no `kind` make no event, but one can be named after them."""
+        shared, moved = _latest(each for each in gathered if each["kind"]), _latest(gathered)
+        events: dict[str, Report] = {}
         # The attribute that most nodes share speaks for the others.
-        for attribute, latest in sorted(by_attribute.items(), key=lambda item: -len(item[1])):
+        for attribute, latest in sorted(shared.items(), key=lambda item: -len(item[1])):
             if len(latest) > 1 and self._is_new(attribute, latest):
-                greatest = max(latest.values(), key=lambda report: abs(_size(report)))
-                events.append({**greatest, "nodes": sorted(latest)})
-        return events
+                lead = _lead(moved, latest)
+                event = events.setdefault(lead["id"], lead | {"kind": "event", "nodes": []})
+                event["nodes"] = sorted({*event["nodes"], *latest})
+        return list(events.values())
 
     def forget(self, node: str, attribute: str) -> None:
         if change := self._changes.get(attribute):
@@ -92,6 +91,26 @@ class Events:
         change.size *= not fading
         self._changes[attribute] = change
         return not (fading or echo)
+
+
+def _latest(reports: Iterable[Report]) -> dict[str, dict[str, Report]]:
+    """By attribute and node, the last report, with what was expected at the first."""
+    by_attribute: dict[str, dict[str, Report]] = {}
+    for report in reports:
+        latest = by_attribute.setdefault(report["attribute"], {})
+        first = latest.get(report["node"], report)
+        latest[report["node"]] = report | {"expected": first["expected"]}
+    return by_attribute
+
+
+def _lead(moved: dict[str, dict[str, Report]], nodes: Collection[str]) -> Report:
+    """The greatest change among these nodes, in the attribute that stands out most from its noise.
+
+    A count of nodes would favour a quiet attribute that merely follows, as voltage follows warmth.
+    """
+    own = ([latest[node] for node in nodes if node in latest] for latest in moved.values())
+    strongest = max(own, key=lambda reports: (sum(r["strength"] for r in reports), len(reports)))
+    return max(strongest, key=lambda report: abs(_size(report)))
 
 
 def _size(report: Report) -> float:

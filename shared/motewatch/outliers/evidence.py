@@ -63,7 +63,14 @@ def _judge(
     # A fault that is under way needs less evidence to go on than to begin.
     stuck = history.stuck(sensor, value) * options["stuck"] / tolerance
     noise = history.noise(sensor, value, tolerance * (VOUCHED if sensor["vouched"] else 1.0))
-    noise *= 2 if was == NOISE else 1
+    if was == NOISE:
+        noise *= 2
+    elif (
+        noise > 1
+        and history.outgrown(sensor)
+        and sharing.restless(sensors, sensor, value, now, scratch)
+    ):
+        noise = sensor["rough"] = 0.0
     jump, steady = _jump(sensor, fused), faults.steady(sensor)
     if jump > 1 and faults.recover(sensors, row, value):
         jump = UNLIKELY
@@ -105,6 +112,7 @@ def _judge(
         kind, sensor["level"], line["expected"] = DRIFT, value, drift.expected(sensor, value)
 
     if kind <= EVENT:
+        line["strength"] = sharing.strength(sensor, value, now)
         faults.trust(sensor, value, jump > 1)
         faults.excuse(sensor, value, options["patience"] if shared else 0)
         neighbours.seek(sensors, pool, row, now)

@@ -85,10 +85,35 @@ def warm(sensor: Record, value: float, scratch: NDArray[np.float64]) -> None:
     sensor["swing"] = sensor["spread"] = sensor["misfit"] = sensor["step"]
     if one_way(sensor):
         sensor["swing"] *= 16  # As far as its trend will lag.
-    for at in range(5):
-        scratch[at] = early[WARM_UP - 1 - at]
-    sensor["level"] = sensor["smooth"] = sensor["trend"] = median(scratch, len(early[:5]))
-    sensor["mean"] = sensor["low"] = sensor["high"] = sensor["level"]
+    sensor["peak"] = _steepest(early)
+    _place(sensor, scratch)
+
+
+@inner
+def _steepest(values: NDArray[np.float64]) -> float:
+    """The largest step that is kept up three times running, as by a dawn and by no spike."""
+    steepest = 0.0
+    for at in range(3, len(values)):
+        least, most = np.inf, -np.inf
+        for to in range(at - 2, at + 1):
+            step = values[to] - values[to - 1]
+            least, most = min(least, step), max(most, step)
+        steepest = max(steepest, least, -most)
+    return steepest
+
+
+@inner
+def _place(sensor: Record, scratch: NDArray[np.float64]) -> None:
+    """Find its first level. The median of the last five values bears two spikes, but on a slope it
+    lags by two steps, so those are then taken if they are natural."""
+    last = sensor["early"][-5:]
+    for at in range(len(last)):
+        scratch[at] = last[at]
+    level = sensor["level"] = sensor["smooth"] = sensor["trend"] = median(scratch, len(last))
+    sensor["mean"] = sensor["low"] = sensor["high"] = level
+    for value in last[-2:]:
+        if sensor["steps"] and abs(value - sensor["level"]) < jump_limit(sensor, 0.0):
+            sensor["level"] = value
 
 
 @inner
@@ -153,6 +178,19 @@ def noise(sensor: Record, value: float, tolerance: float) -> float:
 
 
 @inner
+def outgrown(sensor: Record) -> bool:
+    """Whether its steps may have been learned at a far lower level, as light's are before its first
+    dawn. Noise is often a share of the level, so that ordinary steps would now be loud."""
+    return bool(not _seasoned(sensor) and 0 < LOUD * sensor["low"] < sensor["level"])
+
+
+@inner
+def _seasoned(sensor: Record) -> bool:
+    """Whether it has seen the daily cycle twice."""
+    return bool(sensor["count"] * sensor["pace"] >= 2 * DAY)
+
+
+@inner
 def _at_rest(sensor: Record, value: float) -> bool:
     """Whether this is a natural end of its scale: darkness, calm, 100 %."""
     at_end = value <= sensor["low"] or value >= sensor["high"]
@@ -182,7 +220,7 @@ def stuck(sensor: Record, value: float) -> float:
 @inner
 def out_of_range(sensor: Record, value: float) -> float:
     """A range means little until it has seen the daily cycle twice."""
-    if sensor["count"] * sensor["pace"] < 2 * DAY or one_way(sensor):
+    if not _seasoned(sensor) or one_way(sensor):
         return 0.0
     spread = max(sensor["spread"], grain(sensor), peak(sensor))
     return float(abs(value - sensor["mean"]) / (RANGE * spread))

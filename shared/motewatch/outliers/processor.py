@@ -73,10 +73,11 @@ class OutlierProcessor(Processor):
             lines.value,
             verdicts.expected,
             verdicts.kind,
+            verdicts.strength,
         )
         samples: list[list[Any]] = []
         current = None
-        for at, row, channel, time, value, expected, kind in zip(
+        for at, row, channel, time, value, expected, kind, strength in zip(
             fresh.tolist(), *(column[fresh].tolist() for column in columns), strict=True
         ):
             node, name = lines.nodes[at], lines.names[at]
@@ -87,10 +88,10 @@ class OutlierProcessor(Processor):
             sample[2][name] = value
             if not isnan(expected):
                 sample[3][name] = expected
-            if kind or channel in episodes:
+            if kind or strength or channel in episodes:
                 sample[4] |= kind > EVENT
                 rest = verdicts.score.item(at), kind, lines.elapsed.item(at), lines.pace.item(at)
-                judged = Value(channel, node, name, time, value, expected, *rest)
+                judged = Value(channel, node, name, time, value, expected, *rest, strength)
                 self._reporter.take(judged, self._channels.idle)
         return samples
 

@@ -138,6 +138,7 @@ LINE = record(
     pace="f8",
     score="f8",
     expected="f8",
+    strength="f8",
 )
 """A value to judge, and room for the verdict."""
 

@@ -36,17 +36,18 @@ class Value(NamedTuple):
     kind: int
     elapsed: float
     pace: float
+    strength: float
 
     def report(self) -> Report:
-        content = (
-            f"{self.node}\0{self.attribute}\0{self.time!r}\0{self.value!r}\0{self.kind == EVENT}"
-        )
+        sound = self.kind <= EVENT
+        content = f"{self.node}\0{self.attribute}\0{self.time!r}\0{self.value!r}\0{sound}"
         fields = {name: getattr(self, name) for name in _REPORTED}
         return {
             "id": xxh3_64_hexdigest(content.encode()),
             **fields,
             "kind": KINDS[self.kind],
             "nodes": None,
+            "strength": self.strength,
         }
 
 
@@ -90,7 +91,7 @@ class Reporter:
         self._ready: list[Report] = []
 
     def take(self, value: Value, idle: float) -> None:
-        """Every value that is not normal, and every value of a channel that has an episode."""
+        """Every value that is not normal, has a `strength`, or whose channel has an episode."""
         for key in value.channel, _GATHERING:
             if key in self._held and self._held[key].due < value.elapsed:
                 self._release(key)
@@ -99,8 +100,7 @@ class Reporter:
             return
         if value.channel in self.episodes:
             self._sound(value)
-        if value.kind == EVENT:
-            self._gather(value, idle)
+        self._gather(value, idle)
 
     def due(self, elapsed: float, idle: float) -> list[Report]:
         """The reports to publish now."""
@@ -168,11 +168,14 @@ class Reporter:
             del self.episodes[value.channel]
 
     def _gather(self, value: Value, idle: float) -> None:
-        if self._events.absorbs(value.attribute, value.node, value.elapsed, value.pace):
-            return
-        if _GATHERING not in self._held:
-            self._held[_GATHERING] = self._waiting([], value, GATHER, idle)
-        self._held[_GATHERING].reports.append(value.report())
+        """A newly shared change begins an event. Any other fast change may give it its name."""
+        known = value.attribute, value.node, value.elapsed, value.pace
+        if value.kind == EVENT and not self._events.absorbs(*known):
+            if _GATHERING not in self._held:
+                self._held[_GATHERING] = self._waiting([], value, GATHER, idle)
+            self._held[_GATHERING].reports.append(value.report())
+        elif value.strength and _GATHERING in self._held:
+            self._held[_GATHERING].reports.append(value.report() | {"kind": None})
 
     def _waiting(self, reports: list[Report], value: Value, paces: float, idle: float) -> _Held:
         wait = min(paces * value.pace, self._hold)

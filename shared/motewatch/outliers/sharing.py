@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.compiled import Record, Records, inner
-from motewatch.outliers.history import grain
+from motewatch.outliers.history import LOUD, grain, median
 from motewatch.outliers.neighbours import present
 from motewatch.outliers.records import MOVERS
 from motewatch.outliers.verdicts import BIAS, EVENT
@@ -51,6 +51,14 @@ def notable(sensor: Record, value: float) -> bool:
 
 
 @inner
+def strength(sensor: Record, value: float, now: float) -> float:
+    """How far a new, fast change has taken it, in ordinary steps, which makes units comparable."""
+    if sensor["moving"] == 0 or now - sensor["began"] > TOGETHER * sensor["pace"]:
+        return 0.0
+    return float(abs(value - sensor["trend"]) / grain(sensor))
+
+
+@inner
 def swept(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether most of its neighbours have just jumped the same way, and none the other."""
     count = alike = 0
@@ -75,6 +83,25 @@ def followed(sensors: Records, sensor: Record, now: float) -> bool:
             if lasting and abs(sensor["shift"]) < 4 * abs(other["shift"]):
                 alike += 1 if other["shift"] * sensor["shift"] > 0 else -2
     return alike >= 3 and 3 * alike >= count
+
+
+@inner
+def restless(
+    sensors: Records, sensor: Record, value: float, now: float, scratch: NDArray[np.float64]
+) -> bool:
+    """Whether its step is ordinary beside its sound neighbours', whose size it then learns."""
+    count, step = 0, abs(value - sensor["last"])
+    for row in sensor["near"]:
+        other = sensors[row]
+        if row >= 0 and other["kind"] <= EVENT and present(other, now):
+            # Any one step may be small by chance.
+            scratch[count] = max(abs(other["change"]), other["step"])
+            count += 1
+    theirs = median(scratch, count) if count >= 3 else 0.0
+    if step >= LOUD * theirs:
+        return False
+    sensor["step"] = max(sensor["step"], min(theirs, step))
+    return True
 
 
 @inner

@@ -21,6 +21,8 @@ class Verdicts:
     """NaN where nothing is known yet."""
     kind: NDArray[np.int64]
     """An index into `KINDS`."""
+    strength: NDArray[np.float64]
+    """For a sound value in a new, fast change, its size in ordinary steps; otherwise 0."""
     lines: Lines
 
     @property
