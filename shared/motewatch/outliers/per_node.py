@@ -9,12 +9,12 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from motewatch.compiled import Records
 from motewatch.errors import Refusal
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.screen import screen
-from motewatch.outliers.verdicts import ANOMALY
+from motewatch.outliers.verdicts import ANOMALY, NORMAL
 from motewatch.processor import State
 
 KEPT = 256
@@ -22,6 +22,7 @@ KEPT = 256
 RAREST = 3
 """With no `classify`, a score is an outlier's if fewer than this of the kept ones reach it."""
 WARM_UP = 32
+"""Readings that a model learns before it is asked; its scores are ranked after as many more."""
 
 
 @dataclass
@@ -30,6 +31,20 @@ class _Node:
     readings: deque[list[Any]] = field(default_factory=lambda: deque(maxlen=KEPT))
     """Of each: its time, its values, those that were learned, and its score."""
     recent: dict[str, list[float]] = field(default_factory=dict)
+
+    def is_outlier(self, score: float) -> bool:
+        if hasattr(self.model, "classify"):
+            return bool(self.model.classify(score))
+        rare = sum(kept[3] >= score for kept in self.readings) < RAREST
+        return rare and len(self.readings) >= 2 * WARM_UP
+
+    def meant(self, time: float) -> dict[str, float]:
+        """The values nearest to a mark's time. One later than all means the latest outlier."""
+        kept = list(reversed(self.readings))
+        if time > kept[0][0]:
+            kept = [reading for reading in kept if self.is_outlier(reading[3])] or kept
+        values: dict[str, float] = min(kept, key=lambda reading: abs(reading[0] - time))[1]
+        return values
 
 
 class PerNodeMethod:
@@ -51,7 +66,7 @@ class PerNodeMethod:
                 f"method {name!r} is no anomaly detector: it needs score_one and learn_one"
             )
 
-    def judge(self, lines: NDArray[np.void]) -> None:
+    def judge(self, lines: Records) -> None:
         rows, channels = lines["row"].tolist(), lines["channel"].tolist()
         for _, together in groupby(range(len(lines)), rows.__getitem__):
             places = {self._channels.name(channels[at]): lines[at] for at in together}
@@ -64,11 +79,11 @@ class PerNodeMethod:
                 raise Refusal(f"method {self._name!r} failed on {node!r}: {error!r}") from error
 
     def mark(self, channels: list[int], time: float, faulty: bool) -> None:
-        """Teach the model the kept reading nearest to `time`, if it takes labels."""
+        """Teach the model the kept reading that is meant, if it takes labels."""
         node = self._nodes.get(self._channels.name(channels[0])[0])
         if node and hasattr(node.model, "evidence") and time >= node.readings[0][0]:
             names = {self._channels.name(channel)[1] for channel in channels}
-            values = min(node.readings, key=lambda kept: abs(kept[0] - time))[1]
+            values = node.meant(time)
             node.model.learn_one({name: values[name] for name in values if name in names}, faulty)
 
     def forget(self, channels: list[int]) -> None:
@@ -109,18 +124,14 @@ class PerNodeMethod:
                 fit[name] = values[name]
         score = float(model.score_one(values)) if len(node.readings) >= WARM_UP else 0.0
         score = score if math.isfinite(score) else 0.0
-        if hasattr(model, "classify"):
-            outlier = model.classify(score)
-        else:
-            outlier = sum(kept[3] >= score for kept in node.readings) < RAREST
-            outlier = outlier and len(node.readings) >= 2 * WARM_UP
+        outlier = node.is_outlier(score)
         weights = model.evidence(values) if outlier and hasattr(model, "evidence") else {}
         # A model that cannot say which attribute is wrong: take the one that moved most.
         blamed = max(
             lines,
             key=lambda name: weights.get(name, -math.inf) if weights else _moved(node.recent[name]),
         )
-        lines[blamed]["score"], lines[blamed]["kind"] = score, ANOMALY if outlier else 0
+        lines[blamed]["score"], lines[blamed]["kind"] = score, ANOMALY if outlier else NORMAL
         learned = fit if len(fit) == len(values) or hasattr(model, "evidence") else {}
         if learned:
             model.learn_one(learned)

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
-from motewatch.outliers.history import grain
+from motewatch.compiled import Record, Records, inner
+from motewatch.outliers.history import LOUD, grain, median
 from motewatch.outliers.neighbours import present
 from motewatch.outliers.records import MOVERS
 from motewatch.outliers.verdicts import BIAS, EVENT
@@ -36,7 +36,7 @@ def stir(sensor: Record, pool: Record, row: int, value: float, now: float) -> No
 
 
 @inner
-def undecided(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def undecided(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether it or its witness began to move so lately that this may well be an event."""
     began = sensor["began"]
     if sensor["witness"] >= 0:
@@ -51,7 +51,15 @@ def notable(sensor: Record, value: float) -> bool:
 
 
 @inner
-def swept(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def strength(sensor: Record, value: float, now: float) -> float:
+    """How far a new, fast change has taken it, in ordinary steps, which makes units comparable."""
+    if sensor["moving"] == 0 or now - sensor["began"] > TOGETHER * sensor["pace"]:
+        return 0.0
+    return float(abs(value - sensor["trend"]) / grain(sensor))
+
+
+@inner
+def swept(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether most of its neighbours have just jumped the same way, and none the other."""
     count = alike = 0
     for row in sensor["near"]:
@@ -64,7 +72,7 @@ def swept(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
 
 
 @inner
-def followed(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
+def followed(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether many neighbours have by now taken a step like its bias: the sun clears a ridge."""
     count = alike = 0
     for row in sensor["near"]:
@@ -78,8 +86,27 @@ def followed(sensors: NDArray[np.void], sensor: Record, now: float) -> bool:
 
 
 @inner
+def restless(
+    sensors: Records, sensor: Record, value: float, now: float, scratch: NDArray[np.float64]
+) -> bool:
+    """Whether its step is ordinary beside its sound neighbours', whose size it then learns."""
+    count, step = 0, abs(value - sensor["last"])
+    for row in sensor["near"]:
+        other = sensors[row]
+        if row >= 0 and other["kind"] <= EVENT and present(other, now):
+            # Any one step may be small by chance.
+            scratch[count] = max(abs(other["change"]), other["step"])
+            count += 1
+    theirs = median(scratch, count) if count >= 3 else 0.0
+    if step >= LOUD * theirs:
+        return False
+    sensor["step"] = max(sensor["step"], min(theirs, step))
+    return True
+
+
+@inner
 def _company(
-    sensors: NDArray[np.void], row: int, others: NDArray[np.int32], abrupt: bool, now: float
+    sensors: Records, row: int, others: NDArray[np.int32], abrupt: bool, now: float
 ) -> int:
     sensor, count = sensors[row], 0
     for at in others:
@@ -96,7 +123,7 @@ def _company(
 
 
 @inner
-def shared(sensors: NDArray[np.void], pool: Record, row: int, abrupt: bool, now: float) -> bool:
+def shared(sensors: Records, pool: Record, row: int, abrupt: bool, now: float) -> bool:
     """Whether others began to move the same way at the same time.
 
     Two neighbours are enough, or one on a tiny site. Strangers must be more, the larger the site,
@@ -115,7 +142,7 @@ def shared(sensors: NDArray[np.void], pool: Record, row: int, abrupt: bool, now:
 
 
 @inner
-def _in_event(sensors: NDArray[np.void], pool: Record) -> int:
+def _in_event(sensors: Records, pool: Record) -> int:
     """How many of the last to move have jumped, and been believed."""
     count = 0
     for row in pool["movers"]:

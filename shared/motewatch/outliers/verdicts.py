@@ -21,12 +21,9 @@ class Verdicts:
     """NaN where nothing is known yet."""
     kind: NDArray[np.int64]
     """An index into `KINDS`."""
+    strength: NDArray[np.float64]
+    """For a sound value in a new, fast change, its size in ordinary steps; otherwise 0."""
     lines: Lines
-
-    @property
-    def fresh(self) -> NDArray[np.bool_]:
-        """False for a line that was not judged: a duplicate, a late one, or one with no value."""
-        return self.lines.fresh
 
     @property
     def faulty(self) -> NDArray[np.bool_]:
