@@ -57,9 +57,10 @@ def delays(web, port, load):
 
 
 def measure():
-    rows = traffic.packets(senders=50, receivers=4, frames=10_000, seed=3)
-    full = rate("links", "packets", rows[:600_000], 100)
-    load = traffic.payloads(rows[: int(full / 2 * PROBES / 100)], 100)
+    rows = traffic.packets(senders=50, receivers=4, frames=25_000, seed=3)
+    wanted = int(rate("links", "packets", rows[:1_000_000], 100) / 2 * PROBES / 100)
+    assert wanted <= len(rows), "this machine needs more frames for half of its full load"
+    load = traffic.payloads(rows[:wanted], 100)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         folder, port = Path(scratch), free_port()
         cleanup.callback((broker := Mosquitto(folder / "broker")).kill)

@@ -82,7 +82,7 @@ def to_columns(kind: str, rows: Sequence[Row], first: int = 0) -> pl.DataFrame:
 
 def split(payload: bytes) -> list[object]:
     """The rows of a payload, not yet validated."""
-    _check_size(payload)
+    check_size(payload)
     try:
         content = from_json(payload)
     except ValueError as error:
@@ -114,7 +114,7 @@ def _row_by_row(kind: str, payloads: Sequence[bytes]) -> Parsed:
 
 
 def _read(kind: str, payload: bytes) -> tuple[list[Row], list[str]]:
-    _check_size(payload)
+    check_size(payload)
     one, many = _validators(kind)
     try:
         if payload.startswith(b"["):
@@ -133,7 +133,7 @@ def _values(kind: str, row: Row) -> dict[str | None, float | None]:
     return {n: value for n, value in named.items() if value is not None and n not in fields}
 
 
-def _check_size(payload: bytes) -> None:
+def check_size(payload: bytes) -> None:
     if len(payload) > limits.PAYLOAD_BYTES:
         raise Refusal("a payload is at most 1 MiB")
 

@@ -1,5 +1,7 @@
 """Posting alerts to a webhook, straight from the store, so that a crash loses none."""
 
+from __future__ import annotations
+
 import json
 import logging
 import threading
@@ -7,14 +9,17 @@ import time
 from base64 import b64encode
 from http import HTTPStatus
 from http.client import HTTPException
+from typing import TYPE_CHECKING
 from urllib import request
 from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
 
 from motewatch.alerts.messages import Alert
-from motewatch_services.runtime.store.results import Record, Results
 from motewatch_services.settings import Settings
+
+if TYPE_CHECKING:  # it loads polars, and the gateway imports this module
+    from motewatch_services.runtime.store.results import Record, Results
 
 log = logging.getLogger(__name__)
 

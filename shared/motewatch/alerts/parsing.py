@@ -39,8 +39,7 @@ def parse(kind: str, payloads: Sequence[bytes], arrivals: Sequence[float]) -> pa
 
 
 def _read(kind: type[Message], payload: bytes) -> Message:
-    if len(payload) > limits.PAYLOAD_BYTES:
-        raise Refusal(f"a payload is at most 1 MiB (got {len(payload):,} bytes)")
+    parsing.check_size(payload)
     try:
         message = kind.model_validate_json(payload)
     except ValidationError as error:

@@ -81,6 +81,8 @@ def writing(folder: Path, job: str) -> Iterator[Database]:
         try:
             db.migrate()
             db.rows("PRAGMA journal_mode = WAL")
+            # Debian's build would write zeros over all that is trimmed from the journal.
+            db.rows("PRAGMA secure_delete = FAST")
             db.rows(f"PRAGMA journal_size_limit = {2**26}")
             yield db
         finally:

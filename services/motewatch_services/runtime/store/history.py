@@ -17,6 +17,9 @@ RINGS = ((2, 320), (20, 384), (300, 576), (3600, 768), (86_400, 384))
 """Seconds per step, and slots: 10 minutes, 2 hours, 2 days, 32 days and a year."""
 SLOTS = sum(slots for _, slots in RINGS)
 ROW_OVERHEAD, PAGE_FILL = 30, 0.6
+THINNED_AT_ONCE = 10
+"""Series per call after the steps have doubled, and one more for so many points that it adds. All
+of them at once would hold up the input."""
 
 Series = tuple[str, str, str]  # site, topic, key
 
@@ -29,6 +32,7 @@ class History:
         self._doublings = self._marks["history doublings"]
         self._last: dict[Series, tuple[float, int]] = {}  # its latest time, and its row's size
         self._row_bytes = 0
+        self._unthinned: list[Series] = []
 
     def add(
         self, site: str, topic: str, rows: Iterable[tuple[str, dict[str, Any]]], fields: list[str]
@@ -55,7 +59,11 @@ class History:
         while self._slots(SLOTS) * self._row_bytes > self._budget * PAGE_FILL:
             if self._slots(SLOTS) <= len(RINGS):
                 break
-            self._coarsen()
+            self._doublings += 1
+            self._marks["history doublings"] = self._doublings
+            self._unthinned = list(self._last)
+        for _ in range(min(THINNED_AT_ONCE + len(points) // THINNED_AT_ONCE, len(self._unthinned))):
+            self._thin(self._unthinned.pop())
 
     def forget(self, site: str, topic: str, keys: Iterable[str]) -> None:
         gone = [(site, topic, key) for key in keys]
@@ -79,23 +87,18 @@ class History:
         time: float | None = self._db.value(query, *series)
         return time
 
-    def _coarsen(self) -> None:
-        self._doublings += 1
-        self._marks["history doublings"] = self._doublings
-        for series in self._last:
-            query = """SELECT time, body FROM history WHERE site = ? AND topic = ? AND key = ?
-                       ORDER BY time"""
-            kept, before = {}, None
-            for time, body in self._db.rows(query, *series):
-                if place := self._place(before, time):
-                    kept[place], before = (time, body), time
-            self._db.change(
-                "DELETE FROM history WHERE site = ? AND topic = ? AND key = ?", [series]
-            )
-            self._db.change(
-                "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [(*series, *place, *point) for place, point in kept.items()],
-            )
+    def _thin(self, series: Series) -> None:
+        """Put a series' points in the places that the present steps give them."""
+        own = "FROM history WHERE site = ? AND topic = ? AND key = ?"
+        kept, before = {}, None
+        for time, body in self._db.rows(f"SELECT time, body {own} ORDER BY time", *series):
+            if place := self._place(before, time):
+                kept[place], before = (time, body), time
+        self._db.change(f"DELETE {own}", [series])
+        self._db.change(
+            "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [(*series, *place, *point) for place, point in kept.items()],
+        )
 
 
 def read(db: Sql, series: Series, start: float, end: float, points: int) -> list[str]:
