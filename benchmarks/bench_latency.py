@@ -1,4 +1,7 @@
-"""The delay from a packet to its subscribers, with the link worker at half of its full load."""
+"""The delay from a packet to its subscribers, with the link worker at half of its full load.
+
+The store is in the temporary folder, so `TMPDIR=/dev/shm` shows how much of it is the disk's.
+"""
 
 import json
 import tempfile
@@ -16,8 +19,9 @@ from tests.support import traffic
 from tests.support.client import Listener
 from tests.support.processes import MOTEWATCH, Mosquitto, Process, accepts, free_port, until
 
-PROBES = 1000
-"""At a hundred a second."""
+PROBES, SECONDS = 1000, 30
+FRAMES = 2000
+"""Of the load, generated at a time."""
 
 
 def delays(web, port, load):
@@ -41,14 +45,14 @@ def delays(web, port, load):
     client.client.subscribe("motewatch/probe/links/#", 0)
     (reader := threading.Thread(target=stream)).start()
     time.sleep(1)
-    began, each = time.monotonic(), len(load) // PROBES
-    for probe in range(PROBES):
-        time.sleep(max(0, began + probe / 100 - time.monotonic()))
-        for payload in load[probe * each : (probe + 1) * each]:
-            client.client.publish("motewatch/load/packets", payload, 1)
-        sent[f"p{probe}", 1] = time.monotonic()
-        packet = {"src": f"p{probe}", "dst": "gw", "seq": 0}
-        client.client.publish("motewatch/probe/packets", json.dumps(packet), 1)
+    began, every = time.monotonic(), len(load) // PROBES
+    for at, payload in enumerate(load):
+        time.sleep(max(0, began + at * SECONDS / len(load) - time.monotonic()))
+        client.client.publish("motewatch/load/packets", payload, 1)
+        if at % every == 0 and len(sent) < PROBES:
+            packet = {"src": f"p{len(sent)}", "dst": "gw", "seq": 0}
+            sent[packet["src"], 1] = time.monotonic()
+            client.client.publish("motewatch/probe/packets", json.dumps(packet), 1)
     until(lambda: all(len(way) == PROBES for way in arrived.values()))
     done.set()
     reader.join()
@@ -56,11 +60,18 @@ def delays(web, port, load):
     return {way: [1000 * (at[key] - sent[key]) for key in sent] for way, at in arrived.items()}
 
 
+def half_load():
+    """Arrays of 100 for the whole run."""
+    full = rate("links", "packets", traffic.packets(50, 4, 6000, seed=3), 100)
+    load, wanted, first = [], int(full / 2 * SECONDS / 100), 0
+    while len(load) < wanted:
+        load += traffic.payloads(traffic.packets(50, 4, FRAMES, seed=first, first=first), 100)
+        first += FRAMES
+    return load[:wanted]
+
+
 def measure():
-    rows = traffic.packets(senders=50, receivers=4, frames=25_000, seed=3)
-    wanted = int(rate("links", "packets", rows[:1_000_000], 100) / 2 * PROBES / 100)
-    assert wanted <= len(rows), "this machine needs more frames for half of its full load"
-    load = traffic.payloads(rows[:wanted], 100)
+    load = half_load()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         folder, port = Path(scratch), free_port()
         cleanup.callback((broker := Mosquitto(folder / "broker")).kill)
@@ -72,8 +83,7 @@ def measure():
         until(lambda: accepts(port) and web.get(web.base_url.join("/health")).is_success)
         web.post("warm/packets", json=traffic.packets(10, 4, 200)).raise_for_status()
         until(lambda: web.get("warm/curves").json()["total"], 300)
-        del rows
-        detail = f"under {len(load) // PROBES * 10_000:,} packets a second in arrays of 100"
+        detail = f"under {100 * len(load) // SECONDS:,} packets a second in arrays of 100"
         for way, times in delays(web, broker.port, load).items():
             name = f"A changed link, packet to subscriber by {way}, p99"
             median = f"median {np.median(times):.0f} ms, {detail}"

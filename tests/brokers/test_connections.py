@@ -1,3 +1,4 @@
+import gc
 import random
 import signal
 import traceback
@@ -82,6 +83,19 @@ def test_a_session_keeps_what_was_not_acknowledged(guarded, listen, version):
         got += gather(broker, 2 - len(got))
     assert [delivery.payload for delivery in got] == [b"held", b"missed"]
     assert [delivery.again for delivery in got] == [Again.SAME_ID, Again.NO]
+
+
+def test_receiving_leaves_nothing_for_the_garbage_collector(guarded):
+    with connect(guarded.at("mqtts"), {"tidy": 1}) as broker:
+        gc.collect()
+        gc.disable()
+        try:
+            for _ in range(500):
+                broker.publish("tidy", b"x")
+            gather(broker, 500)
+            assert gc.collect() < 500
+        finally:
+            gc.enable()
 
 
 def test_a_password_comes_from_a_file_or_a_variable(guarded, tmp_path, monkeypatch):

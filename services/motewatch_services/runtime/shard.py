@@ -18,7 +18,7 @@ from motewatch_services.runtime.store.results import Results
 from motewatch_services.runtime.tasks import Tasks
 from motewatch_services.settings import Settings
 
-PUBLISH_EVERY = 0.02
+PUBLISH_EVERY = 0.01
 PUBLISHING_SHARE, PUBLISHING_BURST = 0.2, 0.25
 """Of the time, while input is waiting. The once-a-second rule makes messages come due together."""
 SNAPSHOT_EVERY, SNAPSHOT_BYTES, SNAPSHOT_SHARE = 60.0, 2**26, 0.05
@@ -106,7 +106,7 @@ class Shard:
         now = time.monotonic()
         due = self._paces.next_tick(now)
         if held:
-            due = min(due, max(publish_at, now + PUBLISH_EVERY / 2))
+            due = min(due, max(publish_at, now + PUBLISH_EVERY))
         return 0.0 if self.outbox.busy else min(max(0.0, due - now), 1.0)
 
     def save(self, last: bool = False) -> None:

@@ -44,12 +44,12 @@ class Network:
         self.changed_links, self.changed_nodes = np.zeros(0, np.bool_), np.zeros(0, np.bool_)
         self.steps: Records = np.zeros(0, records.STEP)
         self.reports: Records = np.zeros(0, records.REPORT)
-        self._shortcuts = Shortcuts(self._look_up)
+        self._shortcuts = Shortcuts()
         self.refresh()
 
     def find(self, src: pl.Series, dst: pl.Series) -> Rows:
         """The rows of these links, which are made if new; -1 for those past the limit."""
-        return self._shortcuts.find(src, dst)
+        return self._shortcuts.find(src, dst, self._look_up)
 
     def _look_up(self, src: pl.Series, dst: pl.Series) -> Rows:
         known = len(self.links.index)
@@ -65,7 +65,7 @@ class Network:
 
     def forget(self, nodes: Rows, links: Rows) -> None:
         """Drop these nodes, and these links, which are all of theirs."""
-        self._shortcuts.clear()
+        self._shortcuts = Shortcuts()
         self.links.forget(links)
         self.nodes.forget(nodes)
         for name in ("trees", "histograms"):
@@ -103,7 +103,7 @@ class Network:
     def restore(self, state: State) -> None:
         """Totals always carry on. What was learned under other settings is learned again."""
         then, now = state["settings"], self.settings
-        self._shortcuts.clear()
+        self._shortcuts = Shortcuts()
         for name in _TABLES:
             getattr(self, name).restore(state[name])
         for field in set(state["site"].dtype.names) & set(records.SITE.names or ()):

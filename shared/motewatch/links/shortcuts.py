@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 Rows = NDArray[np.int64]
+LookUp = Callable[[pl.Series, pl.Series], Rows]
 
 SLOTS_A_LINK = 16
 """So that few links share a slot, and keep pushing each other out."""
@@ -14,24 +15,20 @@ _SLOT = np.dtype([("hash", "u8"), ("row", "i8")])
 
 
 class Shortcuts:
-    """A cache in front of `look_up`, and no part of a snapshot.
+    """A cache in front of a slower look-up, and no part of a snapshot.
 
     It trusts 64 bits: one full site in four thousand million has two links that agree in them.
     """
 
-    def __init__(self, look_up: Callable[[pl.Series, pl.Series], Rows]) -> None:
-        self._look_up = look_up
-        self.clear()
-
-    def clear(self) -> None:
+    def __init__(self) -> None:
         self._slots = np.zeros(1, _SLOT)
 
-    def find(self, src: pl.Series, dst: pl.Series) -> Rows:
+    def find(self, src: pl.Series, dst: pl.Series, look_up: LookUp) -> Rows:
         hashes = src.hash(1).to_numpy() ^ dst.hash(2).to_numpy()
         slots = self._slots.take(self._places(hashes))
         rows = np.ascontiguousarray(slots["row"])
         if len(missed := np.flatnonzero(slots["hash"] != hashes)):
-            rows[missed] = self._look_up(src[missed], dst[missed])
+            rows[missed] = look_up(src[missed], dst[missed])
             self._keep(hashes[missed], rows[missed])
         return rows
 

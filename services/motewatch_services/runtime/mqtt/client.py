@@ -22,7 +22,7 @@ SESSION_SECONDS = 14 * 86_400
 class Client(paho.Client):
     """paho makes three reads and one write per QoS 1 message; this makes a few per batch.
 
-    That takes three of paho's private methods, so they are used here and nowhere else.
+    That takes four of paho's private methods, so they are used here and nowhere else.
     """
 
     def __init__(self, address: Address, client_id: str, persistent: bool) -> None:
@@ -68,6 +68,12 @@ class Client(paho.Client):
         if ids:
             pubacks = b"".join([struct.pack("!BBH", paho.PUBACK, 2, mid) for mid in ids])
             self._packet_queue(paho.PUBACK, pubacks, ids[-1], 1)
+
+    def _handle_on_message(self, message: paho.MQTTMessage) -> None:
+        # paho's search for a callback by topic leaves a cycle each time. Collecting a hundred
+        # thousand of them would stop a worker for a tenth of a second.
+        if self.on_message:
+            self.on_message(self, None, message)
 
     def _sock_recv(self, bufsize: int) -> bytes:
         if data := self._ahead.read(bufsize):
