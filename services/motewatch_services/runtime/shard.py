@@ -21,7 +21,7 @@ from motewatch_services.settings import Settings
 PUBLISH_EVERY = 0.01
 PUBLISHING_SHARE, PUBLISHING_BURST = 0.2, 0.25
 """Of the time, while input is waiting. The once-a-second rule makes messages come due together."""
-SNAPSHOT_EVERY, SNAPSHOT_BYTES, SNAPSHOT_SHARE = 60.0, 2**26, 0.05
+SNAPSHOT_EVERY, SNAPSHOT_BYTES, SNAPSHOT_SHARE = 60.0, 2**27, 0.05
 HANDOVER_SHARE = 1 / 8
 """Of those seconds and bytes, where a successor's replay of them would hold its sites up."""
 
