@@ -1,6 +1,6 @@
 """`motewatch analyze` as a whole process: every job, on a small file and on a large one.
 
-Links and outliers run beside the plain script on the same file.
+Links and outliers run beside the plain script on the same file. Each is given its best run.
 """
 
 import csv
@@ -131,10 +131,11 @@ def measure() -> Iterator[Figure]:
             warm = min(spent(*words) for _ in range(3))
             yield Figure(f"A warm {title} of {small:,} {unit}", warm, "CPU-seconds", at_most=2)
 
-            took = spent(*command(job, make(large), folder))
+            words = command(job, make(large), folder)
+            took = min(spent(*words) for _ in range(3))
             figure = partial(Figure, f"{title}, {large:,} {unit}, whole process")
             if job == "links":
-                theirs = spent("-m", "benchmarks.peer", folder / "file")
+                theirs = min(spent("-m", "benchmarks.peer", folder / "file") for _ in range(2))
                 yield figure(
                     theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s"
                 )

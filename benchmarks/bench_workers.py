@@ -83,7 +83,7 @@ def measure():
     readings = traffic.readings(nodes=50, count=4000, seed=7, spikes=0.001)
     case = "outliers", "readings", readings[:50_000]
     yield ratio("Outlier worker, one reading per message", 2, *case, 1, rounds=2)
-    yield ratio("Outlier worker, arrays of 100", 4, *case[:2], readings[:100_000], 100, rounds=1)
+    yield ratio("Outlier worker, arrays of 100", 4, *case[:2], readings[:100_000], 100, rounds=2)
 
     anchors, ranges = tracked_tags(tags=100, seconds=500)
     others = ("fusion", "readings", readings, ()), ("positions", "ranges", ranges, anchors)

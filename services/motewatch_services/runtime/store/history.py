@@ -5,6 +5,8 @@ one upwards hold a point per step of that ring, and a series can never outgrow i
 """
 
 from collections.abc import Iterable
+from functools import cache
+from math import floor
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,7 @@ class History:
         self, site: str, topic: str, rows: Iterable[tuple[str, dict[str, Any]]], fields: list[str]
     ) -> None:
         """Take `key, message` pairs, inside a transaction."""
-        points = []
+        points, overhead = [], len(site) + len(topic) + ROW_OVERHEAD
         for key, row in rows:
             series, time = (site, topic, key), row["time"]
             if time is None or time != time:
@@ -46,9 +48,9 @@ class History:
             before, size = self._last.get(series) or (self._newest(series), 0)
             if place := self._place(before, time):
                 body = to_json({name: row.get(name) for name in fields}, inf_nan_mode="null")
-                largest = max(size, len(body) + sum(map(len, series)) + ROW_OVERHEAD)
-                self._row_bytes += largest - size
-                self._last[series] = time, largest
+                if (needed := len(body) + len(key) + overhead) > size:
+                    self._row_bytes, size = self._row_bytes + needed - size, needed
+                self._last[series] = time, size
                 points.append((*series, *place, time, body.decode()))
         self._db.change(
             """INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -56,8 +58,8 @@ class History:
                DO UPDATE SET time = excluded.time, body = excluded.body""",
             points,
         )
-        while self._slots(SLOTS) * self._row_bytes > self._budget * PAGE_FILL:
-            if self._slots(SLOTS) <= len(RINGS):
+        while (slots := SLOTS >> self._doublings) > len(RINGS):
+            if slots * self._row_bytes <= self._budget * PAGE_FILL:
                 break
             self._doublings += 1
             self._marks["history doublings"] = self._doublings
@@ -70,16 +72,14 @@ class History:
         self._db.change("DELETE FROM history WHERE site = ? AND topic = ? AND key = ?", gone)
         self._row_bytes -= sum(self._last.pop(series, (0, 0))[1] for series in gone)
 
-    def _slots(self, slots: int) -> int:
-        return max(1, slots >> self._doublings)
-
     def _place(self, before: float | None, time: float) -> tuple[int, int] | None:
-        place = None
-        for tier, (seconds, slots) in enumerate(RINGS):
-            seconds <<= self._doublings
-            if before is not None and before // seconds == time // seconds:
+        # Whole numbers divide several times as fast.
+        place, now, then = None, floor(time), None if before is None else floor(before)
+        for tier, seconds, slots in _rings(self._doublings):
+            step = now // seconds
+            if then is not None and then // seconds == step:
                 break
-            place = tier, int(time // seconds) % self._slots(slots)
+            place = tier, step % slots
         return place
 
     def _newest(self, series: Series) -> float | None:
@@ -99,6 +99,15 @@ class History:
             "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?)",
             [(*series, *place, *point) for place, point in kept.items()],
         )
+
+
+@cache
+def _rings(doublings: int) -> list[tuple[int, int, int]]:
+    """Each ring's tier, step and slots."""
+    return [
+        (tier, seconds << doublings, max(1, slots >> doublings))
+        for tier, (seconds, slots) in enumerate(RINGS)
+    ]
 
 
 def read(db: Sql, series: Series, start: float, end: float, points: int) -> list[str]:
