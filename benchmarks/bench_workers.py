@@ -39,7 +39,7 @@ def rate(job, kind, rows, per_message, ours=True, first=()):
             client.send(topic, *traffic.payloads(part, per_message))
             before = sum(psutil.Process(worker.popen.pid).cpu_times()[:2])
             worker.popen.send_signal(signal.SIGCONT)
-            until(lambda: done() >= total, 600)
+            until(lambda: done() >= total, 180)
             return sum(psutil.Process(worker.popen.pid).cpu_times()[:2]) - before
 
         try:
