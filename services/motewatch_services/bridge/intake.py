@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from motewatch.processor import State
 from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.mqtt import Delivery
 from motewatch_services.runtime.repeats import REACH, Repeats
@@ -42,7 +41,7 @@ class Intake:
             if confirmed and (messages >= REMINDED_MESSAGES or size >= REMINDED_BYTES):
                 break
             if entry:
-                batches.append((_arrivals(entry), confirmed))
+                batches.append((_arrivals(Batch.unpack(entry), entry["retained"]), confirmed))
                 messages, size = messages + len(entry["topics"]), size + len(entry["payloads"])
             else:
                 confirmed = True
@@ -56,12 +55,11 @@ class Intake:
         fresh = list(compress(deliveries, self._repeats.fresh(deliveries)))
         if not fresh:
             return []
-        entry = Batch.of(fresh, stamps(len(fresh), self._latest), prefix="").pack(whole=True)
-        entry["retained"] = [delivery.retained for delivery in fresh]
-        self._journal.append(entry, durable=True)
-        arrivals = _arrivals(entry)
-        self._latest, self._untrimmed = arrivals[-1].time, self._untrimmed + len(fresh)
-        return arrivals
+        batch = Batch.of(fresh, stamps(len(fresh), self._latest), prefix="")
+        retained = [delivery.retained for delivery in fresh]
+        self._journal.append(batch.pack(whole=True) | {"retained": retained}, durable=True)
+        self._latest, self._untrimmed = batch.arrivals[-1], self._untrimmed + len(fresh)
+        return _arrivals(batch, retained)
 
     def confirm(self) -> None:
         """Our broker has everything taken so far."""
@@ -71,6 +69,5 @@ class Intake:
             self._untrimmed = 0
 
 
-def _arrivals(entry: State) -> list[Arrival]:
-    batch = Batch.unpack(entry)
-    return list(map(Arrival, batch.topics, batch.payloads, entry["retained"], batch.arrivals))
+def _arrivals(batch: Batch, retained: Sequence[bool]) -> list[Arrival]:
+    return list(map(Arrival, batch.topics, batch.payloads, retained, batch.arrivals))

@@ -87,7 +87,10 @@ class Repeats:
                 batch = Batch.unpack(entry)
                 for at in reversed(range(len(batch.topics))):
                     if batch.ids[at]:
-                        yield batch.ids[at], (batch.topics[at], hash(cut(batch.payloads[at])))
+                        yield (
+                            batch.ids[at],
+                            _content(Delivery(batch.topics[at], batch.payloads[at])),
+                        )
 
 
 def _content(delivery: Delivery) -> Content:
