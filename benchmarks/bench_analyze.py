@@ -4,8 +4,6 @@ Links and outliers run beside the plain script on the same file. Each is given i
 """
 
 import csv
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +15,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from benchmarks import peer
-from benchmarks.harness import Figure, cpu_seconds
+from benchmarks.harness import Figure, child_seconds, cpu_seconds
 from tests.support import traffic
 
 SENDERS, RECEIVERS, SENSORS = 50, 4, 10
@@ -96,16 +94,6 @@ JOBS = {
 """What makes each job's files, what their size counts, and the small and the large size."""
 
 
-def spent(*words: object) -> float:
-    """The CPU-seconds of a Python process."""
-    before = os.times()
-    subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
-    after = os.times()
-    return (
-        after.children_user + after.children_system - before.children_user - before.children_system
-    )
-
-
 def command(job: str, tables: Tables, folder: Path) -> list[object]:
     """Write the job's files, and return the words that analyse them."""
     for name, table in tables.items():
@@ -128,14 +116,17 @@ def measure() -> Iterator[Figure]:
         with tempfile.TemporaryDirectory() as name:
             folder, title = Path(name), f"`analyze {job}`"
             words = command(job, make(small), folder)
-            warm = min(spent(*words) for _ in range(3))
+            warm = min(child_seconds(sys.executable, *words) for _ in range(3))
             yield Figure(f"A warm {title} of {small:,} {unit}", warm, "CPU-seconds", at_most=2)
 
             words = command(job, make(large), folder)
-            took = min(spent(*words) for _ in range(3))
+            took = min(child_seconds(sys.executable, *words) for _ in range(3))
             figure = partial(Figure, f"{title}, {large:,} {unit}, whole process")
             if job == "links":
-                theirs = min(spent("-m", "benchmarks.peer", folder / "file") for _ in range(2))
+                theirs = min(
+                    child_seconds(sys.executable, "-m", "benchmarks.peer", folder / "file")
+                    for _ in range(2)
+                )
                 yield figure(
                     theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s"
                 )

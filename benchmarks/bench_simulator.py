@@ -5,8 +5,6 @@ The worker is given the same packets, in arrays of 100.
 """
 
 import json
-import resource
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.bench_workers import rate
-from benchmarks.harness import Figure
+from benchmarks.harness import Figure, child_seconds
 from motewatch import wire
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.simulator import Simulator
@@ -65,8 +63,6 @@ def _spent(broker: str, scenario: str | Path, seconds: float, speed: float) -> f
 
     def run(duration: float) -> float:
         flags = "--broker", broker, "--speed", speed, "--duration", duration
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([*map(str, (*MOTEWATCH, "simulate", scenario, *flags))], check=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return child_seconds(*MOTEWATCH, "simulate", scenario, *flags)
 
     return run(seconds) - run(0.001)

@@ -1,5 +1,7 @@
 """Timing, and the form of a result. A benchmark is a module whose `measure()` yields `Figure`s."""
 
+import resource
+import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,6 +26,13 @@ class Figure:
             goal = f"{bound}, {'met' if self.at_least <= self.value <= self.at_most else 'MISSED'}"
         value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
         return f"| {self.name} | {value} {self.unit} | {goal} | {self.detail} |"
+
+
+def child_seconds(*command: object) -> float:
+    """The CPU time of a command, which must succeed."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([*map(str, command)], check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
