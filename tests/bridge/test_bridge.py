@@ -83,7 +83,7 @@ def test_rejections_are_all_counted_but_few_are_published_and_none_with_an_ident
     key = "5f" * 16
     rig.heard.send(f"espresense/devices/irk:{key}/hall", *[f'{{"irk":"{key}",'.encode()] * 200)
     until(lambda: rig.status()["rejected"] == 200)
-    assert 1 <= len(until(lambda: rig.heard.on("motewatch/espresense/rejected"))) < 200
+    assert 1 <= len(until(lambda: rig.heard.on("motewatch/espresense/rejected"))) <= 120
     assert key not in json.dumps(rig.heard.messages)
 
 

@@ -132,4 +132,5 @@ def test_a_missing_package_of_the_extra_is_named(rig, package, words):
     command = [sys.executable, "-c", script, *words.split()]
     environment = rig.environment | {"MOTEWATCH_PORT": str(free_port())}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=90)
-    assert done.stderr.startswith(f"motewatch: a cluster needs {package}: pip install")
+    remedy = "pip install '.[cluster]' in a clone"
+    assert done.stderr == f"motewatch: a cluster needs {package}: {remedy}\n"
