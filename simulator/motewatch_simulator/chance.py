@@ -74,10 +74,14 @@ class Field:
     WAVES = 32
 
     def __init__(self, scales: tuple[float, ...], random: np.random.Generator) -> None:
-        self._numbers = random.standard_normal((len(scales), self.WAVES)) / np.c_[list(scales)]
-        self._phases = random.uniform(0, 2 * np.pi, self.WAVES)
+        numbers = random.standard_normal((len(scales), self.WAVES)) / np.c_[list(scales)]
+        self._frequencies, self._phases = numbers / (2 * np.pi), random.random(self.WAVES)
 
     def at(self, points: Floats) -> Floats:
         """The value at each row of `points`."""
-        angles = self._phases + points @ self._numbers
-        return np.asarray(np.cos(angles).sum(axis=1) * np.sqrt(2 / self.WAVES))
+        turns = points @ self._frequencies
+        turns += self._phases
+        # Within a turn, single precision is ample, and its cosine is many times as fast.
+        turns -= np.rint(turns)
+        waves = np.cos(2 * np.pi * turns.astype(np.float32))
+        return np.asarray(waves.sum(axis=1) * np.sqrt(2 / self.WAVES), np.float64)
