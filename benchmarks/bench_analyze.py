@@ -86,7 +86,7 @@ def features(rows: int) -> Tables:
 
 JOBS = {
     "links": (packets, "packets", 1_000, 4_000_000),
-    "outliers": (readings, "readings", 1_000, 100_000),
+    "outliers": (readings, "readings", 1_000, 1_000_000),
     "positions": (ranges, "nodes", 100, 10_000),
     "fingerprints": (scans, "scans", 1_000, 100_000),
     "fusion": (features, "rows", 1_000, 100_000),
@@ -132,6 +132,8 @@ def measure() -> Iterator[Figure]:
                 )
             elif job == "outliers":
                 theirs = cpu_seconds(partial(plain_outliers, folder / "file"), repeats=1)
-                yield figure(theirs / took, detail=f"{took:.1f} s, against {theirs:.0f} s")
+                yield figure(
+                    theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s"
+                )
             else:
                 yield figure(took, "CPU-seconds")

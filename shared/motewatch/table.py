@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from motewatch.processor import State
 
+Rows = NDArray[np.int64]
+
 
 class Table:
     """Rows of one structured dtype, found by id. A forgotten id's row is used again.
@@ -33,7 +35,7 @@ class Table:
     def rows(self) -> NDArray[np.void]:
         return self._reserve[: len(self.ids)]
 
-    def lookup(self, ids: Sequence[str]) -> NDArray[np.int64]:
+    def lookup(self, ids: Sequence[str]) -> Rows:
         """Each id's row, made if it is new; -1 for those that do not fit within the limit."""
         try:
             return np.fromiter(map(self.index.__getitem__, ids), np.int64, len(ids))

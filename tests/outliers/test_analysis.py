@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from motewatch.outliers import analysis
 from motewatch.outliers.analysis import analyze
 from motewatch.outliers.settings import OutlierSettings
 from tests.outliers.streams import frame, mark, readings, room, time_of
@@ -38,6 +39,16 @@ def test_later_readings_change_no_score():
 def test_a_mark_affects_only_what_follows_it():
     result = analyze(spiked(), DEFAULT, mark("normal", time_of(100)))
     assert result.filter("outlier")["row"].to_list() == [100]
+
+
+@pytest.mark.parametrize("lines", [1, 7, 100])
+def test_a_long_file_is_judged_in_parts_as_it_is_whole(lines, monkeypatch):
+    again = spiked().filter(pl.col("row").is_in([100, 150, 200]))
+    given = pl.concat([spiked(), again.with_columns(pl.col("row") + 1000)])
+    whole = analyze(given, DEFAULT, mark("normal", time_of(100)))
+    assert whole.filter("outlier")["row"].to_list() == [100, 1100]
+    monkeypatch.setattr(analysis, "AT_ONCE", lines)
+    assert analyze(given, DEFAULT, mark("normal", time_of(100))).equals(whole)
 
 
 def test_there_is_no_limit_on_attributes():

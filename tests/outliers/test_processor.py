@@ -196,6 +196,15 @@ def test_a_silent_node_is_retired_and_its_room_used_again():
     assert {("new n0", "spike"), ("new n1", "bias")} <= found
 
 
+def test_a_retired_node_that_returns_is_not_taken_for_the_one_in_its_room():
+    running, few = processor(), between(LIVELY, 0, 5).filter(node="n0")
+    running.process("readings", few)
+    running.tick(limits.FORGET_SECONDS + 3600)
+    running.process("readings", few.with_columns(node=pl.lit("heir")))
+    running.process("readings", few)
+    assert set(sensors(running, 0)) == {"heir", "n0"}
+
+
 def test_the_store_takes_every_output_and_retires_a_silent_node(tmp_path):
     running, messages = processor(), {each.topic: each for each in (Outlier, Sample, Sensor)}
     with writing(tmp_path, "outliers") as db:

@@ -48,9 +48,11 @@ def typed(cells: pl.DataFrame, numbers: Numbers, texts: Collection[str]) -> pl.D
             return column
         if column.name in texts or column.str.contains(r"^\s*0\d").any():
             return ids(column)
-        for values in (numbers.read_whole(column), numbers.read(column)):
-            if misread(column, values) is None:
-                return values
-        return ids(column)
+        if misread(column, values := numbers.read(column)) is not None:
+            return ids(column)
+        if (values != values.floor()).any():
+            return values
+        whole = numbers.read_whole(column)
+        return whole if whole.null_count() == values.null_count() else values
 
     return pl.DataFrame([convert(column) for column in cells])

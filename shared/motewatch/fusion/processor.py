@@ -138,7 +138,8 @@ class FusionProcessor(Processor):
         values[faulty & ~np.isfinite(verdicts.expected)] = None
         columns = lines.time, lines.elapsed, lines.pace, values, faulty
         sensors = map(Sensor, *(column.tolist() for column in columns))
-        named = zip(lines.row.tolist(), lines.nodes, lines.names, sensors, strict=True)
+        ids = (readings[name].to_list() for name in ("row", "node", "name"))
+        named = zip(*ids, sensors, strict=True)
         touched = set()
         for (row, node), grouped in groupby(compress(named, lines.fresh), itemgetter(0, 1)):
             reading = [line[1:] for line in grouped]

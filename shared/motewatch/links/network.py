@@ -12,11 +12,9 @@ from motewatch.links import accounting, counter, forecast, records, tree
 from motewatch.links.bins import HISTOGRAM
 from motewatch.links.estimators import TREE_NODES
 from motewatch.links.settings import LinkSettings
-from motewatch.links.shortcuts import Shortcuts
 from motewatch.processor import State
-from motewatch.table import Table
-
-Rows = NDArray[np.int64]
+from motewatch.shortcuts import Shortcuts
+from motewatch.table import Rows, Table
 
 SEPARATOR = "\0"
 """Between the ends of a link, in its id. No node's id contains it."""

@@ -12,10 +12,11 @@ from motewatch.compiled import Records
 from motewatch.links import accounting, blindness, counter, records, summary, tree
 from motewatch.links.estimators import RULES, OwnModels
 from motewatch.links.messages import Link
-from motewatch.links.network import Network, Rows
+from motewatch.links.network import Network
 from motewatch.links.publisher import Publisher
 from motewatch.links.settings import LinkSettings
 from motewatch.processor import Outputs, Processor, State
+from motewatch.table import Rows
 
 _SLICE = 16_384
 """Packets handled at a time, so that what is made of them stays in the processor's cache."""

@@ -12,8 +12,9 @@ from motewatch.compiled import Records
 from motewatch.links import causes, records, routes, summary, verdict
 from motewatch.links.curves import Curves
 from motewatch.links.messages import Link, Node
-from motewatch.links.network import Network, Rows
+from motewatch.links.network import Network
 from motewatch.processor import Outputs
+from motewatch.table import Rows
 
 REROUTE_SECONDS = 2.0
 LINKS_ROUTED_PER_SECOND = 5_000

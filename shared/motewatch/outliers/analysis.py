@@ -7,6 +7,9 @@ from motewatch.outliers.detector import Detector
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import EVENT, KINDS, NORMAL
 
+AT_ONCE = 50_000
+"""Lines, so that the working arrays stay in the processor's cache."""
+
 
 def analyze(
     readings: pl.DataFrame, settings: OutlierSettings, labels: pl.DataFrame | None = None
@@ -18,32 +21,44 @@ def analyze(
     """
     detector = Detector(settings, bounded=False)
     readings = readings.with_columns(pl.col("time").fill_null(pl.col("row")))
-    readings = readings.sort("time", "row", maintain_order=True)
-    parts, start = [], 0
-    if labels is not None:
-        for (time,), marks in (
-            labels.drop_nulls("time").sort("time").group_by("time", maintain_order=True)
-        ):
-            end = readings["time"].search_sorted(time, "right")
-            parts.append(_judged(detector, readings[start:end]))
-            detector.mark(marks)
-            start = end
-    lines = pl.concat([*parts, _judged(detector, readings[start:])])
-    if not lines["fresh"].all():
-        # A duplicate gets the verdict of the line that it repeats.
-        same = "node", "name", "time", "value"
-        lines = lines.with_columns(pl.col("score", "kind").first().over(same))
-    worst = lines.sort("row", pl.col("kind").clip(0, EVENT + 1), "score")
-    return worst.filter(pl.col("row").is_last_distinct()).select(
-        "row",
-        score=pl.col("score"),
-        outlier=pl.col("kind") > EVENT,
-        attribute=pl.when(pl.col("kind") != NORMAL).then("name"),
-        kind=pl.col("kind").replace_strict(dict(enumerate(KINDS)), return_dtype=pl.String),
+    if not readings["time"].is_sorted():
+        readings = readings.sort("time", maintain_order=True)
+    marks = {} if labels is None else labels.drop_nulls("time").partition_by("time", as_dict=True)
+    # Cuts fall between times, so they part no reading from its other values or its duplicates.
+    times, parts, start = readings["time"].to_numpy(), [], 0
+    for time in sorted({*times[AT_ONCE::AT_ONCE], *(time for (time,) in marks), np.inf}):
+        end = int(times.searchsorted(time, "right"))
+        parts.append(_worst(_judged(detector, readings[start:end])))
+        if (time,) in marks:
+            detector.mark(marks[time,])
+        start = end
+    return (
+        pl.concat(parts)
+        .sort("row")
+        .select(
+            "row",
+            "score",
+            outlier=pl.col("kind") > EVENT,
+            attribute=pl.when(pl.col("kind") != NORMAL).then("name"),
+            kind=pl.col("kind").replace_strict(dict(enumerate(KINDS)), return_dtype=pl.String),
+        )
     )
 
 
 def _judged(detector: Detector, readings: pl.DataFrame) -> pl.DataFrame:
+    if not readings["row"].is_sorted():
+        readings = readings.sort("time", "row", maintain_order=True)
     verdicts = detector.judge(readings)
-    fresh = verdicts.lines.fresh | np.isnan(verdicts.lines.value)
-    return readings.with_columns(score=verdicts.score, kind=verdicts.kind, fresh=fresh)
+    lines = readings.with_columns(score=verdicts.score, kind=verdicts.kind)
+    if (verdicts.lines.fresh | np.isnan(verdicts.lines.value)).all():
+        return lines
+    # A duplicate gets the verdict of the line that it repeats.
+    return lines.with_columns(pl.col("score", "kind").first().over("node", "name", "time", "value"))
+
+
+def _worst(lines: pl.DataFrame) -> pl.DataFrame:
+    """Each row's gravest line: a fault, else an event; of equals, the one that scores highest."""
+    ranked = lines["row", "name", "score", "kind"].sort(
+        "row", pl.col("kind").clip(0, EVENT + 1), "score", maintain_order=True
+    )
+    return ranked.filter(pl.col("row").is_last_distinct())

@@ -11,7 +11,8 @@ from motewatch import limits
 from motewatch.clock import LONGEST_STEP, Clock
 from motewatch.compiled import Records, kernel, record
 from motewatch.processor import State
-from motewatch.table import Table
+from motewatch.shortcuts import Shortcuts
+from motewatch.table import Rows, Table
 
 CHANNELS = 200_000
 """The most that a live site holds: about 250 MB."""
@@ -63,8 +64,6 @@ class Lines:
     """The site's `Clock.elapsed` at each fresh line."""
     pace: NDArray[np.float64]
     """Its channel's usual seconds between values."""
-    nodes: list[str]
-    names: list[str]
 
     @property
     def crowded_out(self) -> list[int]:
@@ -89,25 +88,21 @@ class Channels:
         self._widest = limits.ATTRIBUTES if bounded else sys.maxsize
         self._taken = np.zeros(1, np.int64)
         self._swept = 0.0
+        self._shortcuts = Shortcuts()
 
     def take(self, readings: pl.DataFrame) -> Lines:
         """Find or make each line's channel, and move the clocks on."""
-        nodes, names = readings["node"].to_list(), readings["name"].to_list()
         row, time, value = (readings[n].to_numpy(writable=True) for n in ("row", "time", "value"))
-        channel = np.array(
-            [
-                self._channel(node, name) if known else -1
-                for node, name, known in zip(nodes, names, np.isfinite(value).tolist(), strict=True)
-            ],
-            np.int64,
-        )
+        channel, known = np.full(len(row), -1), pl.Series(np.isfinite(value))
+        nodes, names = readings["node"].filter(known), readings["name"].filter(known)
+        channel[known] = self._shortcuts.find(nodes, names, self._look_up)
         fresh, pace = np.zeros(len(row), np.bool_), np.zeros(len(row))
         _admit(self.table.rows, self._taken, channel, time, value.view(np.int64), fresh, pace)
         elapsed, owners = np.zeros(len(row)), self.table.rows["node"][channel[fresh]]
         elapsed[fresh] = self.clock.observe(owners, time[fresh])
         self.table.rows["seen"][channel[fresh]] = elapsed[fresh]
         self.table.rows["idle"][channel[fresh]] = self.idle
-        return Lines(row, channel, time, value, fresh, elapsed, pace, nodes, names)
+        return Lines(row, channel, time, value, fresh, elapsed, pace)
 
     def tick(self, idle: float) -> list[int]:
         """The channels to forget. It looks only now and then, so that an idle tick is cheap."""
@@ -138,6 +133,7 @@ class Channels:
             if not owners.rows["channels"][row]:
                 owners.forget(np.array([row]))
         self.table.forget(np.array([channel]))
+        self._shortcuts = Shortcuts()
 
     def snapshot(self) -> State:
         parts = {name: getattr(self, name).snapshot() for name in _PARTS}
@@ -147,10 +143,13 @@ class Channels:
         for name in _PARTS:
             getattr(self, name).restore(state[name])
         self._taken, self._swept, self.of = state["taken"].copy(), state["swept"], {}
-        self.idle = state["idle"]
+        self.idle, self._shortcuts = state["idle"], Shortcuts()
         for channel in self.table.index.values():
             node, name = self.name(channel)
             self.of.setdefault(node, {})[name] = channel
+
+    def _look_up(self, nodes: pl.Series, names: pl.Series) -> Rows:
+        return np.fromiter(map(self._channel, nodes.to_list(), names.to_list()), np.int64)
 
     def _channel(self, node: str, name: str) -> int:
         try:

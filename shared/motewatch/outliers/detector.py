@@ -62,7 +62,8 @@ class Detector:
         lines, size = self.channels.take(readings), len(readings)
         chosen, rows = lines.fresh, self.channels.table.rows
         if self.settings.attributes or self.settings.ignore:
-            chosen = chosen & np.fromiter(map(self._judges, lines.names), np.bool_, size)
+            judges = map(self._judges, readings["name"].to_list())
+            chosen = chosen & np.fromiter(judges, np.bool_, size)
         judged = np.zeros(np.count_nonzero(chosen), LINE)
         for field in "row", "channel", "value", "time", "elapsed", "pace":
             judged[field] = getattr(lines, field)[chosen]

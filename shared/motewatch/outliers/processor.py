@@ -44,7 +44,8 @@ class OutlierProcessor(Processor):
         for field, source in ("value", lines), ("expected", verdicts), ("score", verdicts):
             records[field][channels] = getattr(source, field)[lines.fresh]
         self._changes.mark(records["node"][channels])
-        return _frame("readings", _SAMPLE, self._follow(verdicts)) | self._due() | _refused(lines)
+        samples = self._follow(rows, verdicts)
+        return _frame("readings", _SAMPLE, samples) | self._due() | _refused(lines)
 
     def tick(self, idle: float) -> Outputs:
         silent = self._channels.tick(idle)
@@ -62,9 +63,10 @@ class OutlierProcessor(Processor):
         self._reporter.restore(state["reporter"])
         self._changes.mark(self._channels.nodes.lookup(list(self._channels.of)))
 
-    def _follow(self, verdicts: Verdicts) -> list[list[Any]]:
+    def _follow(self, rows: pl.DataFrame, verdicts: Verdicts) -> list[list[Any]]:
         """Show the reporter the values that concern it, and return each reading's `Sample`."""
         lines, episodes = verdicts.lines, self._reporter.episodes
+        nodes, names = rows["node"].to_list(), rows["name"].to_list()
         fresh = np.flatnonzero(lines.fresh)
         columns = (
             lines.row,
@@ -80,7 +82,7 @@ class OutlierProcessor(Processor):
         for at, row, channel, time, value, expected, kind, strength in zip(
             fresh.tolist(), *(column[fresh].tolist() for column in columns), strict=True
         ):
-            node, name = lines.nodes[at], lines.names[at]
+            node, name = nodes[at], names[at]
             if row != current:
                 sample: list[Any] = [node, time, {}, {}, False]
                 samples.append(sample)
