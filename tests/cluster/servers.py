@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -15,7 +14,8 @@ import psutil
 
 from tests.support.processes import Process, accepts, free_port, until
 
-PROGRAMS = Path(__file__).parents[2] / ".cluster"
+CHECKOUT = Path(__file__).parents[2]
+PROGRAMS = CHECKOUT / ".cluster"
 USER, PASSWORD = "motewatch", "s3cret/w@rd"
 NO_SPINNING = "+sbwt none +sbwtdcpu none +sbwtdio none"
 LOGIN = f"{USER}:{quote(PASSWORD, safe='')}"
@@ -110,7 +110,9 @@ class PostgreSQL(Server):
             for path in folder, folder / "password":
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
             if subprocess.run(["test", "-x", PROGRAMS / "bin/postgres"], **options).returncode:
-                programs = _copy_of_postgres(folder / "programs")
+                # Only root may enter the checkout, and the programs hold their own paths.
+                subprocess.run([CHECKOUT / ".ci/install-cluster", folder], check=True)
+                programs = folder / PROGRAMS.name
         # A locale that does not sort by bytes, like most real databases'.
         create = "-D data -A scram-sha-256 --pwfile password -E UTF8 --no-sync --locale C"
         create += f" --locale-provider icu --icu-locale en -U {USER}"
@@ -136,14 +138,6 @@ class PostgreSQL(Server):
 
         with suppress(psycopg.OperationalError):
             return self.sql("SELECT 1")
-
-
-def _copy_of_postgres(target):
-    """For a checkout in a folder that only root may enter."""
-    others = shutil.ignore_patterns("erlang", "rabbitmq", "perl5", "include", "man", "*.a")
-    shutil.copytree(PROGRAMS, target, symlinks=True, ignore=others)
-    subprocess.run(["chmod", "-R", "a+rX", target], check=True)
-    return target
 
 
 @contextmanager
