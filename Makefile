@@ -36,7 +36,7 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[dev,cluster]'
 	@touch $@ .venv/.product
 
-# numba's cache notices a change to a kernel's own file, but not to the kernels that it calls.
-.venv/.kernels: $(shell find shared simulator -name '*.py') | $(BIN)/pip
-	@find shared simulator -name '*.nb[ic]' -delete
+# Compiled kernels are named after the sources, so each change leaves the old ones behind.
+.venv/.kernels: $(shell find shared -name '*.py') | $(BIN)/pip
+	@find shared -name '*.nb[ic]' -delete
 	@touch $@

@@ -1,9 +1,9 @@
 """A site's clock, made from its nodes' event times and proof against a node's wrong one."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from motewatch.compiled import routine
 from motewatch.processor import State
 
 PULSE = np.dtype([("time", "f8"), ("seen", "f8"), ("pace", "f8"), ("beats", "i8")])
@@ -67,7 +67,7 @@ class Clock:
         self._site, self.pulses = state["site"].astype(_SITE), state["pulses"].astype(PULSE)
 
 
-@njit(cache=True)
+@routine
 def _observe(
     sites: NDArray[np.void],
     pulses: NDArray[np.void],

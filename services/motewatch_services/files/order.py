@@ -58,7 +58,9 @@ def _newest_first(frame: pl.DataFrame) -> bool:
 
 
 def _log_after_log(frame: pl.DataFrame) -> bool:
-    return "dst" in frame and _behind(frame, "src") > USUAL_DISORDER > _behind(frame, "src", "dst")
+    if "dst" not in frame or frame["time"].is_sorted():
+        return False
+    return _behind(frame, "src") > USUAL_DISORDER > _behind(frame, "src", "dst")
 
 
 def _behind(frame: pl.DataFrame, *keys: str) -> float:

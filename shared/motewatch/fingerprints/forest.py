@@ -2,9 +2,9 @@
 survey of a thousand places is 100 MB a tree."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from motewatch.compiled import lengthy
 from motewatch.processor import State
 
 NODE = np.dtype([("feature", "i4"), ("threshold", "f8"), ("low", "i4"), ("high", "i4")])
@@ -19,7 +19,7 @@ def votes(forest: State, features: NDArray[np.float32]) -> NDArray[np.float64]:
     return shares
 
 
-@njit(cache=True, nogil=True)
+@lengthy
 def choices(
     nodes: NDArray[np.void], roots: NDArray[np.int64], features: NDArray[np.float32]
 ) -> NDArray[np.int64]:

@@ -8,8 +8,9 @@ histograms knows how each signal varies there, and how often it is heard at all.
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from motewatch.compiled import lengthy
 
 BIN = 2.0
 """The histograms' step, in dB."""
@@ -81,7 +82,7 @@ class RadioMap:
         return fixes
 
 
-@njit(cache=True, nogil=True)
+@lengthy
 def _compare(
     rssi: NDArray[np.float32],
     starts: NDArray[np.int64],
@@ -114,7 +115,7 @@ def _compare(
     return fits
 
 
-@njit(cache=True, nogil=True)
+@lengthy
 def _place(
     fits: Floats,
     sharpness: float,

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from math import inf, isfinite, isnan, nan
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numba import typeof
 from numpy.typing import NDArray
 from river import base
 from river.utils import dataframe
 
+from motewatch.compiled import bound
 from motewatch.errors import Refusal
 from motewatch.links import tree
 from motewatch.links.bins import HISTOGRAM
@@ -149,8 +149,6 @@ class EFDTRegressor(base.Regressor):
 
 @cache
 def _direct() -> Callable[..., None]:
-    """`tree.run` without the check of its arguments' types, which takes ten times the work."""
     tables = np.zeros((1, 1), tree.NODE), np.zeros((1, 1, 1), HISTOGRAM), tree.make_rules()
     arrays = *tables, np.zeros(1, np.int64), np.zeros((1, 1)), np.zeros(1)
-    run: Any = tree.run
-    return cast(Callable[..., None], run.compile(tuple(map(typeof, arrays))))
+    return bound(tree.run, *arrays)

@@ -3,13 +3,11 @@
 from array import array
 from collections.abc import Callable
 from functools import cache
-from typing import cast
 
 import numpy as np
-from numba import njit, typeof
 from numpy.typing import NDArray
 
-from motewatch.compiled import Records
+from motewatch.compiled import Records, bound, routine
 from motewatch.outliers import evidence, faults, records
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import EVENT, NORMAL, STUCK
@@ -110,7 +108,7 @@ class DefaultMethod:
             sensor["kind"], sensor["rough"] = NORMAL, 0
 
 
-@njit(cache=True)
+@routine
 def _one(
     sensors: Records,
     pools: Records,
@@ -145,10 +143,9 @@ def _one(
 
 @cache
 def _compiled_one() -> Callable[..., float]:
-    """`_one` without numba's look at the types of its arguments, which costs as much as it does."""
     tables = (np.zeros(1, dtype) for dtype in (records.SENSOR, records.POOL, records.OPTIONS))
     arguments = *tables, np.zeros(1), np.zeros(1, records.LINE), array("d"), 0.0, True
-    return cast(Callable[..., float], _one.compile(tuple(map(typeof, arguments))))
+    return bound(_one, *arguments)
 
 
 def _holding(rows: Records, wanted: NDArray[np.int64], blank: Records) -> Records:

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from motewatch.compiled import lengthy
 from motewatch.positions.fixes import Floats, Ints, Reason
 
 THIN = 0.02
@@ -110,7 +110,7 @@ def without_short_circuits(links: Links) -> Links:
     return links.thinned(likely) if likely.mean() > 0.5 else links
 
 
-@njit(cache=True, nogil=True)
+@lengthy
 def _shared_neighbours(first: Ints, other: Ints, link: Ints, links: int) -> Ints:
     shared, near = np.zeros(links, np.int64), np.zeros(len(first), np.int64)
     for node in range(len(first) - 1):

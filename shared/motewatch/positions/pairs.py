@@ -4,11 +4,11 @@ import math
 from enum import IntEnum
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from motewatch import limits
 from motewatch.clock import Clock
+from motewatch.compiled import routine
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.settings import PositionSettings
 from motewatch.processor import State
@@ -130,7 +130,7 @@ class Pairs:
         return row
 
 
-@njit(cache=True)
+@routine
 def _smooth(
     rows: NDArray[np.void], pairs: Ints, times: Floats, values: Floats, speed: float
 ) -> NDArray[np.bool_]:
@@ -155,7 +155,7 @@ def _smooth(
     return new
 
 
-@njit(cache=True)
+@routine
 def _hear(
     nodes: NDArray[np.void],
     rows: NDArray[np.void],
