@@ -31,12 +31,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def inner(function: _Function) -> _Function:
-    """Compile a function into the kernels that call it."""
-    return register_jitable(**_PER_ROW)(function)
-
-
-def inline(function: _Function) -> _Function:
-    """As `inner`, for a few lines that are run too often to be worth a call."""
+    """Compile a function into the kernels that call it: as a call, it could cost twice as much."""
     return register_jitable(forceinline=True, **_PER_ROW)(function)
 
 

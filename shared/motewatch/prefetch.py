@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from motewatch.compiled import inline
+from motewatch.compiled import inner
 
 AHEAD = 8
 """Rows whose work takes about as long as a fetch."""
@@ -24,7 +24,7 @@ def offset(record: np.dtype[np.void], field: str) -> int:
     return int(fields[field][1])
 
 
-@inline
+@inner
 def prefetch(rows: NDArray[Any], row: int, start: int = 0, length: int = 1) -> None:
     """`length` bytes of a row, from its byte `start`. It changes no result, wherever it points."""
     address = np.intp(rows.ctypes.data) + row * rows.strides[0] + start

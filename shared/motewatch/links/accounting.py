@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inline, inner, kernel
+from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import blindness, causes, forecast, history, presence, verdict, window
 from motewatch.links.records import FLOOR, LINK, RSSI, STREAM, UNCOUNTED
 from motewatch.prefetch import AHEAD, offset, prefetch
@@ -67,7 +67,7 @@ def rechain(links: Records, streams: Records, nodes: Records, rows: NDArray[np.i
         _chain(links, streams, nodes, rows[at])
 
 
-@inline
+@inner
 def _prefetch(state: Arrays, soon: Record, later: Record) -> None:
     """A link's record says where the rest is, so it is asked for first."""
     prefetch(state.links, later.link, 0, _MEMOS)
@@ -90,13 +90,13 @@ def _chain(links: Records, streams: Records, nodes: Records, row: int) -> None:
     receiver.decent += link.decent
 
 
-@inline
+@inner
 def _has_room(state: Arrays, stream: Record, frames: int) -> bool:
     most = stream.size * (min(frames, 2 * state.config[0].window) + 2)
     return bool(state.site[0].steps + most <= len(state.steps))
 
 
-@inline
+@inner
 def _take(
     state: Arrays, site: Record, config: Record, link: Record, stream: Record, sighting: Record
 ) -> None:
@@ -152,7 +152,7 @@ def _is_another(link: Record, sighting: Record) -> bool:
     return True
 
 
-@inline
+@inner
 def _note_sender(state: Arrays, link: Record, stream: Record, time: float, now: float) -> None:
     sender = state.nodes[link.src]
     other = state.streams[sender.stream - 1] if sender.stream else stream
@@ -161,7 +161,7 @@ def _note_sender(state: Arrays, link: Record, stream: Record, time: float, now: 
     sender.sent_time, sender.seen = time, now
 
 
-@inline
+@inner
 def _credit(state: Arrays, link: Record, stream: Record, sighting: Record, now: float) -> None:
     frame, row, ring = sighting.frame, sighting.link, state.rings[sighting.link]
     link.received += 1
@@ -267,7 +267,7 @@ def _pass(state: Arrays, row: int, stream: Record, heard: bool, now: float) -> N
         _step(state, row, stream, now)
 
 
-@inline
+@inner
 def _rate(state: Arrays, link: Record, prr: float) -> bool:
     decent = prr >= 0.5 and link.frames > 2
     state.nodes[link.dst].decent += int(decent) - int(link.decent)

@@ -6,7 +6,7 @@ a scale. All zeros is an empty histogram.
 
 import numpy as np
 
-from motewatch.compiled import Record, inline, inner, record
+from motewatch.compiled import Record, inner, record
 
 BINS = 8
 LARGEST = 1e300
@@ -15,7 +15,7 @@ LARGEST = 1e300
 HISTOGRAM = record(start="f8", width="f8", scale="f8", counts=("f4", BINS), totals=("f4", BINS))
 
 
-@inline
+@inner
 def add(histogram: Record, x: float, y: float, resolution: float) -> None:
     place = (x - histogram.start) * histogram.scale
     if not 0 < place < BINS:

@@ -61,4 +61,4 @@ def _worst(lines: pl.DataFrame) -> pl.DataFrame:
     ranked = lines["row", "name", "score", "kind"].sort(
         "row", pl.col("kind").clip(0, EVENT + 1), "score", maintain_order=True
     )
-    return ranked.filter(pl.col("row").is_last_distinct())
+    return ranked.filter(pl.col("row").ne_missing(pl.col("row").shift(-1)))

@@ -27,13 +27,12 @@ DAY = 86_400.0
 
 @inner
 def median(values: NDArray[np.float64], count: int) -> float:
-    """Of the first `count` values, which it sorts. For so few, insertion is the fastest way."""
+    """Of the first `count` values, which it sorts: by insertion, with no branch to mispredict."""
     for at in range(1, count):
-        value, to = values[at], at
-        while to > 0 and values[to - 1] > value:
-            values[to] = values[to - 1]
-            to -= 1
-        values[to] = value
+        value = values[at]
+        for to in range(at):
+            values[to], value = min(values[to], value), max(values[to], value)
+        values[at] = value
     return float(values[count // 2] + values[(count - 1) // 2]) / 2
 
 
