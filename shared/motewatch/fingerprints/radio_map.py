@@ -104,9 +104,11 @@ def _compare(
             above = max(0.0, min(rssi[scan, point], 0.0) - silence)
             strength, signal = above**exponent, evidence[int(above / BIN + 0.5)]
             total, heard = total + strength, heard + 1
-            for cell in range(starts[point], starts[point + 1]):
-                shared[cell_places[cell]] += min(strength, strengths[cell])
-                likelihood[cell_places[cell]] += signal[cell]
+            # Unsigned, so that no index is checked for counting from the end.
+            for cell in range(np.uint64(starts[point]), np.uint64(starts[point + 1])):
+                own = np.uint32(cell_places[cell])
+                shared[own] += min(strength, strengths[cell])
+                likelihood[own] += signal[cell]
         # Access points fade together, so n of them tell only about as much as √n independent ones.
         temper = 1 / np.sqrt(heard + 1)
         for place in range(len(totals)):
