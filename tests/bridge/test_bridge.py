@@ -1,6 +1,7 @@
 import json
 import os
 
+import httpx
 import pytest
 
 from motewatch.errors import Refusal
@@ -12,7 +13,7 @@ from motewatch_services.sources.chirpstack import ChirpStack
 from tests.bridge.rig import UP, Rig, uplink
 from tests.brokers.guarded import ENCODED, PASSWORD, TELLTALE
 from tests.sources.traffic import GOOD, T0, chirpstack, raw
-from tests.support.processes import Mosquitto, free_port, run, until
+from tests.support.processes import Mosquitto, accepts, free_port, run, until
 
 JSON_SOURCE = """
 [adapters]
@@ -85,6 +86,21 @@ def test_rejections_are_all_counted_but_few_are_published_and_none_with_an_ident
     until(lambda: rig.status()["rejected"] == 200)
     assert 1 <= len(until(lambda: rig.heard.on("motewatch/espresense/rejected"))) <= 120
     assert key not in json.dumps(rig.heard.messages)
+
+
+def test_a_network_of_which_nothing_can_be_read_shows_why_in_rest(rig, start):
+    start("gateway", *rig.flags, "--port", port := free_port())
+    bridge = rig.bridge("chirpstack")
+    rig.heard.send(UP, b"\x0a\x24\xff protobuf", b"{")
+    until(lambda: len(rig.heard.on("motewatch/chirpstack/rejected")) == 2 and accepts(port))
+    bridge.kill()
+    del rig.heard.latest["motewatch/status/bridge"]
+    rig.bridge("chirpstack")
+    sites = f"http://127.0.0.1:{port}/api/sites"
+    assert [each["site"] for each in httpx.get(sites).json()["items"]] == ["chirpstack"]
+    listed = httpx.get(f"{sites}/chirpstack/rejected", params={"sort": "time"}).json()["items"]
+    assert listed == rig.heard.on("motewatch/chirpstack/rejected")[:2]
+    assert "protobuf" in listed[0]["reason"]
 
 
 def test_a_broker_that_is_down_holds_up_no_other_source_and_is_tried_again(rig, theirs, listen):

@@ -10,6 +10,7 @@ from xxhash import xxh32_hexdigest
 
 from motewatch.errors import Refusal
 from motewatch_services.bridge.intake import Intake
+from motewatch_services.bridge.rejects import Rejects
 from motewatch_services.bridge.settings import Feed
 from motewatch_services.bridge.translator import Native, Translator
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
@@ -34,7 +35,7 @@ class Relay:
         self._own_topics = f"{settings.prefix}/"
         if any(name.startswith(self._own_topics) for name in source.filters):
             raise Refusal(f"{feed.kind} has topics under our own prefix: change one or the other")
-        self.feed, self._stop = feed, stop
+        self.feed, self._stop, self._topics = feed, stop, settings.topics
         self.messages = 0
         self.translator = Translator(source, settings.topics, feed.site)
         identity = feed.kind, feed.site, str(feed.address), feed.address.user
@@ -52,22 +53,24 @@ class Relay:
     def run(self, store: Path) -> None:
         with closing(Database(store, "rw")) as db, closing(self.theirs), self._ours:
             intake = Intake(db, self._name, self.theirs.filters)
+            rejects = Rejects(db, self._name, self._topics, self.feed.site)
             try:
-                self._recover(intake)
-                self._relay(intake)
+                self._recover(intake, rejects)
+                self._relay(intake, rejects)
             except Stopped:
                 return
 
-    def _recover(self, intake: Intake) -> None:
+    def _recover(self, intake: Intake, rejects: Rejects) -> None:
         """Remind the adapter of what it has seen, and send what a crash held up."""
         for arrivals, confirmed in intake.history():
             messages = list(self.translator.translate(arrivals))
             if not confirmed:
+                rejects.keep(messages)
                 self._deliver(messages)
         intake.confirm()
         self.translator.rows = self.translator.rejections.count = 0
 
-    def _relay(self, intake: Intake) -> None:
+    def _relay(self, intake: Intake, rejects: Rejects) -> None:
         theirs, logins = self.theirs, 0
         while not self._stop.is_set():
             deliveries = theirs.receive(0.5, LINGER)
@@ -82,7 +85,8 @@ class Relay:
             foreign = [d for d in deliveries if not d.topic.startswith(self._own_topics)]
             if arrivals := intake.take(foreign):
                 self.messages += len(arrivals)
-                self._deliver(self.translator.translate(arrivals))
+                rejects.keep(messages := list(self.translator.translate(arrivals)))
+                self._deliver(messages)
                 intake.confirm()
             theirs.acknowledge()
             self._ours.receive(0)  # keeps it alive

@@ -106,7 +106,7 @@ class Catalog:
             return items, total + len(others)
 
     def _rejected(self, site: str, query: Query) -> Page:
-        """Every worker has its own."""
+        """Every worker has its own, and so has the bridge."""
         reach = replace(query, limit=query.offset + query.limit, offset=0)
         pages = [queries.page(db, site, Rejected, reach) for db in self._stores()]
         sort = query.sort or "-time"
@@ -121,7 +121,7 @@ class Catalog:
         return self._reading(WRITERS[kind])
 
     def _stores(self) -> Iterator[Sql]:
-        for name in workers.NAMES:
+        for name in (*workers.NAMES, "bridge"):
             with self._reading(name) as db:
                 if db:
                     yield db
