@@ -6,7 +6,6 @@ row by row, or gives up and leaves the payloads to it.
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from typing import Any, get_args
 
 import msgspec
@@ -31,12 +30,17 @@ def decode(kind: str, payloads: Sequence[bytes]) -> tuple[pl.DataFrame, list[int
     if INPUTS[kind].long or max(map(len, payloads), default=0) > limits.PAYLOAD_BYTES:
         return None
     names, read = INPUTS[kind].columns, _decoder(kind).decode
+    cells: list[Any] = []
+    counts = []
     try:
-        found = [rows if isinstance(rows, list) else (rows,) for rows in map(read, payloads)]
-        counts = list(map(len, found))
+        # A payload at a time, so that its rows are freed while they are in the processor's cache.
+        for content in map(read, payloads):
+            rows = content if isinstance(content, list) else (content,)
+            counts.append(len(rows))
+            for row in map(astuple, rows):
+                cells += row
         if max(counts, default=0) > limits.PAYLOAD_ROWS:
             return None
-        cells = list(chain.from_iterable(map(astuple, chain.from_iterable(found))))
         columns = [_column(kind, name, cells[at :: len(names)]) for at, name in enumerate(names)]
     except (msgspec.DecodeError, ValidationError, UnicodeDecodeError, RecursionError):
         return None

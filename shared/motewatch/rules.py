@@ -29,10 +29,14 @@ REQUIRED = {
     "devices": ("node",),
 }
 
+Fault = tuple[pl.Expr, pl.Expr]
+"""A test that a bad row meets, and the reason to give."""
+
 
 def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The usable rows, with impossible measurements made null; and `row, reason` of the others."""
-    cleaned, faults = _rules(kind)
+    given = (name for name in INPUTS[kind].columns if rows[name].null_count() < len(rows))
+    cleaned, faults = _rules(kind, tuple(given))
     rows = rows.with_columns(cleaned)
     faulty = rows.select(pl.any_horizontal(False, *(test for test, _ in faults))).to_series()
     if not faulty.any():
@@ -47,8 +51,9 @@ _NOTHING_REJECTED = pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String})
 
 
 @cache
-def _rules(kind: str) -> tuple[list[pl.Expr], list[tuple[pl.Expr, pl.Expr]]]:
-    columns = INPUTS[kind].columns
+def _rules(kind: str, given: tuple[str, ...]) -> tuple[list[pl.Expr], list[Fault]]:
+    """How to clean the columns that are `given` any value, and what to reject."""
+    columns = {name: INPUTS[kind].columns[name] for name in given}
     possible = {
         **POSSIBLE,
         "range": (0, FARTHEST),
@@ -76,7 +81,7 @@ def _rules(kind: str) -> tuple[list[pl.Expr], list[tuple[pl.Expr, pl.Expr]]]:
     return cleaned, faults + _particular(kind)
 
 
-def _particular(kind: str) -> list[tuple[pl.Expr, pl.Expr]]:
+def _particular(kind: str) -> list[Fault]:
     def lacking(*names: str) -> pl.Expr:
         return pl.all_horizontal(pl.col(names).is_null())
 
@@ -106,6 +111,6 @@ def _particular(kind: str) -> list[tuple[pl.Expr, pl.Expr]]:
             return []
 
 
-def _outside(name: str, bound: float, why: str) -> tuple[pl.Expr, pl.Expr]:
+def _outside(name: str, bound: float, why: str) -> Fault:
     column = pl.col(name)
     return ~column.is_between(-bound, bound), pl.format(f"{name}: {why} (got {{}})", column)

@@ -6,17 +6,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from motewatch.compiled import Record, Records, inner, kernel, record
+from motewatch.prefetch import AHEAD, prefetch
 from motewatch.table import Rows
 
 LookUp = Callable[[pl.Series, pl.Series], Rows]
+Hashes = NDArray[np.int64]
 
-SLOTS_A_ROW = 16
-"""So that few rows share a slot, and keep pushing each other out."""
-_SLOT = np.dtype([("hash", "u8"), ("row", "i8")])
+SLOTS_A_ROW = 4
+"""So that a search soon ends at an empty slot."""
+_SLOT = record(hash="i8", number="i8")
+"""`number` is the row and 1, so that a slot of zeros is empty."""
 
 
 class Shortcuts:
-    """A cache in front of a slower look-up, and no part of a snapshot.
+    """A cache in front of a slower look-up, and no part of a snapshot. Make a new one when a row
+    is given to other ids.
 
     It trusts 64 bits: one full site in four thousand million has two rows that agree in them.
     """
@@ -25,20 +30,35 @@ class Shortcuts:
         self._slots = np.zeros(1, _SLOT)
 
     def find(self, first: pl.Series, second: pl.Series, look_up: LookUp) -> Rows:
-        hashes = first.hash(1).to_numpy() ^ second.hash(2).to_numpy()
-        slots = self._slots.take(self._places(hashes))
-        rows = np.ascontiguousarray(slots["row"])
-        if len(missed := np.flatnonzero(slots["hash"] != hashes)):
+        hashes = (first.hash(1).to_numpy() ^ second.hash(2).to_numpy()).view(np.int64)
+        rows = np.empty(len(hashes), np.int64)
+        _recall(self._slots, hashes, rows)
+        if len(missed := np.flatnonzero(rows < 0)):
             rows[missed] = look_up(first[missed], second[missed])
-            self._keep(hashes[missed], rows[missed])
+            if (wanted := SLOTS_A_ROW * int(rows.max() + 1)) > len(self._slots):
+                self._slots = np.zeros(1 << wanted.bit_length(), _SLOT)
+            _keep(self._slots, hashes[missed], rows[missed])
         return rows
 
-    def _keep(self, hashes: NDArray[np.uint64], rows: Rows) -> None:
-        if (wanted := SLOTS_A_ROW * int(rows.max() + 1)) > len(self._slots):
-            self._slots = np.zeros(1 << wanted.bit_length(), _SLOT)
-        slots = np.empty(len(rows), _SLOT)
-        slots["hash"], slots["row"] = hashes, rows
-        self._slots[self._places(hashes)] = slots
 
-    def _places(self, hashes: NDArray[np.uint64]) -> Rows:
-        return hashes.view(np.int64) & (len(self._slots) - 1)
+@kernel
+def _recall(slots: Records, hashes: Hashes, rows: Rows) -> None:
+    for at in range(len(hashes)):
+        prefetch(slots, hashes[min(at + AHEAD, len(hashes) - 1)] & (len(slots) - 1))
+        rows[at] = _slot(slots, hashes[at]).number - 1
+
+
+@kernel
+def _keep(slots: Records, hashes: Hashes, rows: Rows) -> None:
+    for at in range(len(hashes)):
+        slot = _slot(slots, hashes[at])
+        slot.hash, slot.number = hashes[at], rows[at] + 1
+
+
+@inner
+def _slot(slots: Records, wanted: int) -> Record:
+    """The one that holds this hash, or else the empty one where it belongs."""
+    place = wanted & (len(slots) - 1)
+    while slots[place].number and slots[place].hash != wanted:
+        place = (place + 1) & (len(slots) - 1)
+    return slots[place]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from paho.mqtt.client import MQTTMessage
 
-BATCH_MESSAGES, BATCH_BYTES = 1000, 2**20
+BATCH_MESSAGES, BATCH_BYTES = 1000, 2**21
 """Larger batches cost more per row, in cache misses and fresh pages."""
 SMALLEST_WINDOW = 20
 """Mosquitto's default: with this many unacknowledged, a broker may be sending no more."""

@@ -27,7 +27,7 @@ class Journal:
     def append(self, entry: State, durable: bool) -> None:
         blob = codec.encode(entry)
         # JSON shrinks severalfold, for far less than it costs to write it.
-        packed = lz4.frame.compress(blob, content_checksum=True)
+        packed = lz4.frame.compress(blob, block_checksum=True)
         with self._db.transaction(durable):
             row = self._shard, self._position + 1, packed
             self._db.change("INSERT INTO journal VALUES (?, ?, ?)", [row])

@@ -1,0 +1,28 @@
+import numpy as np
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from motewatch.shortcuts import Shortcuts
+from motewatch.table import Table
+
+ids = st.integers(0, 12).map(str)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.lists(st.tuples(ids, ids), max_size=60), max_size=8), st.integers(0, 200))
+def test_it_answers_as_the_table_does_and_asks_nothing_twice_running(batches, limit):
+    shortcuts, table, asked = Shortcuts(), Table(np.dtype([("x", "i8")]), limit), []
+
+    def look_up(first, second):
+        asked.extend(rows := table.lookup((first + "/" + second).to_list()))
+        return rows
+
+    for pairs in batches:
+        first, second = pl.DataFrame(pairs, {"a": pl.String, "b": pl.String}, orient="row")
+        found = shortcuts.find(first, second, look_up).tolist()
+        assert found == [table.index.get("/".join(pair), -1) for pair in pairs]
+        shortcuts.find(first, second, look_up)  # after growing, it learns some rows again
+        asked.clear()
+        assert shortcuts.find(first, second, look_up).tolist() == found
+        assert set(asked) <= {-1}
