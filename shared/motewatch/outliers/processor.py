@@ -1,24 +1,24 @@
 """The outliers job for one site."""
 
+from itertools import islice
 from math import isnan
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from motewatch.changes import Changes
 from motewatch.outliers.channels import CROWDED, Lines
 from motewatch.outliers.detector import Detector
 from motewatch.outliers.reports import Reporter, Value
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.outliers.verdicts import EVENT, KINDS, Verdicts
+from motewatch.outliers.verdicts import KINDS, NORMAL, Verdicts
 from motewatch.processor import Outputs, Processor, State
 
 _TEXT, _NUMBER, _NESTED = pl.String(), pl.Float64(), pl.Object()
-_READING = {"node": _TEXT, "time": _NUMBER, "values": _NESTED, "expected": _NESTED}
-_SAMPLE = {**_READING, "outlier": pl.Boolean()}
 _SENSOR = {
-    **_READING,
+    **{"node": _TEXT, "time": _NUMBER, "values": _NESTED, "expected": _NESTED},
     **{"score": _NUMBER, "state": _TEXT, "attribute": _TEXT, "kind": _TEXT, "since": _NUMBER},
 }
 _OUTLIER = {
@@ -44,8 +44,8 @@ class OutlierProcessor(Processor):
         for field, source in ("value", lines), ("expected", verdicts), ("score", verdicts):
             records[field][channels] = getattr(source, field)[lines.fresh]
         self._changes.mark(records["node"][channels])
-        samples = self._follow(rows, verdicts)
-        return _frame("readings", _SAMPLE, samples) | self._due() | _refused(lines)
+        self._follow(verdicts)
+        return _samples(rows, verdicts) | self._due() | _refused(lines)
 
     def tick(self, idle: float) -> Outputs:
         silent = self._channels.tick(idle)
@@ -63,39 +63,23 @@ class OutlierProcessor(Processor):
         self._reporter.restore(state["reporter"])
         self._changes.mark(self._channels.nodes.lookup(list(self._channels.of)))
 
-    def _follow(self, rows: pl.DataFrame, verdicts: Verdicts) -> list[list[Any]]:
-        """Show the reporter the values that concern it, and return each reading's `Sample`."""
+    def _follow(self, verdicts: Verdicts) -> None:
+        """Show the reporter the values that concern it."""
         lines, episodes = verdicts.lines, self._reporter.episodes
-        nodes, names = rows["node"].to_list(), rows["name"].to_list()
-        fresh = np.flatnonzero(lines.fresh)
+        notable = (verdicts.kind != NORMAL) | (verdicts.strength != 0)
+        # An episode can begin only at a faulty value.
+        watched = np.isin(lines.channel, [*episodes, *lines.channel[verdicts.faulty]])
         columns = (
-            lines.row,
-            lines.channel,
-            lines.time,
-            lines.value,
-            verdicts.expected,
-            verdicts.kind,
-            verdicts.strength,
+            *(lines.channel, lines.time, lines.value, verdicts.expected, verdicts.score),
+            *(verdicts.kind, lines.elapsed, lines.pace, verdicts.strength),
         )
-        samples: list[list[Any]] = []
-        current = None
-        for at, row, channel, time, value, expected, kind, strength in zip(
-            fresh.tolist(), *(column[fresh].tolist() for column in columns), strict=True
+        chosen = np.flatnonzero(lines.fresh & (notable | watched))
+        for shown, channel, *rest in zip(
+            *(column[chosen].tolist() for column in (notable, *columns)), strict=True
         ):
-            node, name = nodes[at], names[at]
-            if row != current:
-                sample: list[Any] = [node, time, {}, {}, False]
-                samples.append(sample)
-                current = row
-            sample[2][name] = value
-            if not isnan(expected):
-                sample[3][name] = expected
-            if kind or strength or channel in episodes:
-                sample[4] |= kind > EVENT
-                rest = verdicts.score.item(at), kind, lines.elapsed.item(at), lines.pace.item(at)
-                judged = Value(channel, node, name, time, value, expected, *rest, strength)
-                self._reporter.take(judged, self._channels.idle)
-        return samples
+            if shown or channel in episodes:
+                value = Value(channel, *self._channels.name(channel), *rest)
+                self._reporter.take(value, self._channels.idle)
 
     def _forget(self, silent: list[int]) -> Outputs:
         """Drop these channels, and retire the nodes that have no other."""
@@ -127,6 +111,31 @@ class OutlierProcessor(Processor):
             health = ["faulty" if worst.faulty else "suspect", name, KINDS[worst.kind], worst.since]
         time, score = (max(records[field].tolist()) for field in ("time", "score"))
         return [node, time, values, expected, score, *health]
+
+
+def _samples(rows: pl.DataFrame, verdicts: Verdicts) -> Outputs:
+    """A `Sample` for each reading that has a new value."""
+    lines = verdicts.lines
+    if not len(fresh := np.flatnonzero(lines.fresh)):
+        return {}
+    starts = np.flatnonzero(np.diff(lines.row[fresh], prepend=-1))
+    names, sizes = rows["name"][fresh].to_list(), np.diff(starts, append=len(fresh)).tolist()
+
+    def named(numbers: NDArray[np.float64]) -> list[dict[str, float]]:
+        pairs = zip(names, numbers[fresh].tolist(), strict=True)
+        found = [dict(islice(pairs, size)) for size in sizes]
+        for at in np.flatnonzero(np.isnan(np.maximum.reduceat(numbers[fresh], starts))):
+            found[at] = {name: value for name, value in found[at].items() if not isnan(value)}
+        return found
+
+    columns = (
+        rows["node"][fresh[starts]],
+        pl.Series("time", lines.time[fresh[starts]]),
+        pl.Series("values", named(lines.value), _NESTED),
+        pl.Series("expected", named(verdicts.expected), _NESTED),
+        pl.Series("outlier", np.logical_or.reduceat(verdicts.faulty[fresh], starts)),
+    )
+    return {"readings": pl.DataFrame(columns)}
 
 
 def _frame(topic: str, schema: dict[str, Any], rows: list[list[Any]]) -> Outputs:
