@@ -111,6 +111,12 @@ def plain_outliers(path: Path) -> None:
             job.add(peer.Reading(node=node, **{name: float(cell) for name, cell in row.items()}))
 
 
+PEERS = {
+    "links": partial(child_seconds, sys.executable, "-m", "benchmarks.peer"),
+    "outliers": lambda path: cpu_seconds(partial(plain_outliers, path), repeats=1),
+}
+
+
 def measure() -> Iterator[Figure]:
     for job, (make, unit, small, large) in JOBS.items():
         with tempfile.TemporaryDirectory() as name:
@@ -119,21 +125,12 @@ def measure() -> Iterator[Figure]:
             warm = min(child_seconds(sys.executable, *words) for _ in range(3))
             yield Figure(f"A warm {title} of {small:,} {unit}", warm, "CPU-seconds", at_most=2)
 
-            words = command(job, make(large), folder)
-            took = min(child_seconds(sys.executable, *words) for _ in range(3))
+            ours = partial(child_seconds, sys.executable, *command(job, make(large), folder))
             figure = partial(Figure, f"{title}, {large:,} {unit}, whole process")
-            if job == "links":
-                theirs = min(
-                    child_seconds(sys.executable, "-m", "benchmarks.peer", folder / "file")
-                    for _ in range(2)
-                )
-                yield figure(
-                    theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s"
-                )
-            elif job == "outliers":
-                theirs = cpu_seconds(partial(plain_outliers, folder / "file"), repeats=1)
-                yield figure(
-                    theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s"
-                )
-            else:
-                yield figure(took, "CPU-seconds")
+            if job not in PEERS:
+                yield figure(min(ours() for _ in range(3)), "CPU-seconds")
+                continue
+            # They take turns, so that a slow spell of the machine falls on both or neither.
+            rounds = [(min(ours(), ours()), PEERS[job](folder / "file")) for _ in range(3)]
+            took, theirs = np.min(rounds, axis=0)
+            yield figure(theirs / took, at_least=10, detail=f"{took:.1f} s, against {theirs:.0f} s")

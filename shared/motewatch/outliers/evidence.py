@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.outliers import drift, faults, history, neighbours, sharing
-from motewatch.outliers.records import WARM_UP
+from motewatch.outliers.records import SENSOR, WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, NORMAL, SPIKE, STUCK
+from motewatch.prefetch import AHEAD, offset, prefetch
 
 ABETTING = 0.6
 """The surprise from which a jump counts against the other values of its reading."""
@@ -14,6 +15,8 @@ VOUCHED = 3.0
 """How much larger a step may be when another attribute of the node confirms it."""
 UNLIKELY = 0.5
 """The odds, or the surprise, that are left when there is a better explanation than a fault."""
+_EARLY = offset(SENSOR, "early")
+"""What follows in a record is read only during its warm-up."""
 
 
 @inner
@@ -153,6 +156,8 @@ def judge(
     start = end = 0
     while start < len(lines):
         while end < len(lines) and lines[end]["row"] == lines[start]["row"]:
+            if end + AHEAD < len(lines):
+                prefetch(sensors, lines[end + AHEAD]["channel"], 0, _EARLY)
             line = lines[end]
             sensor, end = sensors[line["channel"]], end + 1
             pools[line["attribute"]]["members"] += sensor["attribute"] < 0
