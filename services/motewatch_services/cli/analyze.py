@@ -1,13 +1,12 @@
 """`motewatch analyze`: one job on a file, with no broker."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer, echo
 
-from motewatch_services.cli import options, reading
+from motewatch_services.cli import memory, options, reading
 from motewatch_services.cli.jobs import section_of, subcommands
 
 app = Typer(help="Run one job on a file, with no broker.", no_args_is_help=True)
@@ -42,7 +41,7 @@ def _run(
     sheet: reading.Sheet = None,
     sort: reading.Sort = None,
 ) -> None:
-    _reuse_memory()
+    memory.reuse()
     from motewatch.errors import Refusal
     from motewatch_services.files import jobs, writing
     from motewatch_services.files.contents import Files
@@ -64,17 +63,6 @@ def _run(
     where = f" to {output}" if output else ""
     found = "".join(f"; {what}: {count:,}" for what, count in files.found.items())
     echo(f"Rows read: {files.reports[0].rows:,}; written: {written:,}{where}{found}", err=True)
-
-
-def _reuse_memory() -> None:
-    """Each chunk of a file needs the buffers that the last one freed, so keep them at hand.
-
-    Returning them to the system and faulting them in again would take a tenth of a long run.
-    """
-    # Polars reads this for its allocator when it is imported.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0")
-    # glibc keeps freed blocks up to the size of the largest so far, if that is under 32 MiB.
-    bytes(30 * 2**20)
 
 
 _job = subcommands(app, _run)

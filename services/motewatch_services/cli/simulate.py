@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from motewatch_services.cli import options
+from motewatch_services.cli import memory, options
 
 
 def simulate(
@@ -32,6 +32,7 @@ def simulate(
     config: options.Config = None,
 ) -> None:
     """Publish a simulated network, or write it to files."""
+    memory.reuse()
     from rich.console import Console
     from rich.progress import Progress
 
