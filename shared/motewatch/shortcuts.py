@@ -15,6 +15,8 @@ Hashes = NDArray[np.int64]
 
 SLOTS_A_ROW = 4
 """So that a search soon ends at an empty slot."""
+_AT_ONCE = 16_384
+"""So that the start of a long batch teaches it the rest."""
 _SLOT = record(hash="i8", number="i8")
 """`number` is the row and 1, so that a slot of zeros is empty."""
 
@@ -32,12 +34,14 @@ class Shortcuts:
     def find(self, first: pl.Series, second: pl.Series, look_up: LookUp) -> Rows:
         hashes = (first.hash(1).to_numpy() ^ second.hash(2).to_numpy()).view(np.int64)
         rows = np.empty(len(hashes), np.int64)
-        _recall(self._slots, hashes, rows)
-        if len(missed := np.flatnonzero(rows < 0)):
-            rows[missed] = look_up(first[missed], second[missed])
-            if (wanted := SLOTS_A_ROW * int(rows.max() + 1)) > len(self._slots):
-                self._slots = np.zeros(1 << wanted.bit_length(), _SLOT)
-            _keep(self._slots, hashes[missed], rows[missed])
+        for start in range(0, len(rows), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            _recall(self._slots, hashes[part], rows[part])
+            if len(missed := start + np.flatnonzero(rows[part] < 0)):
+                rows[missed] = found = look_up(first[missed], second[missed])
+                if (wanted := SLOTS_A_ROW * int(found.max() + 1)) > len(self._slots):
+                    self._slots = np.zeros(1 << wanted.bit_length(), _SLOT)
+                _keep(self._slots, hashes[missed], found)
         return rows
 
 

@@ -26,3 +26,15 @@ def test_it_answers_as_the_table_does_and_asks_nothing_twice_running(batches, li
         asked.clear()
         assert shortcuts.find(first, second, look_up).tolist() == found
         assert set(asked) <= {-1}
+
+
+def test_a_long_batch_is_looked_up_only_where_it_is_new():
+    numbers, asked = np.arange(100_000) % 7 + 7 * (np.arange(100_000) > 90_000), []
+
+    def look_up(first, _):
+        asked.extend(first)
+        return first.cast(pl.Int64).to_numpy()
+
+    names = pl.Series(numbers).cast(pl.String)
+    assert (Shortcuts().find(names, names, look_up) == numbers).all()
+    assert len(asked) < len(numbers) / 3

@@ -23,6 +23,14 @@ def test_the_name_decides_the_format(tmp_path, name):
     assert READERS[name](tmp_path / name).rows() == [("007", 1.5), ("a,b", None)] * 2
 
 
+@pytest.mark.parametrize("odd", [0.5, None, 0.12345, 1.0001, -1.5, 1e-9, float("inf")])
+def test_a_long_column_of_shares_is_spelt_as_any_other(tmp_path, odd):
+    shares = [round(step / 10_000, 4) for step in range(-10_000, 10_001)]
+    frame = pl.DataFrame({"early": [odd, *shares], "late": [*shares, odd]})
+    write([frame], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == frame.write_csv()
+
+
 def test_text_cannot_become_a_formula(tmp_path):
     cells = ["=1+1", "+A1", "-1+A1", "@SUM(1)", " =1", "\t1x", "-2.5", "a=b"]
     write([pl.DataFrame({"=head": cells})], tmp_path / "out.csv")

@@ -95,7 +95,8 @@ def _cells(
         reason = pl.lit(f"more cells than the header's {width}")
         report.skip_all(cells.filter(shifted).select(row=LINE, reason=reason))
         cells = cells.with_columns(pl.when(~shifted).then(pl.exclude(LINE)).name.keep())
-    return cells.drop(str(width))
+    cells.drop_in_place(str(width))
+    return cells
 
 
 def _parsed(data: bytes, delimiter: str, schema: pl.Schema) -> pl.DataFrame:

@@ -180,7 +180,7 @@ class Reader:
             stand_in = (
                 None if name in self.columns else shapes.STAND_INS.get(self.kind, {}).get(name)
             )
-            return pl.repeat(stand_in, cells.height, dtype=dtype, eager=True).rename(name)
+            return pl.Series(name, [stand_in], dtype).new_from_index(0, cells.height)
         if dtype is pl.String:
             return ids(cells[name])
         if dtype is pl.Boolean:

@@ -70,7 +70,8 @@ class Times:
             return ((values - SERIAL_EPOCH) * DAY).round(3)
         # Micro- and nanoseconds become milliseconds, which the rules take from there.
         for _ in range(2):
-            values = (values / 1000).zip_with(values >= MILLISECONDS_FROM * 1000, values)
+            if (fine := values >= MILLISECONDS_FROM * 1000).any():
+                values = (values / 1000).zip_with(fine, values)
         return values
 
     def _written(self, cells: pl.Series) -> pl.Series:
