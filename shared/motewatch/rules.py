@@ -1,6 +1,7 @@
 """The rules on input values. They run once, on columns, for messages and files alike."""
 
 from functools import cache
+from typing import TypeVar
 
 import polars as pl
 
@@ -29,6 +30,7 @@ REQUIRED = {
     "devices": ("node",),
 }
 
+_Column = TypeVar("_Column", pl.Expr, pl.Series)
 Fault = tuple[pl.Expr, pl.Expr]
 """A test that a bad row meets, and the reason to give."""
 
@@ -45,6 +47,11 @@ def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     rejected = rows.filter(faulty).select("row", reason=reason)
     rejected = rejected.unique("row", keep="first", maintain_order=True)
     return rows.filter(~pl.col("row").is_in(rejected["row"].implode())), rejected
+
+
+def in_seconds(counts: _Column, a_second: int) -> _Column:
+    """Polars multiplies by the reciprocal, which would make 1800000001.1000001 of 1800000001100."""
+    return (counts / a_second).round(6)
 
 
 _NOTHING_REJECTED = pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String})
@@ -68,9 +75,8 @@ def _rules(kind: str, given: tuple[str, ...]) -> tuple[list[pl.Expr], list[Fault
     for name, dtype in columns.items():
         column = pl.col(name)
         if name in ("time", "until"):
-            cleaned.append(
-                pl.when(column >= MILLISECONDS_FROM).then(column / 1000).otherwise(column)
-            )
+            seconds = in_seconds(column, 1000)
+            cleaned.append(pl.when(column >= MILLISECONDS_FROM).then(seconds).otherwise(column))
             faults.append(_outside(name, MILLISECONDS_FROM, "not a Unix time"))
         elif name in ("x", "y", "z", "floor"):
             faults.append(_outside(name, FARTHEST, "not a coordinate"))

@@ -116,6 +116,21 @@ def test_every_way_of_writing_a_time(read, written):
     assert read(f"seq;time\n1;{written}\n")[0]["time"].to_list() == [T0]
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        "{}000".format,
+        "{}000000".format,
+        lambda ms: datetime.fromtimestamp(ms / 1000, UTC).isoformat(timespec="milliseconds"),
+    ],
+)
+def test_a_fraction_of_a_second_is_the_same_number_in_any_spelling(read, spell):
+    stamps = [int(T0) * 1000 + 37 * step for step in range(100)]
+    frame, _ = read("seq,time\n" + "".join(f"1,{spell(ms)}\n" for ms in stamps))
+    assert frame["time"].to_list() == [ms / 1000 for ms in stamps]
+
+
 def test_a_date_and_a_time_of_day_in_two_columns(read):
     assert read("Date,Time,seq\n2026-03-09,14:30:00,1\n")[0]["time"].to_list() == [T0]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.rules import MILLISECONDS_FROM
+from motewatch.rules import MILLISECONDS_FROM, in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.numbers import Numbers
 from motewatch_services.files.report import Report
@@ -124,4 +124,4 @@ def _parsed(text: pl.Series) -> pl.Series:
 
 
 def _seconds(moments: pl.Series) -> pl.Series:
-    return moments.dt.epoch("us") / 1e6
+    return in_seconds(moments.dt.epoch("us"), 10**6)
