@@ -21,7 +21,7 @@ from motewatch_services.files.report import Report
 
 STDIN = Path("-")
 # Large enough that the cost per block vanishes, and small enough that its cells fit any laptop.
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**26
 
 
