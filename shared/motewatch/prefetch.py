@@ -16,6 +16,8 @@ from motewatch.compiled import inner
 
 AHEAD = 8
 """Rows whose work takes about as long as a fetch."""
+FEW = 512
+"""So many records stay in the cache, and asking for them would only cost time."""
 _LINE = 64
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import blindness, causes, forecast, history, presence, verdict, window
 from motewatch.links.records import FLOOR, LINK, RSSI, STREAM, UNCOUNTED
-from motewatch.prefetch import AHEAD, offset, prefetch
+from motewatch.prefetch import AHEAD, FEW, offset, prefetch
 
 CLOSES_AFTER = 1.0
 """Seconds in which all of a frame's receivers have reported."""
@@ -39,7 +39,7 @@ def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: 
     """
     site, config = state.site[0], state.config[0]
     for at in range(len(sightings)):
-        if at + 2 * AHEAD < len(sightings):
+        if len(state.links) > FEW and at + 2 * AHEAD < len(sightings):
             _prefetch(state, sightings[at + AHEAD], sightings[at + 2 * AHEAD])
         sighting = sightings[at]
         link = state.links[sighting.link]

@@ -6,7 +6,7 @@ from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import history, jumps, pace
 from motewatch.links.jumps import FIRST_FRAME, FORWARD, JUMP, RESTART, SAME, SPARE
 from motewatch.links.records import ABSENT, FLOOR, UNCOUNTED
-from motewatch.prefetch import AHEAD, prefetch
+from motewatch.prefetch import AHEAD, FEW, prefetch
 
 BLANK = dict.fromkeys(("refused_time", "joined", "latest", "earlier"), -np.inf)
 """A new counter's times. They cannot be 0, which is a time like any other."""
@@ -22,7 +22,7 @@ def number(
     """
     count = 0
     for at in range(len(packets)):
-        if at + 2 * AHEAD < len(packets):
+        if len(links) > FEW and at + 2 * AHEAD < len(packets):
             prefetch(links, packets[at + 2 * AHEAD].link)
             prefetch(counters, links[packets[at + AHEAD].link].stream, 0, counters.itemsize)
         packet = packets[at]

@@ -7,7 +7,7 @@ from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.outliers import drift, faults, history, neighbours, sharing
 from motewatch.outliers.records import SENSOR, WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, NORMAL, SPIKE, STUCK
-from motewatch.prefetch import AHEAD, offset, prefetch
+from motewatch.prefetch import AHEAD, FEW, offset, prefetch
 
 ABETTING = 0.6
 """The surprise from which a jump counts against the other values of its reading."""
@@ -156,7 +156,7 @@ def judge(
     start = end = 0
     while start < len(lines):
         while end < len(lines) and lines[end]["row"] == lines[start]["row"]:
-            if end + AHEAD < len(lines):
+            if len(sensors) > FEW and end + AHEAD < len(lines):
                 prefetch(sensors, lines[end + AHEAD]["channel"], 0, _EARLY)
             line = lines[end]
             sensor, end = sensors[line["channel"]], end + 1
