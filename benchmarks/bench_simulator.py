@@ -1,7 +1,7 @@
 """`motewatch simulate` publishing to Mosquitto. It must keep ahead of the link worker.
 
 The time is all of the process's but its start: it includes the other inputs, the truth and MQTT.
-The worker is given the same packets, in arrays of 100.
+The worker is given the same packets, in arrays of 100. Each has the best of three turns.
 """
 
 import json
@@ -47,9 +47,12 @@ def _full_speed(broker: str, scenario: str | Path, seconds: float) -> Figure:
     while (left := seconds - simulator.elapsed) > 0:
         frames.append(simulator.advance(min(left, simulator.stride)).get("packets"))
     packets = pl.concat(frame for frame in frames if frame is not None)
-    ours = len(packets) / _spent(broker, scenario, seconds, speed=0)
     arrays = wire.payloads("packets", packets.head(MOST_TAKEN), 10_000)
-    worker = rate("links", "packets", [row for array in arrays for row in json.loads(array)], 100)
+    rows = [row for array in arrays for row in json.loads(array)]
+    ours = worker = 0.0
+    for _ in range(3):
+        ours = max(ours, len(packets) / _spent(broker, scenario, seconds, speed=0))
+        worker = max(worker, rate("links", "packets", rows, 100))
     return Figure(
         f"Simulator to MQTT against the link worker: {simulator.scenario.name}",
         ours / worker,

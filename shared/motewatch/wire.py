@@ -21,14 +21,17 @@ def payloads(kind: str, frame: pl.DataFrame, rows_per_message: int) -> Iterator[
     rows = _objects(kind, frame)
     step = min(rows_per_message, limits.PAYLOAD_ROWS)
     for start in range(0, len(rows), step):
-        yield from arrays(rows[start : start + step])
+        # Polars joins them without a Python string for each, unless they must be parted again.
+        joined = (some := rows[start : start + step]).str.join(",").cast(pl.Binary)
+        fits = len(joined[0]) + 2 <= limits.PAYLOAD_BYTES
+        yield from arrays((joined if fits else some.cast(pl.Binary)).to_list())
 
 
-def _objects(kind: str, frame: pl.DataFrame) -> list[bytes]:
+def _objects(kind: str, frame: pl.DataFrame) -> pl.Series:
     """Each row as a JSON object."""
     spec = INPUTS[kind]
     if frame.is_empty():
-        return []
+        return pl.Series(dtype=pl.String)
     named = ("name", "value") if spec.long else ()
     given = {column.name for column in frame if column.null_count() < frame.height}
     fields = [name for name in spec.columns if name in given and name not in named]
@@ -39,7 +42,7 @@ def _objects(kind: str, frame: pl.DataFrame) -> list[bytes]:
         pairs = pl.col("pairs").list.join(",")
         tail = pairs if kind == "readings" else '"rssi":{' + pairs + "}"
         text = pl.concat_str(text.str.head(-1), tail, separator=",").str.strip_suffix(",") + "}"
-    return frame.with_columns(json=text)["json"].cast(pl.Binary).to_list()
+    return frame.with_columns(json=text)["json"]
 
 
 def arrays(rows: list[bytes]) -> Iterator[bytes]:

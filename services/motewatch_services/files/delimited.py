@@ -12,7 +12,7 @@ from motewatch.errors import Refusal
 from motewatch_services.files import header
 from motewatch_services.files.header import LINE
 from motewatch_services.files.report import Report
-from motewatch_services.files.text import Block, line_ends
+from motewatch_services.files.text import Block
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"
@@ -69,13 +69,11 @@ def _cells(
     block: Block, delimiter: str, names: list[str | None], types: Types, report: Report
 ) -> pl.DataFrame:
     """A bad row is left empty, so that results given row by row stay in step with the file."""
-    text, width = block.text, len(names)
     if delimiter == " ":
-        text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
-    elif " " in text and " \n" in text:  # One character is sought far faster than two.
-        text = re.sub(r"(?m)^ +$", "", text)
-    data = text.encode()
-    ends = line_ends(data)
+        block = Block(block.line, re.sub(r"(?m)^ +| +$|(?<= ) +", "", block.text))
+    elif " " in block.text and " \n" in block.text:  # One character is sought far faster than two.
+        block = Block(block.line, re.sub(r"(?m)^ +$", "", block.text))
+    text, data, width = block.text, block.data, len(names)
     # One column more than the header has catches rows whose cells have shifted.
     schema = pl.Schema({str(at): pl.String for at in range(width + 1)})
     typed = {str(at): types[name] for at, name in enumerate(names) if name in types}
@@ -83,12 +81,12 @@ def _cells(
     if typed and cells.is_empty():
         types.clear()
         cells = _parsed(data, delimiter, schema)
-    if cells.height == np.count_nonzero(ends) and not (b'"' in data and f'{delimiter} "' in text):
-        cells = cells.hstack([pl.Series(LINE, block.line + np.arange(cells.height))])
+    if cells.height == block.height and not (b'"' in data and f'{delimiter} "' in text):
+        cells = cells.hstack([pl.Series(LINE, np.arange(block.line, block.line + block.height))])
         if cells["0"].has_nulls():
-            cells = cells.filter(np.diff(np.flatnonzero(ends), prepend=-1) > 1)
+            cells = cells.filter(np.diff(np.flatnonzero(block.ends), prepend=-1) > 1)
     else:
-        rows = _records(Block(block.line, text), delimiter, width + 1, report)
+        rows = _records(block, delimiter, width + 1, report)
         cells = pl.DataFrame(list(rows), {**schema, LINE: pl.Int64}, orient="row")
     if cells[str(width)].count():
         shifted = cells[str(width)].str.strip_chars().fill_null("") != ""

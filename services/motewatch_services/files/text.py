@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -25,12 +26,26 @@ BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**26
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Block:
     """Whole lines, each ending in a newline, and the number of the first."""
 
     line: int
     text: str
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.text.encode()
+
+    @cached_property
+    def ends(self) -> NDArray[np.bool_]:
+        """Which bytes of `data` end a line."""
+        return np.equal(np.frombuffer(self.data, np.uint8), ord("\n"))
+
+    @cached_property
+    def height(self) -> int:
+        """Its number of lines. This way is five times as fast as `str.count`."""
+        return int(np.count_nonzero(self.ends))
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that hold anything, with their numbers."""
@@ -87,13 +102,8 @@ def blocks(path: Path, encoding: str | None, report: Report) -> Iterator[Block]:
             if size:
                 report.done = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / size
             if text:
-                yield Block(line, text)
-                line += int(np.count_nonzero(line_ends(text.encode())))
-
-
-def line_ends(data: bytes) -> NDArray[np.bool_]:
-    """Which bytes end a line. Counting these is five times as fast as `str.count`."""
-    return np.equal(np.frombuffer(data, np.uint8), ord("\n"))
+                yield (block := Block(line, text))
+                line += block.height
 
 
 def _decoder(encoding: str) -> io.IncrementalNewlineDecoder:
