@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import routine
+from motewatch.compiled import kernel
 from motewatch.processor import State
 
 PULSE = np.dtype([("time", "f8"), ("seen", "f8"), ("pace", "f8"), ("beats", "i8")])
@@ -46,7 +46,9 @@ class Clock:
             self.pulses = np.concatenate([self.pulses, more])
         # One array type, whether polars lent it or numpy made it, is one compilation.
         times = np.require(times, np.float64, ["C", "W"])
-        return _observe(self._site, self.pulses, nodes, times)
+        elapsed = np.empty(len(nodes))
+        _observe(self._site, self.pulses, nodes, times, elapsed)
+        return elapsed
 
     def tick(self, idle: float) -> None:
         self._site["time"] += idle
@@ -67,14 +69,15 @@ class Clock:
         self._site, self.pulses = state["site"].astype(_SITE), state["pulses"].astype(PULSE)
 
 
-@routine
+@kernel
 def _observe(
     sites: NDArray[np.void],
     pulses: NDArray[np.void],
     nodes: NDArray[np.int64],
     times: NDArray[np.float64],
-) -> NDArray[np.float64]:
-    site, elapsed = sites[0], np.empty(len(nodes))
+    elapsed: NDArray[np.float64],
+) -> None:
+    site = sites[0]
     for at in range(len(nodes)):
         pulse, time = pulses[nodes[at]], times[at]
         step = time - pulse["time"]
@@ -97,4 +100,3 @@ def _observe(
         # Also after a step back, so that a node whose clock was put right is followed again.
         pulse["time"], pulse["seen"] = time, site["elapsed"]
         elapsed[at] = site["elapsed"]
-    return elapsed

@@ -1,5 +1,6 @@
 """`motewatch analyze`: one job on a file, with no broker."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,7 @@ def _run(
     sort: reading.Sort = None,
 ) -> None:
     memory.reuse()
+    gc.set_threshold(1_000_000)  # more objects than the libraries load, so none is searched
     from motewatch.errors import Refusal
     from motewatch_services.files import jobs, writing
     from motewatch_services.files.contents import Files
