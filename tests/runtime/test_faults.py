@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import signal
 import sqlite3
 import threading
 import time
@@ -306,13 +307,18 @@ def test_a_backup_taken_under_load_carries_on_to_exact_counts(worker, client, da
 
 
 def test_a_backlog_shows_as_lag_and_a_small_site_is_served_during_it(worker, client):
-    process, rows = worker(), traffic.packets(20, 3, 1000)
+    process, rows = worker(), traffic.packets(20, 3, 2000)
     process.stop()
     client.send(PACKETS, *rows[:100])
     client.send("motewatch/small/packets", {"src": "a", "dst": "b", "seq": 1})
     client.send(PACKETS, *rows[100:])
     client.messages.clear()
     process.start()
+    until(lambda: "motewatch/small/links/a/b" in client.latest, every=0.002)
+    # A status comes once a second, and a fast machine would be through the backlog by then.
+    process.popen.send_signal(signal.SIGSTOP)
+    time.sleep(1.1)
+    process.popen.send_signal(signal.SIGCONT)
     exact(client, rows)
     topics = [topic for topic, _ in client.messages]
     first_small = topics.index("motewatch/small/links/a/b")
