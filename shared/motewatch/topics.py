@@ -17,7 +17,6 @@ def encode(name: str) -> str:
     return quote(name, safe="")
 
 
-@lru_cache(2**16)
 def key_of(*ids: str | None) -> str:
     """The levels that name a message below its kind. An id that is null has none."""
     return "/".join([encode(name) for name in ids if name is not None])

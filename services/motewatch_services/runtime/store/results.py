@@ -91,10 +91,10 @@ class Results:
         return cleared
 
     def _store(self, site: str, kind: type[Message], frame: pl.DataFrame) -> list[Record]:
-        ids = [frame[name].to_list() for name in kind.keys] or [[None] * len(frame)]
         live: Rows = []
         gone: Rows = []
-        for key, row in zip(map(key_of, *ids), frame.to_dicts(), strict=True):
+        for row in frame.to_dicts():
+            key = key_of(*[row[name] for name in kind.keys])
             (gone if row.pop("gone", False) else live).append((key, row))
         if kind.charted:
             self._history.add(site, kind.topic, live, ["time", *kind.charted])
