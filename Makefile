@@ -4,14 +4,14 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 
 .PHONY: demo test test-cluster lint bench
 
-demo: .venv/.product .venv/.kernels
+demo: .venv/.product
 	$(BIN)/motewatch demo $(ARGS)
 
-test: lint .venv/.kernels
+test: lint
 	.ci/install-system
 	$(BIN)/pytest $(ARGS)
 
-test-cluster: .venv/.tools .venv/.kernels
+test-cluster: .venv/.tools
 	.ci/install-cluster
 	$(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
@@ -21,7 +21,7 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.tools .venv/.kernels
+bench: .venv/.tools
 	.ci/install-system
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -33,10 +33,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[dev,cluster]'
+	$(INSTALL) --editable '.[dev,cluster,meshtastic]'
 	@touch $@ .venv/.product
-
-# Compiled kernels are named after the sources, so each change leaves the old ones behind.
-.venv/.kernels: $(shell find shared -name '*.py') | $(BIN)/pip
-	@find shared -name '*.nb[ic]' -delete
-	@touch $@

@@ -9,9 +9,9 @@ import polars as pl
 import psutil
 
 from benchmarks.harness import Figure
-from motewatch.inputs import INPUTS
 from motewatch.links.processor import LinkProcessor
 from motewatch.links.settings import LinkSettings
+from motewatch.messages.inputs import INPUTS
 from motewatch.parsing import parse
 
 RECEIVERS, PRR = 4, 0.85

@@ -13,7 +13,7 @@ import polars as pl
 
 from benchmarks.bench_workers import rate
 from benchmarks.harness import Figure, child_seconds
-from motewatch import wire
+from motewatch.messages import wire
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.simulator import Simulator
 from tests.support.processes import MOTEWATCH, Mosquitto

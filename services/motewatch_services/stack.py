@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from motewatch.topics import DEMO_SITE
+from motewatch.messages.topics import DEMO_SITE
 from motewatch_services import workers
 from motewatch_services.gateway.guard import check_exposure
 from motewatch_services.runtime.mqtt import Connection

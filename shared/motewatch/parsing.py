@@ -12,10 +12,10 @@ import polars as pl
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from motewatch import limits, rules
-from motewatch.decoding import decode
 from motewatch.errors import Refusal, explain
-from motewatch.inputs import INPUTS
+from motewatch.messages import limits, rules
+from motewatch.messages.decoding import decode
+from motewatch.messages.inputs import INPUTS
 
 Row = dict[str, Any]
 _AT_ONCE = 2000

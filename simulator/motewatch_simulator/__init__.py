@@ -18,7 +18,7 @@ WiFi source. A `simulator.Simulator` runs it:
 False
 
 `advance` returns a frame for each kind that has rows. Inputs (`anchors`, `survey`, `packets`,
-`readings`, `ranges`, `scans`, `labels`) are in the checked columns of `motewatch.inputs`, ready for
+`readings`, `ranges`, `scans`, `labels`) are in the checked columns of `messages.inputs`, ready for
 `Processor.process`. The keys that start with `truth/` have the fields of the classes in `messages`.
 The seed fixes every row, however time is cut into calls.
 """

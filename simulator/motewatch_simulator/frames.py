@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from motewatch_simulator.messages import TRUTHS
 
 

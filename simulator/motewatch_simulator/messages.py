@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from motewatch import limits
-from motewatch.outputs import Message
+from motewatch.messages import limits
+from motewatch.messages.outputs import Message
 from motewatch.settings import Section
 
 Role = Literal["mote", "router", "sensor", "gateway", "tag", "phone"]

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
 from motewatch.alerts import processor
 from motewatch.alerts.parsing import parse
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch_services.runtime.store import codec
 from motewatch_services.settings import load
 from tests.alerts.results import NOW, Site, event, gateway, node, position, sensor, silent, status

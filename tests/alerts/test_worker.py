@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from motewatch.alerts.messages import Alert
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.results import Results
 from motewatch_services.settings import load

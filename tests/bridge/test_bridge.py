@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from motewatch.errors import Refusal
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.bridge.translator import Translator
 from motewatch_services.settings import load

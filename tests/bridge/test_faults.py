@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from motewatch_services.runtime.address import Address
 from motewatch_services.runtime.mqtt import Connection
+from motewatch_services.settings.address import Address
 from tests.bridge.rig import UP, Rig, uplink
 from tests.support.processes import accepts, free_port, until
 

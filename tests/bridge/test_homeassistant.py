@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.links.messages import Link, Node
+from motewatch.messages.topics import Topics
 from motewatch.outliers.messages import Sensor
 from motewatch.positions.messages import Position
-from motewatch.topics import Topics
 from motewatch_services.homeassistant.discovery import Discovery
 from motewatch_services.homeassistant.entities import SENSORS
-from motewatch_services.homeassistant.settings import HomeAssistantSettings
+from motewatch_services.settings.homeassistant import HomeAssistantSettings
 from tests.support.processes import until
 
 TOPICS = Topics()

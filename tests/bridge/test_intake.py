@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
+from motewatch.messages import limits
 from motewatch_services.bridge.intake import REMINDED_MESSAGES, Intake
 from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.runtime.repeats import REACH

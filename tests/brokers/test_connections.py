@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.errors import Refusal
-from motewatch_services.runtime.address import Address
 from motewatch_services.runtime.mqtt import Again, Connection
+from motewatch_services.settings.address import Address
 from tests.brokers.guarded import ENCODED, PASSWORD, TELLTALE
 from tests.support.processes import until
 

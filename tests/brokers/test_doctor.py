@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.doctor.counters import advise
 from motewatch_services.doctor.findings import find
 from motewatch_services.settings import load
+from motewatch_services.settings.adapters import AdapterSettings
 from motewatch_services.sources import registry
-from motewatch_services.sources.settings import AdapterSettings
 from tests.bridge.rig import UP, uplink
 from tests.brokers.guarded import ENCODED, PASSWORD, TELLTALE
 from tests.sources.traffic import GOOD, raw

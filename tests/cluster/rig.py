@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 import httpx
 
 from motewatch_services import workers
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.layout import Layout, priority
 from motewatch_services.runtime.mqtt import Connection
+from motewatch_services.settings.rabbit import Rabbit
 from tests.support import traffic
 from tests.support.processes import MOTEWATCH, Process, accepts, free_port, until
 

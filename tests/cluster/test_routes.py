@@ -6,11 +6,11 @@ import pytest
 
 from motewatch.errors import Refusal
 from motewatch_services import workers
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.layout import Layout, bundles, priority, unbundle
 from motewatch_services.runtime.cluster.routes import Routes
 from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.settings import load
+from motewatch_services.settings.rabbit import Rabbit
 
 pytestmark = pytest.mark.cluster
 

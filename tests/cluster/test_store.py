@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from motewatch.errors import Refusal
-from motewatch.outputs import Message, Rejected
-from motewatch.topics import key_of
+from motewatch.messages.outputs import Message, Rejected
+from motewatch.messages.topics import key_of
 from motewatch_services.runtime.store import history, queries, schema
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.journal import Journal

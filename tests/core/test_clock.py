@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch.clock import Clock
+from motewatch.stream.clock import Clock
 
 YEAR = 3e7
 

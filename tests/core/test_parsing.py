@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
-from motewatch.decoding import decode
-from motewatch.inputs import INPUTS
+from motewatch.messages import limits
+from motewatch.messages.decoding import decode
+from motewatch.messages.inputs import INPUTS
 from motewatch.parsing import parse
 
 GOOD = {

@@ -3,8 +3,8 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch.shortcuts import Shortcuts
-from motewatch.table import Table
+from motewatch.stream.shortcuts import Shortcuts
+from motewatch.stream.table import Table
 
 ids = st.integers(0, 12).map(str)
 

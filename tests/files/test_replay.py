@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.files import replaying
 from motewatch_services.files.contents import Files
 from motewatch_services.files.timeline import Timeline

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
 from motewatch.errors import Refusal
 from motewatch.fusion.messages import Fused
 from motewatch.fusion.processor import FusionProcessor
 from motewatch.fusion.sensors import robust_mean
 from motewatch.fusion.settings import FusionSettings
+from motewatch.messages import limits
 from motewatch.parsing import parse
 from motewatch_services.runtime.store.codec import decode, encode
 from motewatch_services.runtime.store.database import writing

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from tests.support import traffic
 from tests.support.processes import until
 

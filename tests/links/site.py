@@ -6,11 +6,11 @@ import json
 import numpy as np
 import polars as pl
 
-from motewatch import rules
-from motewatch.inputs import INPUTS
 from motewatch.links.messages import Blind, Curve, Link, Node
 from motewatch.links.processor import LinkProcessor
 from motewatch.links.settings import LinkSettings
+from motewatch.messages import rules
+from motewatch.messages.inputs import INPUTS
 from motewatch.parsing import parse
 
 START = 1_700_000_000.0

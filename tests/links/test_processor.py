@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from motewatch import limits
 from motewatch.errors import Refusal
 from motewatch.links.analysis import analyze
 from motewatch.links.messages import Link
 from motewatch.links.settings import LinkSettings
+from motewatch.messages import limits
 from tests.links.site import START, Site, between, checked, frame, run_of, traffic
 
 MESSY = pl.concat(

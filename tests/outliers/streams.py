@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.rules import check
 from motewatch.outliers.processor import OutlierProcessor
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.parsing import to_columns
-from motewatch.rules import check
 
 START, PACE = 1_700_000_000.0, 30.0
 

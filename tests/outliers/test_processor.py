@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
+from motewatch.messages import limits
 from motewatch.outliers.messages import Outlier, Sample, Sensor
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.results import Results

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.rules import check
 from motewatch.positions.processor import KINDS, PositionProcessor
 from motewatch.positions.settings import PositionSettings
-from motewatch.rules import check
 
 CORNERS = {"a": (0, 0), "b": (20, 0), "c": (20, 20), "d": (0, 20)}
 

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch.positions.messages import Position
 from motewatch.positions.processor import KINDS
 from motewatch_services.simulation import scenarios

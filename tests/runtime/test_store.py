@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from motewatch import limits
 from motewatch.links.messages import Link
-from motewatch.processor import Processor
+from motewatch.messages import limits
+from motewatch.stream.processor import Processor
 from motewatch_services import workers
 from motewatch_services.runtime.batch import Batch
 from motewatch_services.runtime.job import Job

@@ -8,9 +8,9 @@ import threading
 import polars as pl
 import pytest
 
-from motewatch import limits
-from motewatch_services.runtime.address import Address
+from motewatch.messages import limits
 from motewatch_services.runtime.mqtt import SMALLEST_WINDOW, Connection
+from motewatch_services.settings.address import Address
 from tests.support import traffic
 from tests.support.processes import run, until
 

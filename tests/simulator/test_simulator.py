@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from motewatch import parsing, wire
+from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages import wire
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.messages import TRUTHS
 from motewatch_simulator.scenario import Scenario

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch import limits, parsing
+from motewatch import parsing
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch_services.sources.memory import Memory
 from tests.sources.traffic import GOOD, T0, Feed, chirpstack
 

@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from motewatch.errors import Refusal
+from motewatch_services.settings.adapters import AdapterSettings, JsonSourceSettings
 from motewatch_services.sources import registry
-from motewatch_services.sources.settings import AdapterSettings, JsonSourceSettings
 from tests.sources.traffic import T0, Feed, iso
 
 

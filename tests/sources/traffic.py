@@ -2,8 +2,8 @@
 
 import json
 
+from motewatch_services.settings.adapters import AdapterSettings
 from motewatch_services.sources import registry
-from motewatch_services.sources.settings import AdapterSettings
 
 T0 = 1_800_000_000
 MAPPING = {

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from motewatch.outputs import Rejected
-from motewatch.topics import Topics
+from motewatch.messages.outputs import Rejected
+from motewatch.messages.topics import Topics
 from motewatch_services.bridge.translator import Native
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.results import Results

@@ -11,11 +11,11 @@ from xxhash import xxh32_hexdigest
 from motewatch.errors import Refusal
 from motewatch_services.bridge.intake import Intake
 from motewatch_services.bridge.rejects import Rejects
-from motewatch_services.bridge.settings import Feed
 from motewatch_services.bridge.translator import Native, Translator
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
 from motewatch_services.runtime.store.database import Database
 from motewatch_services.settings import Settings
+from motewatch_services.settings.bridge import Feed
 from motewatch_services.sources import registry
 
 LINGER = 0.01

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from pydantic_core import to_json
 
-from motewatch import limits, wire
 from motewatch.errors import Refusal
-from motewatch.outputs import Rejected
-from motewatch.rejections import Rejections
-from motewatch.topics import Topics
+from motewatch.messages import limits, wire
+from motewatch.messages.outputs import Rejected
+from motewatch.messages.rejections import Rejections
+from motewatch.messages.topics import Topics
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.sources.source import Row, Rows, Source
 

@@ -33,7 +33,7 @@ def replay(
     config: options.Config = None,
 ) -> None:
     """Publish a table or a recording, for the running workers."""
-    from motewatch.topics import check_site
+    from motewatch.messages.topics import check_site
     from motewatch_services.files.contents import Files
     from motewatch_services.files.replaying import Replay
     from motewatch_services.runtime.mqtt import Connection

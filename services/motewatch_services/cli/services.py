@@ -38,7 +38,7 @@ def demo(
 
     Its site is `demo`, which is cleared first.
     """
-    from motewatch.topics import DEMO_SITE
+    from motewatch.messages.topics import DEMO_SITE
     from motewatch_services import stack
     from motewatch_services.simulation import scenarios
 

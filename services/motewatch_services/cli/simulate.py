@@ -37,7 +37,7 @@ def simulate(
     from rich.progress import Progress
 
     from motewatch.errors import Refusal
-    from motewatch.topics import check_site
+    from motewatch.messages.topics import check_site
     from motewatch_services import settings
     from motewatch_services.simulation import live, scenarios, tables
     from motewatch_simulator.simulator import Simulator

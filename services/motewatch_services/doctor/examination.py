@@ -10,14 +10,14 @@ from pathlib import Path
 
 import polars as pl
 
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.bridge.intake import Arrival
-from motewatch_services.bridge.settings import Feed
 from motewatch_services.doctor.counters import Advice, advise
 from motewatch_services.doctor.findings import NATIVE, Findings, Network, find
 from motewatch_services.doctor.listening import Say, known_filters, listen
-from motewatch_services.runtime.address import PASSWORD_VARIABLE, Address
 from motewatch_services.settings import Settings
+from motewatch_services.settings.address import PASSWORD_VARIABLE, Address
+from motewatch_services.settings.bridge import Feed
 from motewatch_services.sources import registry
 
 ENOUGH_MESSAGES, ENOUGH_BYTES = 50_000, 2**26

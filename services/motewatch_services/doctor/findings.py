@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
-from motewatch.topics import Topics, check_site
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.topics import Topics, check_site
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.bridge.translator import censored, read
 from motewatch_services.sources.source import Source

@@ -5,13 +5,13 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.bridge.intake import Arrival
-from motewatch_services.runtime.address import Address
 from motewatch_services.runtime.batch import stamps
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.service import stop_signal
 from motewatch_services.settings import Settings
+from motewatch_services.settings.address import Address
 from motewatch_services.sources import registry
 
 Say = Callable[[str], None]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import header
 from motewatch_services.files.cells import ids, typed, without_padding
 from motewatch_services.files.contents import Files

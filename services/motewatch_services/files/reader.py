@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from motewatch import rules
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages import rules
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import experiments, header, numbers, order, shapes, tables, text
 from motewatch_services.files.cells import ids, misread, without_padding
 from motewatch_services.files.dialect import Dialect

@@ -7,10 +7,11 @@ import polars as pl
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from motewatch import parsing, rules
+from motewatch import parsing
 from motewatch.errors import Refusal, explain
-from motewatch.inputs import INPUTS
-from motewatch.topics import Topics
+from motewatch.messages import rules
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.topics import Topics
 from motewatch_services.files.report import Report
 from motewatch_services.files.tables import Objects, Recording
 from motewatch_services.sources.fields import Format, Moment, decode

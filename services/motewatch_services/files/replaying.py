@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from motewatch import wire
 from motewatch.errors import Refusal
-from motewatch.outputs import Status
-from motewatch.topics import Topics
+from motewatch.messages import wire
+from motewatch.messages.outputs import Status
+from motewatch.messages.topics import Topics
 from motewatch_services import workers
 from motewatch_services.files.contents import Files
 from motewatch_services.files.reader import Reader

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from motewatch import rules
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages import rules
+from motewatch.messages.inputs import INPUTS
 
 # Columns that say where, when or what a row is, and so are never among its measurements.
 _NOT_MEASURED = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.rules import MILLISECONDS_FROM, in_seconds
+from motewatch.messages.rules import MILLISECONDS_FROM, in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.numbers import Numbers
 from motewatch_services.files.report import Report

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from motewatch.links.messages import Node
+from motewatch.messages.outputs import Message, Rejected
+from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
-from motewatch.outputs import Message, Rejected
-from motewatch.topics import key_of
 from motewatch_services import workers
 from motewatch_services.runtime.cluster.extra import require
 from motewatch_services.runtime.store import queries

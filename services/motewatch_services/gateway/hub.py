@@ -8,8 +8,8 @@ from queue import SimpleQueue
 
 from pydantic import ValidationError
 
-from motewatch import limits
-from motewatch.outputs import Status
+from motewatch.messages import limits
+from motewatch.messages.outputs import Status
 from motewatch_services.gateway.catalog import KINDS
 from motewatch_services.gateway.stream import Stream
 from motewatch_services.runtime.mqtt import Delivery

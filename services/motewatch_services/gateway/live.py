@@ -10,10 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 
-from motewatch import limits
 from motewatch.errors import Refusal, explain
-from motewatch.outputs import Status
-from motewatch.topics import check_site
+from motewatch.messages import limits
+from motewatch.messages.outputs import Status
+from motewatch.messages.topics import check_site
 from motewatch_services.gateway.hub import LIVE_KINDS, Hub
 from motewatch_services.gateway.replies import Name
 from motewatch_services.gateway.stream import Stream
@@ -26,7 +26,7 @@ POSTED = (
     "packets", "readings", "ranges", "scans", "anchors", "survey", "labels", "devices", "away",
     "control",
 )  # fmt: skip
-"""Spelt out, since `motewatch.inputs` would load polars."""
+"""Spelt out, since `motewatch.messages.inputs` would load polars."""
 MOST_STREAMS = 100
 """With `stream.MOST_BYTES`, it bounds the memory that slow clients can hold."""
 MOST_UNCONFIRMED = 200

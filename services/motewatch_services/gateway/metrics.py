@@ -13,7 +13,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from motewatch.links.messages import Link, Node
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 from motewatch_services.gateway.catalog import Catalog
 from motewatch_services.gateway.hub import Hub
 from motewatch_services.runtime.store.queries import Query

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from motewatch.errors import Refusal
 from motewatch.links.messages import Node
-from motewatch.moments import Time
+from motewatch.messages.moments import Time
+from motewatch.messages.outputs import Message
+from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sample, Sensor
-from motewatch.outputs import Message
-from motewatch.topics import key_of
 from motewatch_services.gateway import replies
 from motewatch_services.gateway.catalog import KINDS, Catalog
 from motewatch_services.gateway.replies import Format, Listing, Name

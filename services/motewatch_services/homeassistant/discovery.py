@@ -6,10 +6,10 @@ from urllib.parse import unquote
 
 from pydantic_core import from_json, to_json
 
-from motewatch import limits
-from motewatch.topics import DEMO_SITE, Topics, encode
+from motewatch.messages import limits
+from motewatch.messages.topics import DEMO_SITE, Topics, encode
 from motewatch_services.homeassistant.entities import SENSORS, Sensor, config
-from motewatch_services.homeassistant.settings import HomeAssistantSettings
+from motewatch_services.settings.homeassistant import HomeAssistantSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 
 WORKERS = {"links": "links", "nodes": "links", "sensors": "outliers", "positions": "positions"}
 """By subject, the worker without which its sensors are unavailable."""

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from motewatch import limits
-from motewatch.processor import State
+from motewatch.messages import limits
+from motewatch.stream.processor import State
 from motewatch_services.runtime.mqtt import Delivery
 
 APART = 1e-5

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
-from motewatch.outputs import Message, Rejected
+from motewatch.messages.outputs import Message, Rejected
 from motewatch_services.settings import Settings, SiteSettings
 
 if TYPE_CHECKING:
     from motewatch.parsing import Parsed
-    from motewatch.processor import Processor
+    from motewatch.stream.processor import Processor
     from motewatch_services.runtime.store.results import Results
 
 Parser = Callable[[str, Sequence[bytes], Sequence[float]], "Parsed"]

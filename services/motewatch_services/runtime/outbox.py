@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.store.results import Record, Results
 

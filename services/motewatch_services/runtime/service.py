@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 from pydantic import ValidationError
 
-from motewatch.outputs import Status
+from motewatch.messages.outputs import Status
 from motewatch_services import workers
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.settings import Settings

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import compress
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.job import Job
 from motewatch_services.runtime.mqtt import Connection, Delivery

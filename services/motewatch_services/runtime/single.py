@@ -3,8 +3,8 @@
 import secrets
 from contextlib import ExitStack
 
-from motewatch.inputs import INPUTS
-from motewatch.topics import DEMO_SITE
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.topics import DEMO_SITE
 from motewatch_services.runtime.job import Job
 from motewatch_services.runtime.service import Service
 from motewatch_services.runtime.store.base import Sql

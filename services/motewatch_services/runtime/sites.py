@@ -8,11 +8,11 @@ from operator import methodcaller
 
 import polars as pl
 
-from motewatch import limits
 from motewatch.errors import Refusal
-from motewatch.processor import Outputs, Processor, State
-from motewatch.rejections import Rejections
-from motewatch.topics import DEMO_SITE, Topics, check_site
+from motewatch.messages import limits
+from motewatch.messages.rejections import Rejections
+from motewatch.messages.topics import DEMO_SITE, Topics, check_site
+from motewatch.stream.processor import Outputs, Processor, State
 from motewatch_services.runtime.batch import Batch
 from motewatch_services.runtime.job import Job, Parser
 from motewatch_services.settings import Settings

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 
-from motewatch.processor import Processor, State
+from motewatch.stream.processor import Processor, State
 
 log = logging.getLogger(__name__)
 

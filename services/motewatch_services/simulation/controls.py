@@ -5,7 +5,7 @@ import time
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.rejections import Rejections
+from motewatch.messages.rejections import Rejections
 from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_simulator.simulator import Simulator
 

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from motewatch import wire
-from motewatch.inputs import INPUTS
+from motewatch.messages import wire
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.runtime.service import Service, stop_signal
 from motewatch_services.settings import Settings
 from motewatch_services.simulation.controls import Controls

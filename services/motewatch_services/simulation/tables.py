@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.inputs import INPUTS
+from motewatch.messages.inputs import INPUTS
 from motewatch_services.files.writing import as_text
 from motewatch_simulator.climate import ATTRIBUTES
 from motewatch_simulator.simulator import Simulator

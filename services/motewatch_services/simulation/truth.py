@@ -4,7 +4,7 @@ from itertools import islice
 
 import polars as pl
 
-from motewatch.topics import Topics
+from motewatch.messages.topics import Topics
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_simulator.frames import Frames
 from motewatch_simulator.messages import TRUTHS, TrueNode, TrueWorld

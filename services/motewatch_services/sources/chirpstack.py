@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import AliasPath, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from motewatch import limits
-from motewatch.inputs import Measure
+from motewatch.messages import limits
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.fields import Counter, Format, Id, Moment, Name, decode
 from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception, snr
 from motewatch_services.sources.source import Rows, reading

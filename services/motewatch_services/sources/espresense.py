@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from motewatch.inputs import Measure
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.bluetooth import Bluetooth
 from motewatch_services.sources.fields import Format, Name, decode, numbers
 from motewatch_services.sources.source import Rows

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import from_json
 
-from motewatch import limits
 from motewatch.errors import Refusal
-from motewatch.moments import Time
-from motewatch.rules import MILLISECONDS_FROM
+from motewatch.messages import limits
+from motewatch.messages.moments import Time
+from motewatch.messages.rules import MILLISECONDS_FROM
 
 
 def _in_seconds(time: float | None) -> float | None:

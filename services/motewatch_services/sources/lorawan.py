@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from motewatch.inputs import Measure
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.fields import Format, numbers
 from motewatch_services.sources.memory import Memory
 from motewatch_services.sources.source import Rows, Source, reading

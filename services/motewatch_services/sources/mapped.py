@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from motewatch import limits
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch.parsing import validate
+from motewatch_services.settings.adapters import PLACEHOLDER, JsonSourceSettings
 from motewatch_services.sources.fields import decode, number, numbers
-from motewatch_services.sources.settings import PLACEHOLDER, JsonSourceSettings
 from motewatch_services.sources.source import Row, Rows, Source
 
 _TEXTS = ("src", "dst", "node", "session", "time", "seq")

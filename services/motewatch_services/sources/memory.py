@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from motewatch import limits
+from motewatch.messages import limits
 
 Value = TypeVar("Value")
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from motewatch import limits
-from motewatch.inputs import Measure
+from motewatch.messages import limits
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.fields import Counter, Format, Id, Moment, Name, decode, numbers
 from motewatch_services.sources.source import Rows, Source, reading
 

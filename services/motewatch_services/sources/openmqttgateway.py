@@ -3,7 +3,7 @@
 import re
 
 from motewatch.errors import Refusal
-from motewatch.inputs import Measure
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.bluetooth import Bluetooth
 from motewatch_services.sources.fields import Format, Id, Name, decode, numbers
 from motewatch_services.sources.memory import Memory

@@ -3,12 +3,12 @@
 from typing import cast, get_args
 
 from motewatch.errors import Refusal
+from motewatch_services.settings.adapters import AdapterSettings, Kind
 from motewatch_services.sources.chirpstack import ChirpStack
 from motewatch_services.sources.espresense import ESPresense
 from motewatch_services.sources.mapped import Mapped
 from motewatch_services.sources.meshtastic import Meshtastic
 from motewatch_services.sources.openmqttgateway import OpenMQTTGateway
-from motewatch_services.sources.settings import AdapterSettings, Kind
 from motewatch_services.sources.source import Source
 from motewatch_services.sources.tts import ThingsStack
 from motewatch_services.sources.zigbee2mqtt import Zigbee2MQTT

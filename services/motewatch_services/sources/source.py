@@ -11,7 +11,7 @@ from motewatch_services.sources.memory import Memory
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]
-"""Rows as they go on the wire (`motewatch.inputs`), by kind of input."""
+"""Rows as they go on the wire (`motewatch.messages.inputs`), by kind of input."""
 
 # Names and places are said again now and then, for a worker that has lost its store.
 REPEAT_SECONDS = 3600.0
@@ -42,7 +42,7 @@ class Source(ABC):
         """The rows in one message; no kind is empty. A `Refusal` if it cannot be read.
 
         Rows carry the network's own time if it gives one, and otherwise `arrival`. Their values
-        have yet to pass `motewatch.rules`. Topics that are none of its business give nothing.
+        have yet to pass `messages.rules`. Topics that are none of its business give nothing.
         """
         if not self.matches(topic):
             return {}

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from motewatch import limits
-from motewatch.inputs import Measure
+from motewatch.messages import limits
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.fields import Counter, Format, Id, Moment, decode
 from motewatch_services.sources.lorawan import Frame, Location, LoRaWAN, Reception, snr
 from motewatch_services.sources.source import Rows

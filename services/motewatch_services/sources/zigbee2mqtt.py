@@ -5,9 +5,9 @@ from math import inf
 
 from pydantic import AliasChoices, AliasPath, Field, TypeAdapter
 
-from motewatch import limits
 from motewatch.errors import Refusal
-from motewatch.inputs import Measure
+from motewatch.messages import limits
+from motewatch.messages.inputs import Measure
 from motewatch_services.sources.fields import Format, Id, Moment, decode, numbers
 from motewatch_services.sources.source import Rows, Source, reading
 

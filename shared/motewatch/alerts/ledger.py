@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 from motewatch.alerts.messages import Alert, Muted, OpenAlert, Rule
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.timeline import Timeline
-from motewatch.processor import Outputs, State
+from motewatch.stream.processor import Outputs, State
 
 Key = tuple[Rule, str, str | None]
 """A trouble's rule, subject and detail."""

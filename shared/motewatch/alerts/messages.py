@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 
 Rule = Literal[
     "delivery_degraded",

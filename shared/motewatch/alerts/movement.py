@@ -7,7 +7,7 @@ from motewatch.alerts.ledger import Ledger, Trouble
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.timeline import Timeline
 from motewatch.positions.messages import Position
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 SETTLING_FIXES, SETTLING_SECONDS = 3, 20.0
 """What it takes to have come to rest. First estimates wander while the solver learns the site."""

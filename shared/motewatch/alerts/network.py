@@ -7,7 +7,7 @@ from motewatch.alerts.ledger import Ledger, Trouble
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.timeline import Timeline
 from motewatch.links.messages import Node
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 NETWORK = "network"
 """The subject of `network_silent`."""

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from motewatch import limits, parsing
+from motewatch import parsing
 from motewatch.errors import Refusal, explain
 from motewatch.links.messages import Node
+from motewatch.messages import limits
+from motewatch.messages.outputs import Message, Status
+from motewatch.messages.rules import MILLISECONDS_FROM
 from motewatch.outliers.messages import Outlier, Sensor
-from motewatch.outputs import Message, Status
 from motewatch.positions.messages import Position
-from motewatch.rules import MILLISECONDS_FROM
 
 RESULTS = {kind.topic: kind for kind in (Node, Sensor, Outlier, Position, Status)}
 

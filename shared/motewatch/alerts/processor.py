@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from motewatch import limits
 from motewatch.alerts.ledger import Ledger, Trouble
 from motewatch.alerts.movement import MovementRules
 from motewatch.alerts.network import NetworkRules
@@ -11,10 +10,11 @@ from motewatch.alerts.sensing import SensingRules
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.timeline import Timeline
 from motewatch.links.messages import Node
+from motewatch.messages import limits
+from motewatch.messages.outputs import Status
 from motewatch.outliers.messages import Outlier, Sensor
-from motewatch.outputs import Status
 from motewatch.positions.messages import Position
-from motewatch.processor import Outputs, Processor, State
+from motewatch.stream.processor import Outputs, Processor, State
 
 WATCHED = ("links", "outliers", "positions", "fusion", "bridge", "gateway", "homeassistant")
 """The services that are meant to stay. A simulation ends, and we cannot tell of our own end."""

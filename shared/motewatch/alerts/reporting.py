@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from motewatch.alerts.ledger import Ledger, Trouble
 from motewatch.alerts.network import CROWD, GATHER, NETWORK
 from motewatch.alerts.timeline import Timeline
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 PERIODS = 8
 """Missed readings that make a node silent."""

@@ -3,9 +3,9 @@
 from motewatch.alerts.ledger import Ledger, Trouble
 from motewatch.alerts.settings import AlertSettings, Limit
 from motewatch.alerts.timeline import Timeline
-from motewatch.limits import ATTRIBUTES
+from motewatch.messages.limits import ATTRIBUTES
 from motewatch.outliers.messages import Outlier, Sensor
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 MARGIN, CALM = 0.05, 10
 """Unless a limit has its own margin: this share of it, or this many readings in a row within it."""

@@ -6,8 +6,8 @@ behind by the same amount, whereas a replay or a backlog catches up.
 
 from dataclasses import astuple, dataclass
 
-from motewatch.limits import FORGET_SECONDS
-from motewatch.processor import State
+from motewatch.messages.limits import FORGET_SECONDS
+from motewatch.stream.processor import State
 
 VOTERS = 9
 """The nodes heard last, which decide for the site. One with a wrong clock is outvoted."""

@@ -4,8 +4,8 @@ survey of a thousand places is 100 MB a tree."""
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import lengthy
-from motewatch.processor import State
+from motewatch.stream.compiling import jit
+from motewatch.stream.processor import State
 
 NODE = np.dtype([("feature", "i4"), ("threshold", "f8"), ("low", "i4"), ("high", "i4")])
 """A leaf has a negative `feature`, and its class in `low`. Children count from the tree's root."""
@@ -19,7 +19,7 @@ def votes(forest: State, features: NDArray[np.float32]) -> NDArray[np.float64]:
     return shares
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def choices(
     nodes: NDArray[np.void], roots: NDArray[np.int64], features: NDArray[np.float32]
 ) -> NDArray[np.int64]:

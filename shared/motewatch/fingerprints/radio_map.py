@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import lengthy
+from motewatch.stream.compiling import jit
 
 BIN = 2.0
 """The histograms' step, in dB."""
@@ -82,7 +82,7 @@ class RadioMap:
         return fixes
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _compare(
     rssi: NDArray[np.float32],
     starts: NDArray[np.int64],
@@ -117,7 +117,7 @@ def _compare(
     return fits
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _place(
     fits: Floats,
     sharpness: float,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from motewatch.fingerprints.settings import FingerprintSettings
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 Place = tuple[float, float, float | None]
 

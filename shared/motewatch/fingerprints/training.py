@@ -11,7 +11,7 @@ from motewatch.fingerprints.matcher import Matcher, best_voted
 from motewatch.fingerprints.radio_map import RadioMap, silence
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import table
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 
 def train(survey: State, settings: FingerprintSettings) -> State:

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from motewatch import rules
 from motewatch.errors import Refusal
 from motewatch.fusion import classifiers
 from motewatch.fusion.dag import Floats
 from motewatch.fusion.settings import FusionSettings
+from motewatch.messages import rules
 
 
 def analyze(features: pl.DataFrame, train: pl.DataFrame, settings: FusionSettings) -> pl.DataFrame:

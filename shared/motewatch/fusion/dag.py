@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 Floats = NDArray[np.float64]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from motewatch.fusion.settings import FusionSettings
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 SPANS = 1_000
 """The most labels that a group remembers; the examples that older ones gave stay."""

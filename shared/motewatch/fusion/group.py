@@ -6,7 +6,7 @@ from motewatch.fusion.examples import Examples
 from motewatch.fusion.sensors import Sensors
 from motewatch.fusion.settings import FusionSettings
 from motewatch.fusion.states import Recogniser, recipe
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 RETRAIN_SHARE = 0.2
 """While labelled samples keep coming, training waits until this share of the examples is new."""

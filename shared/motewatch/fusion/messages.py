@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 
 
 class FusedValue(BaseModel):

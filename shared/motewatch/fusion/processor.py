@@ -8,7 +8,6 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from motewatch.changes import Changes
 from motewatch.fusion import states
 from motewatch.fusion.examples import Span
 from motewatch.fusion.group import Group
@@ -18,7 +17,8 @@ from motewatch.fusion.settings import WHOLE_SITE, FusionSettings
 from motewatch.outliers.channels import CROWDED
 from motewatch.outliers.detector import Detector
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.processor import Outputs, Processor, State
+from motewatch.stream.changes import Changes
+from motewatch.stream.processor import Outputs, Processor, State
 
 _COLUMNS = (
     ("group", pl.String, None),

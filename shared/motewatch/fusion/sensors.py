@@ -3,7 +3,7 @@
 from statistics import median, median_high
 from typing import Any, NamedTuple
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 ATTRIBUTES = 256
 """The most attributes in a group."""

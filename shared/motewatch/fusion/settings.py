@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from motewatch import limits
+from motewatch.messages import limits
 from motewatch.settings import Section
 
 WHOLE_SITE = "site"

@@ -14,7 +14,7 @@ from motewatch.fusion import dag
 from motewatch.fusion.dag import Floats
 from motewatch.fusion.examples import Sample
 from motewatch.fusion.settings import FusionSettings
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 log = logging.getLogger(__name__)
 

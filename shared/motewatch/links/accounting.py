@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import blindness, causes, forecast, history, presence, verdict, window
-from motewatch.links.records import FLOOR, LINK, RSSI, STREAM, UNCOUNTED
-from motewatch.prefetch import AHEAD, FEW, offset, prefetch
+from motewatch.links.records import FLOOR, RSSI, UNCOUNTED
+from motewatch.stream.compiling import Record, Records, jit
 
 CLOSES_AFTER = 1.0
 """Seconds in which all of a frame's receivers have reported."""
-_MEMOS, _HEARD, _BLIND = offset(LINK, "memos"), offset(LINK, "heard"), offset(STREAM, "blind")
 
 
 class Arrays(NamedTuple):
@@ -31,7 +29,7 @@ class Arrays(NamedTuple):
     """A row for each of `steps`, or none where only the latest state is wanted."""
 
 
-@kernel
+@jit()
 def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: float) -> int:
     """Take sightings, then close the newest frame of some streams at `now`.
 
@@ -39,8 +37,6 @@ def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: 
     """
     site, config = state.site[0], state.config[0]
     for at in range(len(sightings)):
-        if len(state.links) > FEW and at + 2 * AHEAD < len(sightings):
-            _prefetch(state, sightings[at + AHEAD], sightings[at + 2 * AHEAD])
         sighting = sightings[at]
         link = state.links[sighting.link]
         stream = state.streams[link.stream]
@@ -61,24 +57,13 @@ def account(state: Arrays, sightings: Records, closing: NDArray[np.int64], now: 
     return len(sightings) + len(closing)
 
 
-@kernel
+@jit()
 def rechain(links: Records, streams: Records, nodes: Records, rows: NDArray[np.int64]) -> None:
     for at in range(len(rows)):
         _chain(links, streams, nodes, rows[at])
 
 
-@inner
-def _prefetch(state: Arrays, soon: Record, later: Record) -> None:
-    """A link's record says where the rest is, so it is asked for first."""
-    prefetch(state.links, later.link, 0, _MEMOS)
-    prefetch(state.links, later.link, _HEARD + history.byte_of(later.frame))
-    link = state.links[soon.link]
-    prefetch(state.rings, soon.link, link.slot * state.rings.strides[1])
-    prefetch(state.streams, link.stream, 0, _BLIND)
-    prefetch(state.nodes, link.src, 0, state.nodes.itemsize)
-
-
-@inner
+@jit(inline=True)
 def _chain(links: Records, streams: Records, nodes: Records, row: int) -> None:
     link = links[row]
     stream, sender, receiver = streams[link.stream], nodes[link.src], nodes[link.dst]
@@ -90,13 +75,13 @@ def _chain(links: Records, streams: Records, nodes: Records, row: int) -> None:
     receiver.decent += link.decent
 
 
-@inner
+@jit(inline=True)
 def _has_room(state: Arrays, stream: Record, frames: int) -> bool:
     most = stream.size * (min(frames, 2 * state.config[0].window) + 2)
     return bool(state.site[0].steps + most <= len(state.steps))
 
 
-@inner
+@jit(inline=True)
 def _take(
     state: Arrays, site: Record, config: Record, link: Record, stream: Record, sighting: Record
 ) -> None:
@@ -137,7 +122,7 @@ def _take(
         _credit(state, link, stream, sighting, now)
 
 
-@inner
+@jit(inline=True)
 def _is_another(link: Record, sighting: Record) -> bool:
     """With no counter, packets that bear one time are told apart by a hash of what they hold."""
     mark = sighting.seq
@@ -152,7 +137,7 @@ def _is_another(link: Record, sighting: Record) -> bool:
     return True
 
 
-@inner
+@jit(inline=True)
 def _note_sender(state: Arrays, link: Record, stream: Record, time: float, now: float) -> None:
     sender = state.nodes[link.src]
     other = state.streams[sender.stream - 1] if sender.stream else stream
@@ -161,7 +146,7 @@ def _note_sender(state: Arrays, link: Record, stream: Record, time: float, now: 
     sender.sent_time, sender.seen = time, now
 
 
-@inner
+@jit(inline=True)
 def _credit(state: Arrays, link: Record, stream: Record, sighting: Record, now: float) -> None:
     frame, row, ring = sighting.frame, sighting.link, state.rings[sighting.link]
     link.received += 1
@@ -201,7 +186,7 @@ def _credit(state: Arrays, link: Record, stream: Record, sighting: Record, now: 
             forecast.amend(link, age, len(ring))
 
 
-@inner
+@jit(inline=True)
 def _close(state: Arrays, stream: Record, lost: int, time: float, seq: int, now: float) -> None:
     """Close a stream's newest frame, and the `lost` frames between it and the next one heard."""
     # Beyond two windows a gap changes nothing but the total.
@@ -224,7 +209,7 @@ def _close(state: Arrays, stream: Record, lost: int, time: float, seq: int, now:
     stream.closed = stream.frame
 
 
-@inner
+@jit(inline=True)
 def _skip(links: Records, stream: Record, frame: int, missed: int) -> None:
     """Move the histories on to `frame`; the last few before it are not loss."""
     if frame >> 6 != stream.frame >> 6:
@@ -238,7 +223,7 @@ def _skip(links: Records, stream: Record, frame: int, missed: int) -> None:
         stream.blind_until = blind
 
 
-@inner
+@jit(inline=True)
 def _pass(state: Arrays, row: int, stream: Record, heard: bool, now: float) -> None:
     """Pass one closed frame through a link's window."""
     link, config = state.links[row], state.config[0]
@@ -267,14 +252,14 @@ def _pass(state: Arrays, row: int, stream: Record, heard: bool, now: float) -> N
         _step(state, row, stream, now)
 
 
-@inner
+@jit(inline=True)
 def _rate(state: Arrays, link: Record, prr: float) -> bool:
     decent = prr >= 0.5 and link.frames > 2
     state.nodes[link.dst].decent += int(decent) - int(link.decent)
     return bool(decent)
 
 
-@inner
+@jit(inline=True)
 def _step(state: Arrays, row: int, stream: Record, now: float) -> None:
     """Forecast, and leave the window's signal and PRR for the estimator."""
     link, site, config = state.links[row], state.site[0], state.config[0]

@@ -6,7 +6,7 @@ a scale. All zeros is an empty histogram.
 
 import numpy as np
 
-from motewatch.compiled import Record, inner, record
+from motewatch.stream.compiling import Record, jit, record
 
 BINS = 8
 LARGEST = 1e300
@@ -15,7 +15,7 @@ LARGEST = 1e300
 HISTOGRAM = record(start="f8", width="f8", scale="f8", counts=("f4", BINS), totals=("f4", BINS))
 
 
-@inner
+@jit(inline=True)
 def add(histogram: Record, x: float, y: float, resolution: float) -> None:
     place = (x - histogram.start) * histogram.scale
     if not 0 < place < BINS:
@@ -26,7 +26,7 @@ def add(histogram: Record, x: float, y: float, resolution: float) -> None:
     histogram.totals[np.uint8(place)] += y
 
 
-@inner
+@jit(inline=True)
 def _fit(histogram: Record, x: float, resolution: float) -> float:
     """Change the bins until they hold `x`; return its place."""
     if histogram.width == 0:
@@ -44,7 +44,7 @@ def _fit(histogram: Record, x: float, resolution: float) -> float:
         _widen(histogram, place < 0)
 
 
-@inner
+@jit(inline=True)
 def _widen(histogram: Record, downwards: bool) -> None:
     """Make room: shift the bins if the far one is empty, and otherwise merge them in pairs."""
     counts, totals = histogram.counts, histogram.totals
@@ -64,7 +64,7 @@ def _widen(histogram: Record, downwards: bool) -> None:
         histogram.width *= 2
 
 
-@inner
+@jit(inline=True)
 def gain_of(left_count: float, left_total: float, count: float, total: float) -> float:
     """The fall in the sum of squared errors that a split brings."""
     right_count = count - left_count
@@ -74,7 +74,7 @@ def gain_of(left_count: float, left_total: float, count: float, total: float) ->
     return excess * excess / (left_count * right_count * count)
 
 
-@inner
+@jit(inline=True)
 def best_cut(histogram: Record) -> tuple[float, int]:
     count = total = left_count = left_total = best = 0.0
     for at in range(BINS):

@@ -8,7 +8,7 @@ the queue first, so the hole may come some way after the reconnect.
 
 import numpy as np
 
-from motewatch.compiled import Record, inner
+from motewatch.stream.compiling import Record, jit
 
 WARY_TICKS = 600
 """About five minutes, which is time to drain any broker's queue."""
@@ -25,7 +25,7 @@ def away(site: Record) -> None:
     site["wary"], site["expectant"], site["drained"] = WARY_TICKS, True, False
 
 
-@inner
+@jit(inline=True)
 def tick(site: Record, idle: float) -> None:
     site.idle = site.idle + idle if idle else 0.0
     if site.wary and site.drained:
@@ -33,7 +33,7 @@ def tick(site: Record, idle: float) -> None:
         site.expectant |= site.idle > 0
 
 
-@inner
+@jit(inline=True)
 def missed(site: Record, stream: Record, sighting: Record) -> int:
     """How many of the frames that a stream has just skipped were sent while we were blind."""
     step = sighting.frame - sighting.spare - stream.frame
@@ -60,7 +60,7 @@ def missed(site: Record, stream: Record, sighting: Record) -> int:
     return int(min(np.ceil(2 * step * blind / span), step - 1)) if span > 0 else step - 1
 
 
-@inner
+@jit(inline=True)
 def _weigh(site: Record, sighting: Record, hole: float, step: int) -> None:
     """Judge the time for which nobody was heard before this frame, or learn from it."""
     if site.wary and site.interval > 0:

@@ -8,10 +8,10 @@ from typing import get_args
 
 import numpy as np
 
-from motewatch.compiled import Record, inner
 from motewatch.links import window
 from motewatch.links.messages import Cause
 from motewatch.links.records import ABSENT, FLOOR, LEVELS, LQI, RSSI, SNR
+from motewatch.stream.compiling import Record, jit
 
 CAUSES = get_args(Cause)
 WEAK_SIGNAL, INTERFERENCE, SENDER_DOWN, RECEIVER_DOWN, UNKNOWN = range(len(CAUSES))
@@ -27,7 +27,7 @@ FAINT_RSSI = -85.0
 """dBm below which IEEE 802.15.4 no longer asks a radio to receive."""
 
 
-@inner
+@jit(inline=True)
 def heard(link: Record) -> float:
     """Follow the most telling figure of the frame that has entered the window; return its level."""
     figure = SNR if link.counts[SNR] else RSSI if link.counts[RSSI] else LQI
@@ -39,7 +39,7 @@ def heard(link: Record) -> float:
     return float(link.signal[figure] - link.signal[FLOOR] * (figure != LQI)) / 100
 
 
-@inner
+@jit(inline=True)
 def lost(link: Record, stream: Record, frames: int) -> None:
     """Follow the level at which frames are lost, by their own spreading factor."""
     level = link.recent - stream.floor / 100 * (link.figure != LQI + 1)
@@ -47,7 +47,7 @@ def lost(link: Record, stream: Record, frames: int) -> None:
     link.loss_level += (level - link.loss_level) / min(losses, 16)
 
 
-@inner
+@jit(inline=True)
 def learn(site: Record, link: Record, prr: float) -> None:
     """Count a window at its level, in half-units, and keep the lowest level that works."""
     figure = link.figure - 1
@@ -69,7 +69,7 @@ def learn(site: Record, link: Record, prr: float) -> None:
             break
 
 
-@inner
+@jit(inline=True)
 def of_losses(link: Record, site: Record, frames: int) -> int:
     in_outage = min(link.outage, frames - (link.frames - link.outage_end))
     if 2 * in_outage > min(link.frames, frames) - link.counts[FLOOR]:

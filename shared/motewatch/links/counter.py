@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.links import history, jumps, pace
 from motewatch.links.jumps import FIRST_FRAME, FORWARD, JUMP, RESTART, SAME, SPARE
 from motewatch.links.records import ABSENT, FLOOR, UNCOUNTED
-from motewatch.prefetch import AHEAD, FEW, prefetch
+from motewatch.stream.compiling import Record, Records, jit
 
 BLANK = dict.fromkeys(("refused_time", "joined", "latest", "earlier"), -np.inf)
 """A new counter's times. They cannot be 0, which is a time like any other."""
 
 
-@kernel
+@jit()
 def number(
     packets: Records, site: Record, counters: Records, links: Records, sightings: Records
 ) -> int:
@@ -22,9 +21,6 @@ def number(
     """
     count = 0
     for at in range(len(packets)):
-        if len(links) > FEW and at + 2 * AHEAD < len(packets):
-            prefetch(links, packets[at + 2 * AHEAD].link)
-            prefetch(counters, links[packets[at + AHEAD].link].stream, 0, counters.itemsize)
         packet = packets[at]
         link = links[packet.link]
         counter = counters[link.stream]
@@ -71,13 +67,13 @@ def join(counters: Records, links: Records, node: Record, time: float) -> None:
         row = links[row]["sibling"] - 1
 
 
-@inner
+@jit(inline=True)
 def _floor(spreading_factor: float) -> int:
     """In hundredths of a dB: each factor gains 2.5 dB, from -7.5 dB at SF7."""
     return 0 if np.isnan(spreading_factor) else 250 * (4 - int(spreading_factor))
 
 
-@inner
+@jit(inline=True)
 def _release(
     counter: Record,
     site: Record,
@@ -109,7 +105,7 @@ def _release(
     return count
 
 
-@inner
+@jit(inline=True)
 def _advance(counter: Record, site: Record, step: int, seq: int, time: float) -> int:
     """Move on by `step` frames, or restart if that is 0; return the frame's number."""
     counter.spare = 0 if step or not counter.frame else 2 * SPARE
@@ -140,7 +136,7 @@ def _advance(counter: Record, site: Record, step: int, seq: int, time: float) ->
     return int(frame)
 
 
-@inner
+@jit(inline=True)
 def _is_news(counter: Record, packet: Record) -> bool:
     """Whether a packet that moved no counter still shows that its sender has spoken again."""
     since = packet.time - counter.latest
@@ -159,7 +155,7 @@ def _is_news(counter: Record, packet: Record) -> bool:
     return bool(news)
 
 
-@inner
+@jit(inline=True)
 def _write(
     sighting: Record, counter: Record, row: int, link: Record, frame: int, seq: int, time: float
 ) -> None:

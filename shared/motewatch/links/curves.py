@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from motewatch.changes import Changes
 from motewatch.links.bins import BINS
 from motewatch.links.network import SEPARATOR, Network
 from motewatch.links.records import FLOOR, LQI, RSSI, SNR
-from motewatch.processor import Outputs
-from motewatch.table import Rows
+from motewatch.stream.changes import Changes
+from motewatch.stream.processor import Outputs
+from motewatch.stream.table import Rows
 
 SECONDS = 60.0
 """The least wall time between two looks at one link's curve."""

@@ -10,7 +10,7 @@ adaptive conformal factor (Gibbs and Candès, 2021) covers what the quantiles ha
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
+from motewatch.stream.compiling import Record, jit
 
 LENGTHS = np.array([0.03, 0.1, 0.25, 0.6, 1.5, 4.0, 15.0])
 """Of the moving averages, in windows."""
@@ -53,7 +53,7 @@ SITE_FIELDS = {
 }
 
 
-@inner
+@jit(inline=True)
 def observe(link: Record, site: Record, heard: bool, level: float, prr: float, window: int) -> None:
     """Take the frame that has just entered the window. `level` is its signal, or NaN."""
     target, first, averages = 1.0 if heard else _TINY, 1 / link.frames, link.averages
@@ -77,7 +77,7 @@ def observe(link: Record, site: Record, heard: bool, level: float, prr: float, w
             link.memos[start + at] = link.inputs[at]
 
 
-@inner
+@jit(inline=True)
 def amend(link: Record, age: int, window: int) -> None:
     """A frame that was taken for lost, `age` frames ago, has arrived after all."""
     for at in range(_AVERAGES):
@@ -85,7 +85,7 @@ def amend(link: Record, age: int, window: int) -> None:
         link.averages[at] = min(link.averages[at] + np.exp(-age / length) / length, 1.0)
 
 
-@inner
+@jit(inline=True)
 def predict(link: Record, site: Record, window: int) -> None:
     averages, x = link.averages, link.inputs
     mix = total = 0.0
@@ -118,12 +118,12 @@ def predict(link: Record, site: Record, window: int) -> None:
     x[_HIGH] = link.high = _whole_frames(forecast + stretch * _width(site, x, 1), window)
 
 
-@inner
+@jit(inline=True)
 def _whole_frames(prr: float, window: int) -> float:
     return float(np.rint(min(max(prr, 0.0), 1.0) * window) / window)
 
 
-@inner
+@jit(inline=True)
 def _corrected(site: Record, x: NDArray[np.float32]) -> float:
     forecast = np.float64(x[_MIX])
     for at in range(_CORRECTIONS):
@@ -131,7 +131,7 @@ def _corrected(site: Record, x: NDArray[np.float32]) -> float:
     return min(max(float(forecast), 0.0), 1.0)
 
 
-@inner
+@jit(inline=True)
 def _width(site: Record, x: NDArray[np.float32], side: int) -> float:
     width = 0.0
     for at in range(_WIDTHS):
@@ -139,7 +139,7 @@ def _width(site: Record, x: NDArray[np.float32], side: int) -> float:
     return width
 
 
-@inner
+@jit(inline=True)
 def _learn(link: Record, site: Record, x: NDArray[np.float32], prr: float, window: int) -> None:
     forecast, half_frame = _corrected(site, x), 0.5 / window
     error = prr - forecast
@@ -171,7 +171,7 @@ def _learn(link: Record, site: Record, x: NDArray[np.float32], prr: float, windo
     site.stretch = min(max(site.stretch + 0.003 * (missed - MISS), -0.25), 1.0)
 
 
-@inner
+@jit(inline=True)
 def _adagrad(squares: NDArray[np.float64], at: int, gradient: float, floor: float) -> float:
     """The gradient over the root of its past squares, which fade so that learning never stops."""
     squares[at] += gradient * gradient + _TINY - 2e-4 * squares[at]

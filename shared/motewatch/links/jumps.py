@@ -3,10 +3,10 @@
 A jump is in doubt until the sender's next frame confirms or contradicts it.
 """
 
-from motewatch.compiled import Record, inner
 from motewatch.links import history, pace
 from motewatch.links.pace import NEAR, RECENT, SLACK
 from motewatch.links.records import DOUBTFUL
+from motewatch.stream.compiling import Record, jit
 
 FIRST_FRAME = 2 * history.DEPTH
 """Leaves room for frames that were sent before the first one heard, and arrive after it."""
@@ -20,7 +20,7 @@ LONGEST_GAP = 2**24
 SAME, OLD, FORWARD, RESTART, JUMP = range(5)
 
 
-@inner
+@jit(inline=True)
 def judge(counter: Record, site: Record, packet: Record) -> tuple[int, int]:
     """The verdict, and the frame's number if it is the same, old or forward."""
     seq, time = packet.seq, packet.time
@@ -63,7 +63,7 @@ def judge(counter: Record, site: Record, packet: Record) -> tuple[int, int]:
     return OLD, counter.frame + step if counter.frame + step >= counter.floor else DOUBTFUL
 
 
-@inner
+@jit(inline=True)
 def confirms(counter: Record, packet: Record) -> bool:
     """Whether a packet follows from the held jump, rather than from the frame before it."""
     jump = counter.held_seq - counter.seq
@@ -84,14 +84,14 @@ def confirms(counter: Record, packet: Record) -> bool:
     return bool(closer and not _was_skipped(counter, counter.held_seq))
 
 
-@inner
+@jit(inline=True)
 def confirmed_step(counter: Record) -> int:
     """The frames from the newest to a held jump that is true; 0 if it is a restart."""
     step = pace.forward(counter, counter.held_seq, counter.held_time)
     return step if step <= max(LONGEST_GAP, 2 * pace.expected(counter, counter.held_time)) else 0
 
 
-@inner
+@jit(inline=True)
 def contradicted_frame(counter: Record) -> int:
     """The recent frame that a held jump is if it is false, or `DOUBTFUL`."""
     frame = counter.frame + counter.held_seq - counter.seq
@@ -99,7 +99,7 @@ def contradicted_frame(counter: Record) -> int:
     return frame if oldest <= frame < counter.frame else DOUBTFUL
 
 
-@inner
+@jit(inline=True)
 def likely_step(counter: Record) -> int:
     """How far on a held jump will most likely prove to be: back if it is late, 0 if nothing."""
     seq, timed = counter.held_seq, pace.is_known(counter)
@@ -113,7 +113,7 @@ def likely_step(counter: Record) -> int:
     return int(seq <= min(back, NEAR) and (timed or seq <= 1 or back > NEAR))
 
 
-@inner
+@jit(inline=True)
 def began_corrupt(counter: Record, step: int, packet: Record) -> bool:
     """Whether the sender's only frame before a confirmed jump is the odd one out."""
     if counter.frame != FIRST_FRAME or abs(counter.held_seq - counter.seq) <= USUAL_GAP:
@@ -123,7 +123,7 @@ def began_corrupt(counter: Record, step: int, packet: Record) -> bool:
     return bool(step == 0 or (step > USUAL_GAP and hasty))
 
 
-@inner
+@jit(inline=True)
 def _is_former(counter: Record, seq: int, time: float, renamed: bool) -> bool:
     """Whether a frame, no later than the last wrap or restart, was sent before it."""
     if counter.former_frame == 0:
@@ -135,7 +135,7 @@ def _is_former(counter: Record, seq: int, time: float, renamed: bool) -> bool:
     return bool(abs(seq - counter.former_seq) < abs(step) and not (current and 0 < step <= NEAR))
 
 
-@inner
+@jit(inline=True)
 def _echoes(counter: Record, seq: int, time: float) -> bool:
     """Whether a counter that was seen before belongs with the held jump this time."""
     if seq == counter.held_seq:
@@ -148,7 +148,7 @@ def _echoes(counter: Record, seq: int, time: float) -> bool:
     return bool(seq == counter.seq and counted_up and pace.expected(counter, time) >= 1.5)
 
 
-@inner
+@jit(inline=True)
 def _was_skipped(counter: Record, seq: int) -> bool:
     """Whether the counter has lately passed over `seq`."""
     recent = max(counter.opening, counter.seq - RECENT) < seq < counter.seq

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 
 LinkState = Literal["warming", "good", "unstable", "poor", "silent"]
 NodeState = Literal[LinkState, "down"]

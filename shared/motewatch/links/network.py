@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.compiled import Records
 from motewatch.links import accounting, counter, forecast, records, tree
 from motewatch.links.bins import HISTOGRAM
 from motewatch.links.estimators import TREE_NODES
 from motewatch.links.settings import LinkSettings
-from motewatch.processor import State
-from motewatch.shortcuts import Shortcuts
-from motewatch.table import Rows, Table
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import State
+from motewatch.stream.shortcuts import Shortcuts
+from motewatch.stream.table import Rows, Table
 
 SEPARATOR = "\0"
 """Between the ends of a link, in its id. No node's id contains it."""

@@ -1,6 +1,6 @@
 """A sender's pace, and which steps of its counter the time bears out."""
 
-from motewatch.compiled import Record, inner
+from motewatch.stream.compiling import Record, jit
 
 NEAR = 32
 """A step that is small whatever the time says, for senders whose times say little."""
@@ -12,7 +12,7 @@ FASTEST = 0.005
 """Seconds per frame. Frames closer together than this were stamped as a queue was emptied."""
 
 
-@inner
+@jit(inline=True)
 def learn(counter: Record, seconds: float, frames: int, shared: int) -> None:
     """Take a step in time. `shared` frames before it bore one time, as with whole seconds."""
     counter.paces += 1
@@ -25,36 +25,36 @@ def learn(counter: Record, seconds: float, frames: int, shared: int) -> None:
     counter.grain += (grain - counter.grain) / rate
 
 
-@inner
+@jit(inline=True)
 def is_known(counter: Record) -> bool:
     """Whether its times tell how many frames it has sent."""
     return bool(counter.pace >= FASTEST and counter.grain < NEAR * counter.pace)
 
 
-@inner
+@jit(inline=True)
 def frames_in(counter: Record, seconds: float) -> float:
     return max(seconds, 0.0) / counter.pace if is_known(counter) else 0.0
 
 
-@inner
+@jit(inline=True)
 def expected(counter: Record, time: float) -> float:
     """The step that the counter should have taken by `time`."""
     frames = frames_in(counter, time - counter.time) - (counter.frame - counter.stamped)
     return float(max(frames, 0.0))
 
 
-@inner
+@jit(inline=True)
 def slack(counter: Record) -> float:
     """`SLACK`, and the frames that usually share a time."""
     return float(SLACK + max(frames_in(counter, counter.grain) - 1, 0.0))
 
 
-@inner
+@jit(inline=True)
 def width(seq: int) -> int:
     return 2**8 if seq < 2**8 else 2**16 if seq < 2**16 else 2**32
 
 
-@inner
+@jit(inline=True)
 def forward(counter: Record, seq: int, time: float) -> int:
     """The step up to `seq`: through a wrap if it is lower and that fits the pace, or else 0."""
     step, turn = seq - counter.seq, width(counter.seq)

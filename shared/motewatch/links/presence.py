@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motewatch.compiled import Record, inner
+from motewatch.stream.compiling import Record, jit
 
 PERIODS = 8.0
 """Missed frames that make a sender silent. It takes more where frames are often lost anyway."""
@@ -16,7 +16,7 @@ CROWD = 3
 """Senders that are less likely to stop together than their receiver is."""
 
 
-@inner
+@jit(inline=True)
 def run_length(prr: float, window: int) -> float:
     """Losses in a row that are as unlikely at this PRR as `PERIODS` of them are at 0.85."""
     if prr >= 0.85:
@@ -24,7 +24,7 @@ def run_length(prr: float, window: int) -> float:
     return float(min(PERIODS * np.log(0.15) / np.log(1 - max(prr, 0.01)), max(window, PERIODS)))
 
 
-@inner
+@jit(inline=True)
 def spoke(stream: Record, sighting: Record, now: float, window: int) -> None:
     """Note a sign of life from a stream."""
     patience = UNKNOWN_PACE
@@ -42,12 +42,12 @@ def spoke(stream: Record, sighting: Record, now: float, window: int) -> None:
     stream.patience = max(patience, 1.5 * stream.lag)
 
 
-@inner
+@jit(inline=True)
 def is_silent(stream: Record, now: float) -> bool:
     return bool(now - stream.seen > stream.patience)
 
 
-@inner
+@jit(inline=True)
 def heard(receiver: Record, time: float, now: float) -> None:
     """Note that a receiver has heard something."""
     interval = max(now - receiver.heard, 0.0)
@@ -62,7 +62,7 @@ def heard(receiver: Record, time: float, now: float) -> None:
     receiver.heard, receiver.seen, receiver.heard_time, receiver.missed = now, now, time, 0.0
 
 
-@inner
+@jit(inline=True)
 def is_down(receiver: Record, now: float) -> bool:
     """It has heard nobody for too long, and that is not just because a sender or two stopped."""
     witnessed = receiver.missed >= PERIODS or receiver.decent >= CROWD
@@ -70,14 +70,14 @@ def is_down(receiver: Record, now: float) -> bool:
     return bool(witnessed and known and now - receiver.heard > _patience(receiver))
 
 
-@inner
+@jit(inline=True)
 def was_down(receiver: Record, stream: Record, now: float) -> bool:
     """It is down, or came back too recently to have heard this stream again."""
     since = now - receiver.returned
     return is_down(receiver, now) or (receiver.returned > stream.opened and since < stream.patience)
 
 
-@inner
+@jit(inline=True)
 def _patience(receiver: Record) -> float:
     # Senders that wake together leave longer gaps than chance would.
     return float(max(INTERVALS * receiver.interval, 2 * receiver.longest, LEAST_PATIENCE))

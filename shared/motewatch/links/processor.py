@@ -6,17 +6,17 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
-from motewatch import limits
-from motewatch.clock import Clock
-from motewatch.compiled import Records
 from motewatch.links import accounting, blindness, counter, records, summary, tree
 from motewatch.links.estimators import RULES, OwnModels
 from motewatch.links.messages import Link
 from motewatch.links.network import Network
 from motewatch.links.publisher import Publisher
 from motewatch.links.settings import LinkSettings
-from motewatch.processor import Outputs, Processor, State
-from motewatch.table import Rows
+from motewatch.messages import limits
+from motewatch.stream.clock import Clock
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import Outputs, Processor, State
+from motewatch.stream.table import Rows
 
 _SLICE = 16_384
 """Packets handled at a time, so that what is made of them stays in the processor's cache."""

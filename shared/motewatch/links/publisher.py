@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.changes import Changes
-from motewatch.compiled import Records
 from motewatch.links import causes, records, routes, summary, verdict
 from motewatch.links.curves import Curves
 from motewatch.links.messages import Link, Node
 from motewatch.links.network import Network
-from motewatch.processor import Outputs
-from motewatch.table import Rows
+from motewatch.stream.changes import Changes
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import Outputs
+from motewatch.stream.table import Rows
 
 REROUTE_SECONDS = 2.0
 LINKS_ROUTED_PER_SECOND = 5_000

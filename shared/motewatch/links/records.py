@@ -5,8 +5,8 @@ frames are numbered without wraps or restarts. `now`, `seen` and `patience` are 
 site's elapsed clock, less the time that we were blind; each `time` is a sender's own.
 """
 
-from motewatch.compiled import record
 from motewatch.links import forecast, history
+from motewatch.stream.compiling import record
 
 RSSI, SNR, LQI, FLOOR = range(4)
 """A frame's signal figures. `FLOOR` is the least SNR that its spreading factor decodes, or 0."""

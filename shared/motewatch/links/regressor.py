@@ -1,7 +1,6 @@
 """The links' tree as a river regressor."""
 
-from collections.abc import Callable, Hashable, Iterable
-from functools import cache
+from collections.abc import Hashable, Iterable
 from math import inf, isfinite, isnan, nan
 from typing import Any
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from river import base
 from river.utils import dataframe
 
-from motewatch.compiled import bound
 from motewatch.errors import Refusal
 from motewatch.links import tree
 from motewatch.links.bins import HISTOGRAM
@@ -136,7 +134,7 @@ class EFDTRegressor(base.Regressor):
         for at, name in enumerate(self._features):
             row[0, at] = x.get(name)
         y[0] = target
-        _direct()(self._nodes, self._histograms, self._rules, self._first, row, y)
+        tree.run(self._nodes, self._histograms, self._rules, self._first, row, y)
         return y.item()
 
     def _many(self, X: Any, y: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -145,10 +143,3 @@ class EFDTRegressor(base.Regressor):
             rows[:, at] = X[name].to_numpy() if name in given else nan
         tree.run(self._nodes, self._histograms, self._rules, np.zeros(len(y), np.int64), rows, y)
         return y
-
-
-@cache
-def _direct() -> Callable[..., None]:
-    tables = np.zeros((1, 1), tree.NODE), np.zeros((1, 1, 1), HISTOGRAM), tree.make_rules()
-    arrays = *tables, np.zeros(1, np.int64), np.zeros((1, 1)), np.zeros(1)
-    return bound(tree.run, *arrays)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner, kernel, record
-from motewatch.limits import FORGET_SECONDS
 from motewatch.links import blindness, causes, history, presence, verdict
 from motewatch.links.accounting import CLOSES_AFTER
+from motewatch.messages.limits import FORGET_SECONDS
+from motewatch.stream.compiling import Record, Records, jit, record
 
 NODE_REPORT = record(
     time="f8",
@@ -26,7 +26,7 @@ NODE_REPORT = record(
 ROLES = ("sender", "receiver", "both")
 
 
-@kernel
+@jit()
 def patrol(
     site: Record,
     links: Records,
@@ -70,7 +70,7 @@ def patrol(
     return count, stale
 
 
-@kernel
+@jit()
 def describe_links(
     site: Record,
     config: Record,
@@ -98,7 +98,7 @@ def describe_links(
             report.lost -= 0 < link.first < frame and not history.has(stream.blind, frame)
 
 
-@kernel
+@jit()
 def describe_nodes(
     config: Record,
     links: Records,
@@ -132,7 +132,7 @@ def describe_nodes(
         summary.quality = -1.0 if failed else summary.delivery if judged else 1.0
 
 
-@inner
+@jit(inline=True)
 def _as_sender(
     summary: Record,
     config: Record,
@@ -178,12 +178,12 @@ def _as_sender(
     _look_ahead(summary, own, best, streams[links[best.link].stream].size < len(own))
 
 
-@inner
+@jit(inline=True)
 def _standing(report: Record) -> float:
     return -1.0 if report.state == verdict.SILENT else float(np.fmax(report.prr_counted, 0.0))
 
 
-@inner
+@jit(inline=True)
 def _has_witness(own: Records, links: Records) -> bool:
     """Whether a receiver that still works would have heard the sender."""
     witness = False
@@ -192,7 +192,7 @@ def _has_witness(own: Records, links: Records) -> bool:
     return witness
 
 
-@inner
+@jit(inline=True)
 def _delivered(stream: Record, links: Records, window: int) -> tuple[int, int]:
     """Of a stream's last closed frames: how many any receiver heard, and how many there are."""
     heard = frames = 0
@@ -207,7 +207,7 @@ def _delivered(stream: Record, links: Records, window: int) -> tuple[int, int]:
     return heard, frames * (stream.first > 0)
 
 
-@inner
+@jit(inline=True)
 def _look_ahead(summary: Record, own: Records, best: Record, unicast: bool) -> None:
     """Combine the links' forecasts, given how far their losses have coincided so far."""
     past = ahead = others = top = total = count = 0.0
@@ -234,7 +234,7 @@ def _look_ahead(summary: Record, own: Records, best: Record, unicast: bool) -> N
         summary.sole_receiver = best.dst
 
 
-@kernel
+@jit()
 def outgoing(
     nodes: Records, links: Records, rows: NDArray[np.int64], own: NDArray[np.int64]
 ) -> int:

@@ -7,9 +7,9 @@ an empty tree. `motewatch.links.regressor` describes the method.
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner, kernel, record
 from motewatch.links import bins
 from motewatch.links.bins import BINS
+from motewatch.stream.compiling import Record, Records, jit, record
 
 IDLE = 10
 """Grace periods without a sample, after which a leaf may have to make room for others."""
@@ -54,7 +54,7 @@ def make_rules(delta: float = 0.05, **changes: float) -> Records:
     return chosen
 
 
-@kernel
+@jit()
 def run(
     trees: Records,
     histograms: Records,
@@ -100,7 +100,7 @@ def run(
             at = child
 
 
-@inner
+@jit(inline=True)
 def _descend(node: Record, x: NDArray[np.float64]) -> int:
     """The child that `x` goes to. Without the feature, it follows the majority."""
     value = x[node.feature]
@@ -108,7 +108,7 @@ def _descend(node: Record, x: NDArray[np.float64]) -> int:
     return int(node.left + right)
 
 
-@inner
+@jit(inline=True)
 def _add(node: Record, y: float, rules: Record) -> None:
     node.low = min(node.low, y) if node.count else y
     node.high = max(node.high, y) if node.count else y
@@ -120,7 +120,7 @@ def _add(node: Record, y: float, rules: Record) -> None:
     node.value += (y - node.value) / node.weight
 
 
-@inner
+@jit(inline=True)
 def _evaluate(node: Record, histograms: Records, rules: Record) -> tuple[int, int]:
     """The feature and bin edge at which to split a leaf, or split a node anew; edge 0 for none."""
     node.waited = 0
@@ -147,7 +147,7 @@ def _evaluate(node: Record, histograms: Records, rules: Record) -> tuple[int, in
     return feature, edge if lead > bound or (bound < rules.tie and not node.left) else 0
 
 
-@inner
+@jit(inline=True)
 def _fade(node: Record, histograms: Records) -> None:
     node.count /= 2
     node.total /= 2
@@ -160,7 +160,7 @@ def _fade(node: Record, histograms: Records) -> None:
             histograms[feature].totals[at] /= 2
 
 
-@inner
+@jit(inline=True)
 def _prune(nodes: Records, at: int) -> None:
     """Free all that lies below a node, a pair of leaves at a time."""
     while nodes[at].left:
@@ -173,7 +173,7 @@ def _prune(nodes: Records, at: int) -> None:
         nodes[left].visited = nodes[parent].left = 0
 
 
-@inner
+@jit(inline=True)
 def _free_pair(nodes: Records) -> int:
     """Room for two leaves, or 0."""
     for left in range(1, len(nodes) - 1, 2):
@@ -182,7 +182,7 @@ def _free_pair(nodes: Records) -> int:
     return 0
 
 
-@inner
+@jit(inline=True)
 def _drop_stalest(nodes: Records, histograms: Records, idle: int) -> None:
     """Make room in a full tree: the stalest leaf goes, and its sibling replaces their parent."""
     parent, stalest, oldest = 0, 0, nodes[0].visited - idle
@@ -201,7 +201,7 @@ def _drop_stalest(nodes: Records, histograms: Records, idle: int) -> None:
         nodes[left].visited = nodes[sibling].left = 0
 
 
-@inner
+@jit(inline=True)
 def _split(
     nodes: Records, histograms: Records, rules: Record, at: int, left: int, feature: int, edge: int
 ) -> None:

@@ -4,10 +4,10 @@ from typing import get_args
 
 import numpy as np
 
-from motewatch.compiled import Record, inner
 from motewatch.links import causes, presence, window
 from motewatch.links.messages import NodeState
 from motewatch.links.records import FLOOR, LQI, RSSI, SNR
+from motewatch.stream.compiling import Record, jit
 
 STATES = get_args(NodeState)
 WARMING, GOOD, UNSTABLE, POOR, SILENT, DOWN = range(len(STATES))
@@ -16,12 +16,12 @@ NONE = -1
 WARMING_FRAMES = 10
 
 
-@inner
+@jit(inline=True)
 def grade(prr: float, config: Record) -> int:
     return GOOD if prr >= config.good else UNSTABLE if prr >= config.poor else POOR
 
 
-@inner
+@jit(inline=True)
 def describe(
     report: Record,
     link: Record,
@@ -66,6 +66,6 @@ def describe(
     report.quality = -1.0 if state == SILENT else report.prr_counted if state > WARMING else 1.0
 
 
-@inner
+@jit(inline=True)
 def rounded(value: float) -> float:
     return float(np.rint(value * 1e4) / 1e4)

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
 from motewatch.links.records import ABSENT, FLOOR, LQI
+from motewatch.stream.compiling import Record, jit
 
 Ring = NDArray[np.int16]
 
 
-@inner
+@jit(inline=True)
 def push(link: Record, ring: Ring, heard: bool) -> None:
     slot, full = link.slot, link.frames >= len(ring)
     for figure in range(4):
@@ -23,7 +23,7 @@ def push(link: Record, ring: Ring, heard: bool) -> None:
         fill(link, ring, slot, link.signal)
 
 
-@inner
+@jit(inline=True)
 def fill(link: Record, ring: Ring, slot: int, signal: NDArray[np.int16]) -> None:
     for figure in range(4):
         ring[slot, figure] = signal[figure]
@@ -32,24 +32,24 @@ def fill(link: Record, ring: Ring, slot: int, signal: NDArray[np.int16]) -> None
             link.counts[figure] += 1
 
 
-@inner
+@jit(inline=True)
 def prr(link: Record, window: int) -> float:
     return float(link.counts[FLOOR] / min(link.frames, window))
 
 
-@inner
+@jit(inline=True)
 def mean(link: Record, figure: int) -> float:
     """NaN where no frame in the window has this figure."""
     return float(link.sums[figure] / (100 * link.counts[figure]))
 
 
-@inner
+@jit(inline=True)
 def level(link: Record, figure: int) -> float:
     """The mean above LoRa's floor, so that a new spreading factor keeps a level's meaning."""
     return mean(link, figure) - (0.0 if figure == LQI else mean(link, FLOOR))
 
 
-@inner
+@jit(inline=True)
 def clear(link: Record) -> None:
     link.frames = link.slot = 0
     for figure in range(4):

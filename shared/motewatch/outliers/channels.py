@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch import limits
-from motewatch.clock import LONGEST_STEP, Clock
-from motewatch.compiled import Records, kernel, record
-from motewatch.processor import State
-from motewatch.shortcuts import Shortcuts
-from motewatch.table import Rows, Table
+from motewatch.messages import limits
+from motewatch.stream.clock import LONGEST_STEP, Clock
+from motewatch.stream.compiling import Records, jit, record
+from motewatch.stream.processor import State
+from motewatch.stream.shortcuts import Shortcuts
+from motewatch.stream.table import Rows, Table
 
 CHANNELS = 200_000
 """The most that a live site holds: about 250 MB."""
@@ -168,7 +168,7 @@ class Channels:
         return channel
 
 
-@kernel
+@jit()
 def _admit(
     channels: Records,
     taken: NDArray[np.int64],

@@ -1,18 +1,16 @@
 """The default method: Bayes fusion of a channel's own history, its neighbours and its witness."""
 
 from array import array
-from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Records, bound, routine
+from motewatch.messages.rules import LARGEST_VALUE
 from motewatch.outliers import evidence, faults, records
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import EVENT, NORMAL, STUCK
-from motewatch.processor import State
-from motewatch.rules import LARGEST_VALUE
+from motewatch.stream.compiling import Records, jit
+from motewatch.stream.processor import State
 
 STRICTEST, LAXEST = 0.5, 1000.0
 """How far marks can move a channel's thresholds. Any stricter, and natural steps are outliers."""
@@ -34,9 +32,7 @@ class DefaultMethod:
 
     def one(self, own: Records, values: "array[float]", now: float, learn: bool) -> float:
         """The highest score of a reading: a value or NaN for each of a node's reserved lines."""
-        return _compiled_one()(
-            self.sensors, self.pools, self._options, self._scratch, own, values, now, learn
-        )
+        return _one(self.sensors, self.pools, self._options, self._scratch, own, values, now, learn)
 
     def reserve(self, lines: Records) -> None:
         """Make room for these lines' channels and attributes."""
@@ -108,7 +104,7 @@ class DefaultMethod:
             sensor["kind"], sensor["rough"] = NORMAL, 0
 
 
-@routine
+@jit(allocates=True)
 def _one(
     sensors: Records,
     pools: Records,
@@ -139,13 +135,6 @@ def _one(
         sensors[own[at]["channel"]] = old_sensors[at]
         pools[own[at]["attribute"]] = old_pools[at]
     return score
-
-
-@cache
-def _compiled_one() -> Callable[..., float]:
-    tables = (np.zeros(1, dtype) for dtype in (records.SENSOR, records.POOL, records.OPTIONS))
-    arguments = *tables, np.zeros(1), np.zeros(1, records.LINE), array("d"), 0.0, True
-    return bound(_one, *arguments)
 
 
 def _holding(rows: Records, wanted: NDArray[np.int64], blank: Records) -> Records:

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from motewatch.compiled import Records
 from motewatch.methods import choose
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.default import DefaultMethod
@@ -13,7 +12,8 @@ from motewatch.outliers.per_node import PerNodeMethod
 from motewatch.outliers.records import LINE
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import Verdicts
-from motewatch.processor import State
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import State
 
 MARKS = 10_000
 """The last marks, which are remembered so that a redelivered one changes nothing."""

@@ -7,7 +7,6 @@ attribute that usually moves with this one. The closest of those is its witness.
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import (
     DAY,
     grain,
@@ -20,6 +19,7 @@ from motewatch.outliers.history import (
 )
 from motewatch.outliers.records import MEMORY, WARM_UP
 from motewatch.outliers.verdicts import DRIFT, EVENT
+from motewatch.stream.compiling import Record, Records, jit
 
 APART = 10.0
 """In mean distances from the neighbours."""
@@ -29,7 +29,7 @@ UNEXPLAINED = 5.0
 """In mean distances from what the witness implies."""
 
 
-@inner
+@jit(inline=True)
 def adopt(sensor: Record, row: int) -> None:
     """Take another channel of its node as a possible witness, if there is room."""
     for fit in sensor["fits"]:
@@ -38,7 +38,7 @@ def adopt(sensor: Record, row: int) -> None:
             return
 
 
-@inner
+@jit(inline=True)
 def vouched(sensors: Records, sensor: Record) -> bool:
     """Whether its witness has just moved as it would if this move were real."""
     implied = sensor["slope"] * sensors[sensor["witness"]]["away"]
@@ -47,7 +47,7 @@ def vouched(sensors: Records, sensor: Record) -> bool:
     )
 
 
-@inner
+@jit(inline=True)
 def homing(sensor: Record, value: float) -> bool:
     """Whether a jump to `value` takes it back to its neighbours or its witness, from far off."""
     home, away = sensor["field"] + sensor["offset"], sensor["away"]
@@ -56,18 +56,18 @@ def homing(sensor: Record, value: float) -> bool:
     return bool(abs(away + sensor["unexplained"]) < abs(away) / 1.5)
 
 
-@inner
+@jit(inline=True)
 def _slope(fit: Record) -> float:
     return float(fit["covariance"] / (fit["other_variance"] + 1e-300))
 
 
-@inner
+@jit(inline=True)
 def _error(fit: Record, sensor: Record, other: Record) -> float:
     implied = fit["mean"] + _slope(fit) * (other["smooth"] - fit["other_mean"])
     return float(sensor["smooth"] - implied)
 
 
-@inner
+@jit(inline=True)
 def _update(fit: Record, sensor: Record, other: Record) -> None:
     count = fit["count"] = min(fit["count"] + 1, 8 * MEMORY)
     if count > WARM_UP:
@@ -83,7 +83,7 @@ def _update(fit: Record, sensor: Record, other: Record) -> None:
     fit["covariance"] = (1 - rate) * (fit["covariance"] + rate * own * theirs)
 
 
-@inner
+@jit(inline=True)
 def _regress(sensors: Records, sensor: Record) -> float:
     """Choose the witness and note its error. Return the error that all related channels find."""
     best, witness, least, close = np.inf, -1, np.inf, False
@@ -107,7 +107,7 @@ def _regress(sensors: Records, sensor: Record) -> float:
     return float(least) if close and not stepwise(sensor) else 0.0
 
 
-@inner
+@jit(inline=True)
 def _compare(sensors: Records, sensor: Record, scratch: NDArray[np.float64]) -> None:
     """Note the witness's error, less what the neighbours' share (batteries run down alike)."""
     most = _regress(sensors, sensor)
@@ -127,7 +127,7 @@ def _compare(sensors: Records, sensor: Record, scratch: NDArray[np.float64]) -> 
         sensor["parted"] = min(abs(sensor["unexplained"]), 1.5 * most) / usual
 
 
-@inner
+@jit(inline=True)
 def surprise(sensors: Records, sensor: Record, value: float, scratch: NDArray[np.float64]) -> float:
     """Take a value that is neither a jump nor noise; return the evidence that it has drifted."""
     sensor["smooth"] += (value - sensor["smooth"]) / 8
@@ -160,7 +160,7 @@ def surprise(sensors: Records, sensor: Record, value: float, scratch: NDArray[np
     return float(evidence / (1 + MEMORY / 4 / sensor["count"]))
 
 
-@inner
+@jit(inline=True)
 def expected(sensor: Record, value: float) -> float:
     """What it would read had it not drifted."""
     home = sensor["field"] + sensor["offset"]
@@ -169,7 +169,7 @@ def expected(sensor: Record, value: float) -> float:
     return float(value - sensor["unexplained"] if sensor["parted"] > UNEXPLAINED / 2 else home)
 
 
-@inner
+@jit(inline=True)
 def learn(sensor: Record) -> None:
     rate, usual = 1 / min(sensor["count"], 8 * MEMORY), grain(sensor)
     if not np.isnan(sensor["field"] + sensor["offset"]) and not sensor["excused"]:
@@ -179,7 +179,7 @@ def learn(sensor: Record) -> None:
         sensor["offset"] += sensor["residual"] * rate
 
 
-@inner
+@jit(inline=True)
 def forgive(sensors: Records, row: int) -> None:
     """Take its present distance from its neighbours and its witnesses as the usual one."""
     sensor = sensors[row]

@@ -10,13 +10,13 @@ import numpy as np
 from river.base import AnomalyDetector
 from scipy.special import expit
 
-from motewatch.compiled import Records
+from motewatch.messages.rules import LARGEST_VALUE
 from motewatch.outliers.default import DefaultMethod
 from motewatch.outliers.records import LINE
 from motewatch.outliers.screen import screen
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.processor import State
-from motewatch.rules import LARGEST_VALUE
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import State
 
 Reading = Mapping[Any, object]
 

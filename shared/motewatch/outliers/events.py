@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 Report = dict[str, Any]
 """The fields of an `Outlier`."""

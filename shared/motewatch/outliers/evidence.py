@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner, kernel
 from motewatch.outliers import drift, faults, history, neighbours, sharing
-from motewatch.outliers.records import SENSOR, WARM_UP
+from motewatch.outliers.records import WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, NORMAL, SPIKE, STUCK
-from motewatch.prefetch import AHEAD, FEW, offset, prefetch
+from motewatch.stream.compiling import Record, Records, jit
 
 ABETTING = 0.6
 """The surprise from which a jump counts against the other values of its reading."""
@@ -15,11 +14,10 @@ VOUCHED = 3.0
 """How much larger a step may be when another attribute of the node confirms it."""
 UNLIKELY = 0.5
 """The odds, or the surprise, that are left when there is a better explanation than a fault."""
-_EARLY = offset(SENSOR, "early")
 """What follows in a record is read only during its warm-up."""
 
 
-@inner
+@jit(inline=True)
 def odds_of(surprise: float) -> float:
     """Of a fault, whose density is flat, against a Student-t with 4 degrees of freedom.
 
@@ -29,14 +27,14 @@ def odds_of(surprise: float) -> float:
     return (1 + 16 * surprise**2) / 17
 
 
-@inner
+@jit(inline=True)
 def _abetting(sensor: Record) -> float:
     """The factor by which its jump raises the odds on the rest of its reading."""
     factor = odds_of(sensor["surprise"]) / odds_of(ABETTING)
     return max(factor, 1.0) if sensor["kind"] <= SPIKE else 1.0
 
 
-@inner
+@jit(inline=True)
 def _jump(sensor: Record, fused: float) -> float:
     """The odds that it is not where it should be, given the fault that it had."""
     surprise = sensor["surprise"]
@@ -50,7 +48,7 @@ def _jump(sensor: Record, fused: float) -> float:
     return odds_of(surprise) * (others if surprise > ABETTING else 1.0)
 
 
-@inner
+@jit(inline=True)
 def _judge(
     sensors: Records,
     pool: Record,
@@ -128,7 +126,7 @@ def _judge(
     line["score"] = odds / (1 + odds)
 
 
-@inner
+@jit(inline=True)
 def _measure(
     sensors: Records, line: Record, tolerance: float, scratch: NDArray[np.float64]
 ) -> None:
@@ -144,7 +142,7 @@ def _measure(
     sensor["surprise"] = min(abs(sensor["away"]) / (limit * sensor["tolerance"]), 1e5)
 
 
-@kernel
+@jit()
 def judge(
     sensors: Records,
     pools: Records,
@@ -156,8 +154,6 @@ def judge(
     start = end = 0
     while start < len(lines):
         while end < len(lines) and lines[end]["row"] == lines[start]["row"]:
-            if len(sensors) > FEW and end + AHEAD < len(lines):
-                prefetch(sensors, lines[end + AHEAD]["channel"], 0, _EARLY)
             line = lines[end]
             sensor, end = sensors[line["channel"]], end + 1
             pools[line["attribute"]]["members"] += sensor["attribute"] < 0

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from motewatch.compiled import Record, Records, inner
 from motewatch.outliers import drift, history
 from motewatch.outliers.records import FAULTS, KIN, MEMORY, NEVER, WARM_UP
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, SPIKE, STUCK
+from motewatch.stream.compiling import Record, Records, jit
 
 MODEST, GROSS = 4.0, 32.0
 """Surprises: a jump that may well be real, and one that hardly can be."""
@@ -13,14 +13,14 @@ HABIT = 2.5
 """Recent shifts that make a channel one that switches by nature."""
 
 
-@inner
+@jit(inline=True)
 def steady(sensor: Record) -> bool:
     """Whether it has stayed about where a fault took it."""
     held = EVENT < sensor["kind"] < DRIFT and sensor["before"] != 0
     return bool(held and 0.5 < sensor["away"] / sensor["before"] < 4)
 
 
-@inner
+@jit(inline=True)
 def natural(sensor: Record) -> bool:
     """Whether a jump has a shape that faults do not have."""
     stepwise, surprise = history.stepwise(sensor), sensor["surprise"]
@@ -34,14 +34,14 @@ def natural(sensor: Record) -> bool:
     return bool(modest or history.one_way(sensor))
 
 
-@inner
+@jit(inline=True)
 def rebase(sensor: Record, value: float) -> None:
     """Start again from a new level, to which the neighbours may still object."""
     sensor["level"] = sensor["smooth"] = sensor["trend"] = value
     sensor["away"], sensor["moving"], sensor["rebased"] = 0.0, 0, sensor["count"]
 
 
-@inner
+@jit(inline=True)
 def settle(sensors: Records, row: int, value: float) -> None:
     """Make a new level the usual one in every respect."""
     sensor = sensors[row]
@@ -50,13 +50,13 @@ def settle(sensors: Records, row: int, value: float) -> None:
     _widen_range(sensor, value)
 
 
-@inner
+@jit(inline=True)
 def _widen_range(sensor: Record, value: float) -> None:
     if history.out_of_range(sensor, value) > 0.5:
         sensor["mean"] = value
 
 
-@inner
+@jit(inline=True)
 def recover(sensors: Records, row: int, value: float) -> bool:
     """Take a jump as the end of a fault, if it undoes one that was accepted or went unseen."""
     sensor = sensors[row]
@@ -81,7 +81,7 @@ def recover(sensors: Records, row: int, value: float) -> bool:
     return True
 
 
-@inner
+@jit(inline=True)
 def _relapse(sensor: Record) -> None:
     """Count a shift that lasted. When they keep coming, steps of that size are natural."""
     modest = MODEST * history.JUMP * history.grain(sensor)
@@ -92,7 +92,7 @@ def _relapse(sensor: Record) -> None:
         sensor["peak"] = max(sensor["peak"], abs(sensor["shift"]))
 
 
-@inner
+@jit(inline=True)
 def trust(sensor: Record, value: float, jumped: bool) -> None:
     """Learn from a value that is no fault, though it may have `jumped` or may end one."""
     change = sensor["away"]
@@ -118,13 +118,13 @@ def trust(sensor: Record, value: float, jumped: bool) -> None:
             sensor["fits"][at]["count"], sensor["fits"][at]["error"] = 0, 0.0
 
 
-@inner
+@jit(inline=True)
 def _start_again(sensor: Record) -> None:
     sensor["count"], sensor["rough"], sensor["surprise"] = -1, 0.0, 0.0
     sensor["woke"] = sensor["rebased"] = NEVER
 
 
-@inner
+@jit(inline=True)
 def excuse(sensor: Record, value: float, renewed: int) -> None:
     """Count down the values for which a real event explains an odd level; then accept the level."""
     if renewed or not sensor["excused"]:
@@ -139,7 +139,7 @@ def excuse(sensor: Record, value: float, renewed: int) -> None:
         _widen_range(sensor, value)
 
 
-@inner
+@jit(inline=True)
 def outlasts(sensor: Record, kind: int, size: float, patience: int) -> bool:
     """Age a fault; say whether it has been steady for so long that it is the new normal."""
     if sensor["kind"] <= EVENT or (kind == DRIFT and abs(size) > 1.1 * abs(sensor["shift"])):
@@ -157,7 +157,7 @@ def outlasts(sensor: Record, kind: int, size: float, patience: int) -> bool:
     return bool(kind != STUCK and (sensor["age"] > share * patience or overdue))
 
 
-@inner
+@jit(inline=True)
 def accept(sensors: Records, row: int, kind: int, value: float) -> None:
     """Take a fault that has outlasted our patience as the new normal."""
     sensor = sensors[row]
@@ -173,7 +173,7 @@ def accept(sensors: Records, row: int, kind: int, value: float) -> None:
         _start_again(sensor)
 
 
-@inner
+@jit(inline=True)
 def remember(sensor: Record, time: float, odds: float) -> None:
     """Add an outlier to the latest run of them, or begin a new run."""
     faults, sensor["tried"] = sensor["faults"], sensor["away"] + sensor["level"]

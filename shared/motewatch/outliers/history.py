@@ -6,9 +6,9 @@ Each test gives a surprise, where 1 is its threshold.
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, inner
 from motewatch.outliers.records import MEMORY, WARM_UP
 from motewatch.outliers.verdicts import EVENT, SPIKE, STUCK
+from motewatch.stream.compiling import Record, jit
 
 JUMP = 8.0
 """In median steps: 5.4 σ if they are Gaussian. Heavier tails are learned as `peak`."""
@@ -25,7 +25,7 @@ AWAKE = 4
 DAY = 86_400.0
 
 
-@inner
+@jit(inline=True)
 def median(values: NDArray[np.float64], count: int) -> float:
     """Of the first `count` values, which it sorts: by insertion, with no branch to mispredict."""
     for at in range(1, count):
@@ -36,19 +36,19 @@ def median(values: NDArray[np.float64], count: int) -> float:
     return float(values[count // 2] + values[(count - 1) // 2]) / 2
 
 
-@inner
+@jit(inline=True)
 def half_range(ordered: NDArray[np.float64], count: int) -> float:
     """Of the first `count` values; of six or more, without the two extremes."""
     return float(ordered[count - 1 - count // 6] - ordered[count // 6]) / 2
 
 
-@inner
+@jit(inline=True)
 def wild(value: float, middle: float, spread: float) -> bool:
     """A sentinel such as 327.67 or -999 is far from a median for both its size and its spread."""
     return abs(value - middle) > max(30 * spread, max(2 * abs(middle), 1.0))
 
 
-@inner
+@jit(inline=True)
 def _tame(sensor: Record, scratch: NDArray[np.float64]) -> None:
     """Drop the wild early values. On a steady channel they would be its only steps."""
     early = sensor["early"]
@@ -63,7 +63,7 @@ def _tame(sensor: Record, scratch: NDArray[np.float64]) -> None:
             sensor["tried"], early[at] = early[at], middle
 
 
-@inner
+@jit(inline=True)
 def warm(sensor: Record, value: float, scratch: NDArray[np.float64]) -> None:
     """Collect the first values; then start from their medians, which wild ones cannot move."""
     early = sensor["early"]
@@ -88,7 +88,7 @@ def warm(sensor: Record, value: float, scratch: NDArray[np.float64]) -> None:
     _place(sensor, scratch)
 
 
-@inner
+@jit(inline=True)
 def _steepest(values: NDArray[np.float64]) -> float:
     """The largest step that is kept up three times running, as by a dawn and by no spike."""
     steepest = 0.0
@@ -101,7 +101,7 @@ def _steepest(values: NDArray[np.float64]) -> float:
     return steepest
 
 
-@inner
+@jit(inline=True)
 def _place(sensor: Record, scratch: NDArray[np.float64]) -> None:
     """Find its first level. The median of the last five values bears two spikes, but on a slope it
     lags by two steps, so those are then taken if they are natural."""
@@ -115,25 +115,25 @@ def _place(sensor: Record, scratch: NDArray[np.float64]) -> None:
             sensor["level"] = value
 
 
-@inner
+@jit(inline=True)
 def stepwise(sensor: Record) -> bool:
     """Whether it mostly repeats itself, as coarse, cached and switched values do."""
     return bool(sensor["repeats"] > 0.5)
 
 
-@inner
+@jit(inline=True)
 def one_way(sensor: Record) -> bool:
     """Whether it only rises or only falls, like a meter: then it has no range and no offset."""
     return bool(abs(sensor["direction"]) > 0.9)
 
 
-@inner
+@jit(inline=True)
 def awakened(sensor: Record) -> bool:
     """Whether it had never changed and now keeps changing: its first value was a placeholder."""
     return bool(sensor["steps"] == AWAKE and sensor["count"] - sensor["woke"] < 2 * AWAKE)
 
 
-@inner
+@jit(inline=True)
 def grain(sensor: Record) -> float:
     """The size of an ordinary step."""
     if sensor["steps"] == 0:
@@ -144,12 +144,12 @@ def grain(sensor: Record) -> float:
     return float(usual * (1 + WARM_UP / sensor["steps"]))
 
 
-@inner
+@jit(inline=True)
 def peak(sensor: Record) -> float:
     return float(max(sensor["peak"], sensor["their_peak"]))
 
 
-@inner
+@jit(inline=True)
 def jump_limit(sensor: Record, waited: float) -> float:
     """The largest natural step. It widens during a fast change, and after a gap."""
     limit = max(JUMP * grain(sensor), 2 * peak(sensor), sensor["spread"] / 16)
@@ -161,7 +161,7 @@ def jump_limit(sensor: Record, waited: float) -> float:
     return float(max(wander, abs(sensor["level"] - sensor["trend"]) * paces / 8, 1e-150))
 
 
-@inner
+@jit(inline=True)
 def noise(sensor: Record, value: float, tolerance: float) -> float:
     """Large steps that keep turning back. A real change, however fast, keeps its direction."""
     usual = sensor["step"] * (1 + 8 / sensor["steps"]) if sensor["steps"] else grain(sensor)
@@ -176,27 +176,27 @@ def noise(sensor: Record, value: float, tolerance: float) -> float:
     return float(sensor["rough"]) / ROUGH
 
 
-@inner
+@jit(inline=True)
 def outgrown(sensor: Record) -> bool:
     """Whether its steps may have been learned at a far lower level, as light's are before its first
     dawn. Noise is often a share of the level, so that ordinary steps would now be loud."""
     return bool(not _seasoned(sensor) and 0 < LOUD * sensor["low"] < sensor["level"])
 
 
-@inner
+@jit(inline=True)
 def _seasoned(sensor: Record) -> bool:
     """Whether it has seen the daily cycle twice."""
     return bool(sensor["count"] * sensor["pace"] >= 2 * DAY)
 
 
-@inner
+@jit(inline=True)
 def _at_rest(sensor: Record, value: float) -> bool:
     """Whether this is a natural end of its scale: darkness, calm, 100 %."""
     at_end = value <= sensor["low"] or value >= sensor["high"]
     return bool(value == 0 or (at_end and value == np.floor(value)))
 
 
-@inner
+@jit(inline=True)
 def stuck(sensor: Record, value: float) -> float:
     """How improbable the run of repeats is that `value` continues."""
     if value != sensor["last"]:
@@ -216,7 +216,7 @@ def stuck(sensor: Record, value: float) -> float:
     return float(surprise) * (3 if sensor["jumped"] else 1)
 
 
-@inner
+@jit(inline=True)
 def out_of_range(sensor: Record, value: float) -> float:
     """A range means little until it has seen the daily cycle twice."""
     if not _seasoned(sensor) or one_way(sensor):
@@ -225,7 +225,7 @@ def out_of_range(sensor: Record, value: float) -> float:
     return float(abs(value - sensor["mean"]) / (RANGE * spread))
 
 
-@inner
+@jit(inline=True)
 def _learn_step(sensor: Record, change: float) -> None:
     size = abs(change)
     # A step that is undone at once may have been a small spike.
@@ -257,7 +257,7 @@ def _learn_step(sensor: Record, change: float) -> None:
     sensor["step"] = min(max(size, sensor["step"] / factor), sensor["step"] * factor)
 
 
-@inner
+@jit(inline=True)
 def learn(sensor: Record, value: float, change: float) -> None:
     """Take a trusted value. Scales are winsorised, so that a fault's onset cannot inflate them."""
     _learn_step(sensor, change)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 
 Fault = Literal["spike", "noise", "stuck", "bias", "drift", "anomaly"]
 """`anomaly` comes from the methods that cannot tell one kind of fault from another."""

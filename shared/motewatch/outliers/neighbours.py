@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import half_range, median, stepwise
 from motewatch.outliers.records import MEMORY, NEIGHBOURS, TRACE, WARM_UP
 from motewatch.outliers.verdicts import EVENT
+from motewatch.stream.compiling import Record, Records, jit
 
 SEEK_EVERY = 4
 """Values between tries for a better neighbour, once it has them all: a try is costly."""
@@ -16,12 +16,12 @@ UNKNOWN, GONE = 1e300, 1e301
 """Distances to a channel with no trace yet, and to one that has fallen silent."""
 
 
-@inner
+@jit(inline=True)
 def present(other: Record, now: float) -> bool:
     return bool(other["count"] >= WARM_UP and now - other["seen"] <= ABSENT * other["pace"])
 
 
-@inner
+@jit(inline=True)
 def _distance(sensor: Record, other: Record, now: float) -> float:
     """The variance of the difference between two traces."""
     if not present(other, now):
@@ -34,7 +34,7 @@ def _distance(sensor: Record, other: Record, now: float) -> float:
     return float(squares - total**2 / count) / (count - 1) if count > 1 else UNKNOWN
 
 
-@inner
+@jit(inline=True)
 def seek(sensors: Records, pool: Record, row: int, now: float) -> None:
     """Try one candidate against the least alike neighbour, at a cost that no site's size alters.
 
@@ -66,7 +66,7 @@ def seek(sensors: Records, pool: Record, row: int, now: float) -> None:
         near[place] = candidate
 
 
-@inner
+@jit(inline=True)
 def consult(sensors: Records, sensor: Record, now: float, scratch: NDArray[np.float64]) -> None:
     """Note what the healthy neighbours read. It takes two to say that a third is wrong."""
     count, lively, longest, peaks = 0, 0, 0.0, scratch[NEIGHBOURS:]

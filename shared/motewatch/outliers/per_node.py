@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from motewatch.compiled import Records
 from motewatch.errors import Refusal
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.screen import screen
 from motewatch.outliers.verdicts import ANOMALY, NORMAL
-from motewatch.processor import State
+from motewatch.stream.compiling import Records
+from motewatch.stream.processor import State
 
 KEPT = 256
 """A node's last readings, which marks can refer to and from which its model is rebuilt."""

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.changes import Changes
 from motewatch.outliers.channels import CROWDED, Lines
 from motewatch.outliers.detector import Detector
 from motewatch.outliers.reports import Reporter, Value
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import KINDS, NORMAL, Verdicts
-from motewatch.processor import Outputs, Processor, State
+from motewatch.stream.changes import Changes
+from motewatch.stream.processor import Outputs, Processor, State
 
 _TEXT, _NUMBER, _NESTED = pl.String(), pl.Float64(), pl.Object()
 _SENSOR = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motewatch.compiled import record
+from motewatch.stream.compiling import record
 
 WARM_UP = 16
 """Values before a channel is judged: enough for medians that a few wild ones cannot move."""

@@ -9,7 +9,7 @@ from motewatch.outliers.events import GATHER, Events, Report
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.sharing import YOUNG
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, KINDS, SPIKE
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 CALM = 8
 """Sound values in a row that end an episode."""

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner
 from motewatch.outliers.history import LOUD, grain, median
 from motewatch.outliers.neighbours import present
 from motewatch.outliers.records import MOVERS
 from motewatch.outliers.verdicts import BIAS, EVENT
+from motewatch.stream.compiling import Record, Records, jit
 
 FAST = 5.0
 """In mean distances from the trend: a change that others may share."""
@@ -19,7 +19,7 @@ YOUNG = 4
 """Values for which a fault may still turn out to be the start of an event."""
 
 
-@inner
+@jit(inline=True)
 def stir(sensor: Record, pool: Record, row: int, value: float, now: float) -> None:
     """Note whether it is changing much faster than it usually does, and since when."""
     away = value - sensor["trend"]
@@ -35,7 +35,7 @@ def stir(sensor: Record, pool: Record, row: int, value: float, now: float) -> No
         sensor["moving"] = 0
 
 
-@inner
+@jit(inline=True)
 def undecided(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether it or its witness began to move so lately that this may well be an event."""
     began = sensor["began"]
@@ -44,13 +44,13 @@ def undecided(sensors: Records, sensor: Record, now: float) -> bool:
     return bool(now - began < (TOGETHER if sensor["drifted"] else SETTLING) * sensor["pace"])
 
 
-@inner
+@jit(inline=True)
 def notable(sensor: Record, value: float) -> bool:
     """Whether a shared change is worth reporting, beside what the attribute does every day."""
     return bool(abs(value - sensor["trend"]) > sensor["spread"] / 4)
 
 
-@inner
+@jit(inline=True)
 def strength(sensor: Record, value: float, now: float) -> float:
     """How far a new, fast change has taken it, in ordinary steps, which makes units comparable."""
     if sensor["moving"] == 0 or now - sensor["began"] > TOGETHER * sensor["pace"]:
@@ -58,7 +58,7 @@ def strength(sensor: Record, value: float, now: float) -> float:
     return float(abs(value - sensor["trend"]) / grain(sensor))
 
 
-@inner
+@jit(inline=True)
 def swept(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether most of its neighbours have just jumped the same way, and none the other."""
     count = alike = 0
@@ -71,7 +71,7 @@ def swept(sensors: Records, sensor: Record, now: float) -> bool:
     return alike >= 2 and 2 * alike >= count
 
 
-@inner
+@jit(inline=True)
 def followed(sensors: Records, sensor: Record, now: float) -> bool:
     """Whether many neighbours have by now taken a step like its bias: the sun clears a ridge."""
     count = alike = 0
@@ -85,7 +85,7 @@ def followed(sensors: Records, sensor: Record, now: float) -> bool:
     return alike >= 3 and 3 * alike >= count
 
 
-@inner
+@jit(inline=True)
 def restless(
     sensors: Records, sensor: Record, value: float, now: float, scratch: NDArray[np.float64]
 ) -> bool:
@@ -104,7 +104,7 @@ def restless(
     return True
 
 
-@inner
+@jit(inline=True)
 def _company(
     sensors: Records, row: int, others: NDArray[np.int32], abrupt: bool, now: float
 ) -> int:
@@ -122,7 +122,7 @@ def _company(
     return count
 
 
-@inner
+@jit(inline=True)
 def shared(sensors: Records, pool: Record, row: int, abrupt: bool, now: float) -> bool:
     """Whether others began to move the same way at the same time.
 
@@ -141,7 +141,7 @@ def shared(sensors: Records, pool: Record, row: int, abrupt: bool, now: float) -
     return bool(company >= enough or (company >= 3 and _in_event(sensors, pool) >= 3))
 
 
-@inner
+@jit(inline=True)
 def _in_event(sensors: Records, pool: Record) -> int:
     """How many of the last to move have jumped, and been believed."""
     count = 0

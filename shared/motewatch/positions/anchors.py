@@ -7,7 +7,7 @@ import numpy as np
 
 from motewatch.positions.fixes import Floats
 from motewatch.positions.geodesy import Origin
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 
 class Anchors:

@@ -1,6 +1,6 @@
 """What the positions job publishes."""
 
-from motewatch.outputs import Message
+from motewatch.messages.outputs import Message
 
 
 class Position(Message):

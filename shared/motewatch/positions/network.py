@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from motewatch.compiled import lengthy
 from motewatch.positions.fixes import Floats, Ints, Reason
+from motewatch.stream.compiling import jit
 
 THIN = 0.02
 """Anchors whose spread across their line is under this share of that along it are in a line."""
@@ -110,7 +110,7 @@ def without_short_circuits(links: Links) -> Links:
     return links.thinned(likely) if likely.mean() > 0.5 else links
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _shared_neighbours(first: Ints, other: Ints, link: Ints, links: int) -> Ints:
     shared, near = np.zeros(links, np.int64), np.zeros(len(first), np.int64)
     for node in range(len(first) - 1):

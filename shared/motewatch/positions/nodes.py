@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch import limits
-from motewatch.changes import Changes
+from motewatch.messages import limits
 from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Floats, Ints, Reason
 from motewatch.positions.messages import Position
 from motewatch.positions.pairs import HEARD
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.tracking import TRACK, follow
-from motewatch.table import Table
+from motewatch.stream.changes import Changes
+from motewatch.stream.table import Table
 
 
 class Source(IntEnum):

@@ -6,13 +6,13 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch import limits
-from motewatch.clock import Clock
-from motewatch.compiled import routine
+from motewatch.messages import limits
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.settings import PositionSettings
-from motewatch.processor import State
-from motewatch.table import Table
+from motewatch.stream.clock import Clock
+from motewatch.stream.compiling import jit
+from motewatch.stream.processor import State
+from motewatch.stream.table import Table
 
 
 class Kind(IntEnum):
@@ -130,7 +130,7 @@ class Pairs:
         return row
 
 
-@routine
+@jit(allocates=True)
 def _smooth(
     rows: NDArray[np.void], pairs: Ints, times: Floats, values: Floats, speed: float
 ) -> NDArray[np.bool_]:
@@ -155,7 +155,7 @@ def _smooth(
     return new
 
 
-@routine
+@jit(allocates=True)
 def _hear(
     nodes: NDArray[np.void],
     rows: NDArray[np.void],

@@ -10,10 +10,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import lengthy, routine
 from motewatch.positions.fixes import RADIUS_90, Floats, Ints
 from motewatch.positions.network import Links
 from motewatch.positions.scaling import sketch
+from motewatch.stream.compiling import jit
 
 EXPONENT, EXPONENT_SPREAD = 2.8, 0.3
 """The prior on n, between free space (2) and a cluttered building (4)."""
@@ -132,7 +132,7 @@ def _unheard(signals: Links, heard: Links, random: np.random.Generator) -> tuple
     return np.divmod(np.setdiff1d(pairs, heard.pairs()), heard.count)
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _sample(
     seed: int,
     place: Floats,
@@ -206,7 +206,7 @@ def _sample(
     return mean, variance
 
 
-@routine
+@jit(allocates=True)
 def _regress(
     src: Ints,
     dst: Ints,
@@ -234,20 +234,20 @@ def _regress(
     return (y + exponent * x) / total, exponent, math.sqrt(squares / (total + SHADOWING_LINKS))
 
 
-@routine
+@jit(allocates=True)
 def _decibels(place: Floats, node: int, x: float, y: float, z: float) -> float:
     """10 log₁₀ of the distance from `node`."""
     square = (place[node, 0] - x) ** 2 + (place[node, 1] - y) ** 2 + (place[node, 2] - z) ** 2
     return 5 / math.log(10) * math.log(square + NEAR_FIELD**2)
 
 
-@routine
+@jit(allocates=True)
 def _surprise(residual: float, shadowing: float, bound: bool) -> float:
     """In deviations. Silence surprises only where the model expects a signal near the floor."""
     return min(residual / shadowing - 1, 0.0) if bound else residual / shadowing
 
 
-@routine
+@jit(allocates=True)
 def _remoteness(hull: Floats, x: float, y: float) -> float:
     """The prior's cost of a place: none among the anchors, and slowly rising beyond them."""
     beyond = 0.0

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch import limits
+from motewatch.messages import limits
 from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Ints, Reason
 from motewatch.positions.nodes import Nodes, Source
 from motewatch.positions.pairs import MOST_PAIRS, NODES_FULL, PAIRS_FULL, Kind, Pairs
 from motewatch.positions.scans import Scans
 from motewatch.positions.settings import PositionSettings
-from motewatch.processor import Outputs, Processor, State
+from motewatch.stream.processor import Outputs, Processor, State
 
 KINDS = ("packets", "ranges", "scans", "anchors", "survey")
 

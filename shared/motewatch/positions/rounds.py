@@ -12,7 +12,7 @@ from motewatch.positions.pairs import Kind
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.solver import FIRM, solve
 from motewatch.positions.tracking import SETTLING
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 
 def fix_nodes(

@@ -11,7 +11,7 @@ from motewatch.fingerprints import training
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey
 from motewatch.positions.fixes import Fixes, Floats, Reason
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 if TYPE_CHECKING:
     from motewatch.fingerprints.matcher import Matcher

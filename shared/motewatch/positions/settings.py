@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from motewatch import limits
 from motewatch.fingerprints.settings import FingerprintSettings
+from motewatch.messages import limits
 from motewatch.settings import Section
 
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import lengthy
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.network import Links
+from motewatch.stream.compiling import jit
 
 TAILS = 4.0
 """The degrees of freedom of the Student-t loss."""
@@ -65,7 +65,7 @@ class Stiffness:
         return np.asarray(variance)
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def stretch(place: Floats, src: Ints, dst: Ints, length: Floats) -> tuple[Floats, Floats]:
     """Each link's measured less its fitted length, and the unit vector from `dst` to `src`."""
     residual, direction = np.zeros(len(src)), np.zeros((len(src), 3))
@@ -81,7 +81,7 @@ def stretch(place: Floats, src: Ints, dst: Ints, length: Floats) -> tuple[Floats
     return residual, direction
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _forces(src: Ints, dst: Ints, direction: Floats, tension: Floats, count: int) -> Floats:
     force = np.zeros((count, 3))
     for link in range(len(src)):
@@ -91,7 +91,7 @@ def _forces(src: Ints, dst: Ints, direction: Floats, tension: Floats, count: int
     return force
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _blocks(src: Ints, dst: Ints, direction: Floats, weight: Floats, ground: Floats) -> Floats:
     blocks = np.zeros((len(ground), 3, 3))
     for link in range(len(src)):
@@ -106,7 +106,7 @@ def _blocks(src: Ints, dst: Ints, direction: Floats, weight: Floats, ground: Flo
     return blocks
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def _conjugate_gradients(
     src: Ints,
     dst: Ints,
@@ -157,7 +157,7 @@ def _conjugate_gradients(
     return shift
 
 
-@lengthy
+@jit(allocates=True, nogil=True)
 def reseat(
     place: Floats,
     free: NDArray[np.bool_],

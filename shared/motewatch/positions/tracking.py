@@ -10,8 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import routine
 from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats, Ints
+from motewatch.stream.compiling import jit
 
 STILL, STRAIGHT, TURNING = range(3)
 # A model's state is a place, a velocity, and their covariance.
@@ -57,7 +57,7 @@ HOMING = 64
 """The fixes over which a still node's home follows it, as fading shifts them."""
 
 
-@routine
+@jit(allocates=True)
 def follow(nodes: NDArray[np.void], rows: Ints, fixes: Floats, speed: float) -> None:
     """Take fixes into the field `track` of `nodes`. With a `speed` of 0 they are not filtered.
 
@@ -97,7 +97,7 @@ def follow(nodes: NDArray[np.void], rows: Ints, fixes: Floats, speed: float) -> 
         track["fixes"] += 1
 
 
-@routine
+@jit(allocates=True)
 def _start(track: np.void, place: Floats, noise: float, speed: float) -> None:
     models, track["jitter"] = track["models"], noise / JITTER_MARGIN
     for axis in range(2):
@@ -111,7 +111,7 @@ def _start(track: np.void, place: Floats, noise: float, speed: float) -> None:
         track["odds"][model] = 0.998 if model == likeliest else 0.001
 
 
-@routine
+@jit(allocates=True)
 def _jitter(track: np.void, place: Floats, noise: float) -> float:
     """The part of a fix's variance that is new each time, which alone a filter can remove.
 
@@ -126,7 +126,7 @@ def _jitter(track: np.void, place: Floats, noise: float) -> float:
     return float(min(max(JITTER_MARGIN * track["jitter"], noise / 25), noise))
 
 
-@routine
+@jit(allocates=True)
 def _mix(track: np.void, mixed: Floats) -> None:
     """Each model's start for this step: all three, by the chance that it follows them."""
     models, odds = track["models"], track["odds"]
@@ -150,7 +150,7 @@ def _mix(track: np.void, mixed: Floats) -> None:
                 mixed[model, VELOCITY_VARIANCE] += share * velocity**2
 
 
-@routine
+@jit(allocates=True)
 def _update(
     track: np.void, mixed: Floats, place: Floats, noise: float, step: float, speed: float
 ) -> None:
@@ -176,7 +176,7 @@ def _update(
         odds[model] /= total
 
 
-@routine
+@jit(allocates=True)
 def _answer(track: np.void, noise: float, anew: bool) -> None:
     models, odds, place = track["models"], track["odds"], track["place"]
     x = y = z = variance = 0.0

@@ -12,9 +12,9 @@ from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
 from motewatch.errors import Refusal
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.layout import Kind
 from motewatch_services.runtime.mqtt.client import tls_context
+from motewatch_services.settings.rabbit import Rabbit
 
 logging.getLogger("pika").setLevel(logging.CRITICAL)  # it logs a traceback for each failed attempt
 

@@ -11,7 +11,6 @@ from functools import partial
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.cluster import epochs
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.amqp import Broken, Depth
 from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout
 from motewatch_services.runtime.cluster.postgres import Postgres
@@ -23,6 +22,7 @@ from motewatch_services.runtime.store.base import NewerFormat, Sql, StoreFailure
 from motewatch_services.runtime.store.marks import Marks
 from motewatch_services.runtime.transport import Counts, Lost, Parcel
 from motewatch_services.settings import Settings
+from motewatch_services.settings.rabbit import Rabbit
 
 log = logging.getLogger(__name__)
 

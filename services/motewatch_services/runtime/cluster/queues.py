@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.amqp import PREFETCH, Amqp, Depth, Note
 from motewatch_services.runtime.cluster.layout import Kind, Layout, priority, unbundle
 from motewatch_services.runtime.transport import Parcel
+from motewatch_services.settings.rabbit import Rabbit
 
 PARCEL_BYTES = 2**22
 

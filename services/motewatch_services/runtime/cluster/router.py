@@ -13,7 +13,6 @@ from queue import SimpleQueue
 
 from motewatch.errors import Refusal
 from motewatch_services import workers
-from motewatch_services.runtime.cluster.address import Rabbit
 from motewatch_services.runtime.cluster.amqp import Amqp, Broken, Note
 from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout, bundles
 from motewatch_services.runtime.cluster.routes import Routes
@@ -21,6 +20,7 @@ from motewatch_services.runtime.cluster.status import SharedService
 from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.settings import Settings
+from motewatch_services.settings.rabbit import Rabbit
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from motewatch.inputs import INPUTS
-from motewatch.topics import DEMO_SITE, Topics
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.topics import DEMO_SITE, Topics
 from motewatch_services.runtime.cluster.layout import Layout
 from motewatch_services.runtime.job import Job
 

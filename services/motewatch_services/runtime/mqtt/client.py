@@ -12,7 +12,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from motewatch.errors import Refusal
-from motewatch_services.runtime.address import Address
+from motewatch_services.settings.address import Address
 
 READ_AHEAD = 2**18
 SESSION_SECONDS = 14 * 86_400

@@ -15,10 +15,10 @@ from paho.mqtt.client import ConnectFlags, MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from motewatch.errors import Refusal
-from motewatch_services.runtime.address import Address
 from motewatch_services.runtime.mqtt.client import Client
 from motewatch_services.runtime.mqtt.inbox import BATCH_MESSAGES, SMALLEST_WINDOW, Delivery, Inbox
 from motewatch_services.runtime.mqtt.sender import SEND_WINDOW, Sender
+from motewatch_services.settings.address import Address
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 Part = NDArray[np.uint8]
 _ARRAY = "\0array"  # no id holds a NUL, so no key of a state can be taken for this

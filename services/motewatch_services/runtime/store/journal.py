@@ -6,7 +6,7 @@ import lz4.frame
 from xxhash import xxh3_64_intdigest
 
 from motewatch.errors import Refusal
-from motewatch.processor import State
+from motewatch.stream.processor import State
 from motewatch_services.runtime.store import codec
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.marks import Marks

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from motewatch.outputs import Message
-from motewatch.topics import encode
+from motewatch.messages.outputs import Message
+from motewatch.messages.topics import encode
 from motewatch_services.runtime.store.base import Sql
 
 SEARCHED = ("name", "subject", "message", "reason")

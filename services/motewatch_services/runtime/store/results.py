@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from pydantic_core import to_json
 
-from motewatch.outputs import Message
-from motewatch.processor import Outputs
-from motewatch.topics import key_of
+from motewatch.messages.outputs import Message
+from motewatch.messages.topics import key_of
+from motewatch.stream.processor import Outputs
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.history import History
 from motewatch_services.runtime.store.marks import Marks

@@ -2,7 +2,7 @@
 
 from xxhash import xxh3_64_hexdigest
 
-from motewatch.outputs import Rejected
+from motewatch.messages.outputs import Rejected
 
 A_SECOND, AT_ONCE = 10, 100
 SHOWN_BYTES, SHOWN_CHARACTERS = 200, 1000

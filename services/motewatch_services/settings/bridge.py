@@ -7,10 +7,10 @@ from typing import Annotated, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from motewatch.errors import Refusal
+from motewatch.messages.topics import check_site
 from motewatch.settings import Section
-from motewatch.topics import check_site
-from motewatch_services.runtime.address import Address
-from motewatch_services.sources.settings import Kind
+from motewatch_services.settings.adapters import Kind
+from motewatch_services.settings.address import Address
 
 _SOURCE = re.compile(rf"({'|'.join(get_args(Kind))})(?:@([\w.-]+))?(?:=(.+))?", re.DOTALL)
 

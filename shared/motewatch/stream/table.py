@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.processor import State
+from motewatch.stream.processor import State
 
 Rows = NDArray[np.int64]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
-from motewatch import limits
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 
 DEMO_SITE = "demo"
 """The one site that a message on `reset` erases."""

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.compiled import kernel
-from motewatch.processor import State
+from motewatch.stream.compiling import jit
+from motewatch.stream.processor import State
 
 PULSE = np.dtype([("time", "f8"), ("seen", "f8"), ("pace", "f8"), ("beats", "i8")])
 """A node's latest own `time`, the site's `elapsed` at that moment, its usual seconds between
@@ -69,7 +69,7 @@ class Clock:
         self._site, self.pulses = state["site"].astype(_SITE), state["pulses"].astype(PULSE)
 
 
-@kernel
+@jit()
 def _observe(
     sites: NDArray[np.void],
     pulses: NDArray[np.void],

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from motewatch import limits
-from motewatch.inputs import INPUTS
+from motewatch.messages import limits
+from motewatch.messages.inputs import INPUTS
 
 
 def payloads(kind: str, frame: pl.DataFrame, rows_per_message: int) -> Iterator[bytes]:

@@ -5,8 +5,8 @@ from typing import Self
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from motewatch.errors import Refusal
-from motewatch.topics import Topics
-from motewatch_services.runtime.address import PORTS, Address
+from motewatch.messages.topics import Topics
+from motewatch_services.settings.address import PORTS, Address
 
 SCHEMES = {"amqp": ("mqtt", 5672), "amqps": ("mqtts", 5671)}
 

@@ -23,7 +23,7 @@ class Processor(ABC):
 
     @abstractmethod
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
-        """Take checked rows of one kind of input (`motewatch.inputs`); return the events."""
+        """Take checked rows of one kind of input (`messages.inputs`); return the events."""
 
     @abstractmethod
     def tick(self, idle: float) -> Outputs:
@@ -35,7 +35,7 @@ class Processor(ABC):
 
     @abstractmethod
     def changes(self, now: float) -> Outputs:
-        """The retained messages due at the wall time `now` (see `motewatch.changes`)."""
+        """The retained messages due at the wall time `now` (see `motewatch.stream.changes`)."""
 
     def task(self) -> Callable[[], State] | None:
         """Slow work that is due, on copies of the state. It runs in a thread, one at a time."""

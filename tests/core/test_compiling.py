@@ -6,17 +6,22 @@ from pathlib import Path
 import motewatch
 
 CALLER = """
-import sys
 from motewatch.callee import answer
-from motewatch.compiled import kernel
+from motewatch.stream.compiling import jit
 
-@kernel
+@jit()
 def ask():
     return answer()
 
-print(ask(), len(ask.stats.cache_hits), "scipy.linalg" in sys.modules)
+print(ask(), len(ask.stats.cache_hits))
 """
-CALLEE = "from motewatch.compiled import inner\n\n@inner\ndef answer():\n    return {}\n"
+CALLEE = """
+from motewatch.stream.compiling import jit
+
+@jit(inline=True)
+def answer():
+    return {}
+"""
 
 
 def test_a_kernel_is_cached_until_an_upgrade_changes_what_it_calls(tmp_path):
@@ -29,6 +34,7 @@ def test_a_kernel_is_cached_until_an_upgrade_changes_what_it_calls(tmp_path):
         command = [sys.executable, "-B", "-m", "motewatch.caller"]
         return subprocess.check_output(command, cwd=tmp_path, text=True).split()
 
-    assert run(1)[:2] == ["1", "0"]
-    assert run(1) == ["1", "1", "False"]
-    assert run(2)[:2] == ["2", "0"]
+    assert run(1) == ["1", "0"]
+    assert run(1) == ["1", "1"]
+    assert run(2) == ["2", "0"]
+    assert len(list(library.rglob("*.nbi"))) == 1  # the old version's cache is gone

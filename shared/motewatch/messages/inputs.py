@@ -13,7 +13,7 @@ import polars as pl
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from motewatch.moments import Time
+from motewatch.messages.moments import Time
 
 _Unreadable = Annotated[Any, AfterValidator(lambda _: None)]
 Measure = Annotated[float | _Unreadable, Field(union_mode="left_to_right")]

@@ -19,16 +19,16 @@ from motewatch.alerts.settings import AlertSettings
 from motewatch.errors import Refusal, explain
 from motewatch.fusion.settings import FusionSettings
 from motewatch.links.settings import LinkSettings
+from motewatch.messages.topics import Topics
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.positions.settings import PositionSettings
 from motewatch.settings import Section
-from motewatch.topics import Topics
-from motewatch_services.bridge.settings import BridgeSettings
-from motewatch_services.homeassistant.settings import HomeAssistantSettings
-from motewatch_services.runtime.address import Address
-from motewatch_services.runtime.cluster.address import SCHEMES, DotlessTopics, Rabbit
-from motewatch_services.runtime.cluster.settings import ClusterSettings
-from motewatch_services.sources.settings import AdapterSettings
+from motewatch_services.settings.adapters import AdapterSettings
+from motewatch_services.settings.address import Address
+from motewatch_services.settings.bridge import BridgeSettings
+from motewatch_services.settings.cluster import ClusterSettings
+from motewatch_services.settings.homeassistant import HomeAssistantSettings
+from motewatch_services.settings.rabbit import SCHEMES, DotlessTopics, Rabbit
 
 
 def _data_folder() -> Path:

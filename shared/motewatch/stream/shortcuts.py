@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.compiled import Record, Records, inner, kernel, record
-from motewatch.prefetch import AHEAD, prefetch
-from motewatch.table import Rows
+from motewatch.stream.compiling import Record, Records, jit, record
+from motewatch.stream.table import Rows
 
 LookUp = Callable[[pl.Series, pl.Series], Rows]
 Hashes = NDArray[np.int64]
@@ -45,21 +44,20 @@ class Shortcuts:
         return rows
 
 
-@kernel
+@jit()
 def _recall(slots: Records, hashes: Hashes, rows: Rows) -> None:
     for at in range(len(hashes)):
-        prefetch(slots, hashes[min(at + AHEAD, len(hashes) - 1)] & (len(slots) - 1))
         rows[at] = _slot(slots, hashes[at]).number - 1
 
 
-@kernel
+@jit()
 def _keep(slots: Records, hashes: Hashes, rows: Rows) -> None:
     for at in range(len(hashes)):
         slot = _slot(slots, hashes[at])
         slot.hash, slot.number = hashes[at], rows[at] + 1
 
 
-@inner
+@jit(inline=True)
 def _slot(slots: Records, wanted: int) -> Record:
     """The one that holds this hash, or else the empty one where it belongs."""
     place = wanted & (len(slots) - 1)

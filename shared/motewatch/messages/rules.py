@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from motewatch import limits
-from motewatch.inputs import INPUTS
+from motewatch.messages import limits
+from motewatch.messages.inputs import INPUTS
 
 # Radios write "unknown" as 127 or as 252 to 255. Raw RSSI registers read up to about 100.
 POSSIBLE = {"rssi": (-200, 126), "snr": (-64, 126), "lqi": (0, 255), "sf": (5, 12)}

@@ -13,8 +13,8 @@ import polars as pl
 from msgspec.structs import astuple
 from pydantic import TypeAdapter, ValidationError
 
-from motewatch import limits
-from motewatch.inputs import INPUTS
+from motewatch.messages import limits
+from motewatch.messages.inputs import INPUTS
 
 _SPELLINGS: dict[Any, Any] = {
     pl.String: str | int,

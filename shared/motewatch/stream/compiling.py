@@ -1,0 +1,80 @@
+"""Compiling kernels with numba, and keeping the compiled code for the next start."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from xxhash import xxh3_64_hexdigest
+
+Record = Any
+Records = NDArray[Any]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_LIBRARY = Path(__file__).parents[1]
+_NUMBA: Any = numba.config
+
+
+def jit(
+    *, inline: bool = False, allocates: bool = False, nogil: bool = False
+) -> Callable[[_Function], _Function]:
+    """Compile a function on its first call.
+
+    `inline` is for a step that only other kernels call. It is compiled into each of them, because
+    a call could cost as much as the step. `allocates` is for a function that makes arrays; the
+    others do without numba's reference counts, which would double the cost of a row. `nogil` lets
+    other threads run during a long call.
+    """
+    options: dict[str, Any] = {"nogil": nogil}
+    if not allocates:
+        # numba documents `_nrt` with `register_jitable`, and pyproject.toml bounds its version.
+        options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+    def decorate(function: _Function) -> _Function:
+        if inline:
+            return register_jitable(forceinline=True, **options)(function)
+        # numba reads this setting when a function is decorated. The user's own keep theirs.
+        folder, theirs = _cache_folder(), _NUMBA.CACHE_DIR
+        _NUMBA.CACHE_DIR = str(folder or "")
+        try:
+            return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
+        finally:
+            _NUMBA.CACHE_DIR = theirs
+
+    return decorate
+
+
+def record(**fields: Any) -> np.dtype[np.void]:
+    """An aligned record type. A field is a dtype, or a dtype and a shape."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """The folder for this version's compiled code, or None if none can be written.
+
+    numba notices a change only in a kernel's own file, so after an upgrade it would run the old
+    code of all that the kernel calls. Each version of the sources therefore has its own folder,
+    and the folders of this installation's other versions are removed.
+    """
+    sources = b"".join(map(Path.read_bytes, sorted(_LIBRARY.rglob("*.py"))))
+    version = xxh3_64_hexdigest(sources + numba.__version__.encode())
+    installation = f"kernels-{xxh3_64_hexdigest(bytes(_LIBRARY))}"
+    for home in _NUMBA.CACHE_DIR or _LIBRARY / "__pycache__", user_cache_path("motewatch"):
+        folder = Path(home, installation, version, "checked" if _NUMBA.BOUNDSCHECK else "plain")
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+            for other in Path(home, installation).iterdir():
+                if other.name != version:
+                    shutil.rmtree(other, ignore_errors=True)
+            return folder
+    return None
