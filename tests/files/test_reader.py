@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.errors import Refusal
-from motewatch_services.files import text
 from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.formats import text
 from motewatch_services.files.reader import Reader
 
 T0 = datetime(2026, 3, 9, 14, 30, tzinfo=UTC).timestamp()

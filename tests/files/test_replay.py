@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from motewatch.messages.topics import Topics
-from motewatch_services.files import replaying
 from motewatch_services.files.contents import Files
-from motewatch_services.files.timeline import Timeline
+from motewatch_services.replay import publishing
+from motewatch_services.replay.timeline import Timeline
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.settings import load
 from tests.sources.traffic import chirpstack
@@ -79,8 +79,8 @@ def test_standard_input_is_published_as_it_comes(mosquitto, heard, start):
 def test_it_waits_only_for_a_worker_that_is_behind_on_its_rows(
     mosquitto, heard, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(replaying, "ROWS_PER_MESSAGE", 1)
-    monkeypatch.setattr(replaying, "BACKLOG_MESSAGES", 16)
+    monkeypatch.setattr(publishing, "ROWS_PER_MESSAGE", 1)
+    monkeypatch.setattr(publishing, "BACKLOG_MESSAGES", 16)
     (path := tmp_path / "log").write_text("seq\n" + "\n".join(map(str, range(100))))
     status = {"service": "links", "state": "online", "lag": 30}
     heard.send("motewatch/status/links", status, retain=True)
@@ -89,7 +89,7 @@ def test_it_waits_only_for_a_worker_that_is_behind_on_its_rows(
 
     def publish():
         with Connection(files.settings.address, {"motewatch/status/#": 0}) as broker:
-            replaying.Replay(broker, Topics(), None).publish(files, files.open(path, None), "s")
+            publishing.Replay(broker, Topics(), None).publish(files, files.open(path, None), "s")
 
     (thread := threading.Thread(target=publish, daemon=True)).start()
     until(lambda: len(rows(heard, "s/")) > 16)

@@ -1,22 +1,43 @@
 """`motewatch analyze`: one job on a file, with no broker."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer, echo
+from typer import Context, Option, Typer, echo
 
-from motewatch_services.cli import memory, options, reading
-from motewatch_services.cli.jobs import section_of, subcommands
+from motewatch_services.cli import options, reading
+from motewatch_services.cli.jobs import further_files, section_of
 
 app = Typer(help="Run one job on a file, with no broker.", no_args_is_help=True)
 
+_JOBS = {
+    "links": "Link quality from packets: src, dst, seq, time, and any of rssi, snr, lqi.",
+    "outliers": "Wrong readings among node, time and any columns of numbers.",
+    "positions": "Where nodes are, from src, dst, and range or rssi.",
+    "fingerprints": "Where scans were taken, from a column of RSSI per access point.",
+    "fusion": "A label for each row of features.",
+}
+_FURTHER_FILES = {"positions": ["anchors"], "fingerprints": ["survey"], "fusion": ["train"]}
+
 
 def _run(
-    job: str,
-    extra: dict[str, Path | None],
+    context: Context,
     file: reading.File,
+    anchors: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="For positions: node,x,y,z or node,latitude,longitude. "
+            "Default: a recording's own.",
+        ),
+    ] = None,
+    survey: Annotated[
+        Path | None, Option(metavar="FILE", help="For fingerprints: scans with their places.")
+    ] = None,
+    train: Annotated[
+        Path | None, Option(metavar="FILE", help="For fusion: rows with a label.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option(
@@ -42,13 +63,17 @@ def _run(
     sheet: reading.Sheet = None,
     sort: reading.Sort = None,
 ) -> None:
-    memory.reuse()
-    gc.set_threshold(1_000_000)  # more objects than the libraries load, so none is searched
     from motewatch.errors import Refusal
-    from motewatch_services.files import jobs, writing
+    from motewatch_services.files import writing
+    from motewatch_services.files.analysis import jobs
     from motewatch_services.files.contents import Files
     from motewatch_services.settings import load
 
+    job = str(context.info_name)
+    taken = _FURTHER_FILES.get(job, [])
+    extra = further_files(job, taken, anchors=anchors, survey=survey, train=train)
+    if job in ("fingerprints", "fusion") and not any(extra.values()):
+        raise Refusal(f"{job} needs --{taken[0]} FILE")
     if output and output.is_file():
         for given in (file, *extra.values()):
             if given and given.exists() and output.samefile(given):
@@ -67,43 +92,5 @@ def _run(
     echo(f"Rows read: {files.reports[0].rows:,}; written: {written:,}{where}{found}", err=True)
 
 
-_job = subcommands(app, _run)
-
-
-@_job
-def links() -> None:
-    """Link quality from packets: src, dst, seq, time, and any of rssi, snr, lqi."""
-
-
-@_job
-def outliers() -> None:
-    """Wrong readings among node, time and any columns of numbers."""
-
-
-@_job
-def positions(
-    anchors: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            help="node,x,y,z or node,latitude,longitude. Default: a recording's own.",
-        ),
-    ] = None,
-) -> None:
-    """Where nodes are, from src, dst, and range or rssi."""
-
-
-@_job
-def fingerprints(
-    survey: Annotated[
-        Path, Option(metavar="FILE", help="Scans like FILE's, with x, y and perhaps floor.")
-    ],
-) -> None:
-    """Where scans were taken, from a column of RSSI per access point."""
-
-
-@_job
-def fusion(
-    train: Annotated[Path, Option(metavar="FILE", help="Rows like FILE's, with a label.")],
-) -> None:
-    """A label for each row of features."""
+for _job, _help in _JOBS.items():
+    app.command(_job, help=_help)(_run)

@@ -4,20 +4,48 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, Context, Option, Typer, echo
 
 from motewatch_services.cli import options, reading
-from motewatch_services.cli.jobs import section_of, subcommands
+from motewatch_services.cli.jobs import further_files, section_of
 
 app = Typer(help="Our methods beside a paper's, as tables and a plot.", no_args_is_help=True)
 
+_JOBS = {
+    "links": "EFDTR, VFDT and offline trees. FILE holds packets.",
+    "outliers": "Fusion-Bayes on each subset of attributes. FILE holds readings, perhaps labelled.",
+    "positions": "MDS, ISOMAP, KISOMAP and PLS-KISOMAP. FILE holds ranges or RSSI.",
+    "fingerprints": "KNN, SVM, AdaBoost and I-AdaBoost. FILE holds scans with their true x and y.",
+    "fusion": "Plain and ordered DAG-SVM. FILE holds features with a label.",
+}
+_FURTHER_FILES = {
+    "links": ["elsewhere"],
+    "positions": ["anchors", "truth"],
+    "fingerprints": ["survey"],
+    "fusion": ["train"],
+}
+
 
 def _run(
-    job: str,
-    extra: dict[str, Path | None],
+    context: Context,
     file: Annotated[
         Path | None,
         Argument(metavar="FILE", help="Your data, in any form that `analyze` reads."),
+    ] = None,
+    elsewhere: Annotated[
+        Path | None, Option(metavar="FILE", help="For links: packets from another environment.")
+    ] = None,
+    anchors: Annotated[
+        Path | None, Option(metavar="FILE", help="For positions: node,x,y and perhaps z.")
+    ] = None,
+    truth: Annotated[
+        Path | None, Option(metavar="FILE", help="For positions: the same for the other nodes.")
+    ] = None,
+    survey: Annotated[
+        Path | None, Option(metavar="FILE", help="For fingerprints: the scans to learn.")
+    ] = None,
+    train: Annotated[
+        Path | None, Option(metavar="FILE", help="For fusion: the rows to learn.")
     ] = None,
     output: Annotated[
         Path,
@@ -53,6 +81,16 @@ def _run(
     from motewatch_services.files.contents import Files
     from motewatch_services.settings import load
 
+    job = str(context.info_name)
+    extra = further_files(
+        job,
+        _FURTHER_FILES.get(job, []),
+        elsewhere=elsewhere,
+        anchors=anchors,
+        truth=truth,
+        survey=survey,
+        train=train,
+    )
     if not file and (given := [name for name, path in extra.items() if path]):
         raise Refusal(f"--{given[0]} goes with a FILE of your own")
     if file and size != 1:
@@ -101,51 +139,5 @@ def _outputs(
     return output, errors
 
 
-_job = subcommands(app, _run)
-
-
-@_job
-def links(
-    elsewhere: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Packets from another environment, for an offline tree."),
-    ] = None,
-) -> None:
-    """EFDTR, VFDT and offline trees. FILE holds packets."""
-
-
-@_job
-def outliers() -> None:
-    """Fusion-Bayes on each subset of attributes. FILE holds readings, and perhaps a label."""
-
-
-@_job
-def positions(
-    anchors: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="node,x,y and perhaps z. Default: a recording's own."),
-    ] = None,
-    truth: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The same for other nodes. Default: leave anchors out."),
-    ] = None,
-) -> None:
-    """MDS, ISOMAP, KISOMAP and PLS-KISOMAP. FILE holds ranges or RSSI."""
-
-
-@_job
-def fingerprints(
-    survey: Annotated[
-        Path | None, Option(metavar="FILE", help="The scans to learn. Default: most of FILE.")
-    ] = None,
-) -> None:
-    """KNN, SVM, AdaBoost and I-AdaBoost. FILE holds scans with their true x and y."""
-
-
-@_job
-def fusion(
-    train: Annotated[
-        Path | None, Option(metavar="FILE", help="The rows to learn. Default: most of FILE.")
-    ] = None,
-) -> None:
-    """Plain and ordered DAG-SVM. FILE holds features with a label."""
+for _job, _help in _JOBS.items():
+    app.command(_job, help=_help)(_run)

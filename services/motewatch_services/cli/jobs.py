@@ -1,15 +1,11 @@
-"""Commands with a subcommand per job: `analyze` and `compare`."""
+"""What the commands with a subcommand per job share: `analyze` and `compare`."""
 
-from collections.abc import Callable
-from inspect import signature
+from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from typer import Typer
 
 if TYPE_CHECKING:
     from motewatch_services.settings import SiteSettings
-
-Declared = Callable[..., None]
 
 
 def section_of(settings: "SiteSettings", job: str) -> Any:
@@ -17,21 +13,11 @@ def section_of(settings: "SiteSettings", job: str) -> Any:
     return getattr(settings.positions if job == "fingerprints" else settings, job)
 
 
-def subcommands(app: Typer, run: Callable[..., None]) -> Callable[[Declared], None]:
-    """A decorator that makes a command of a job's name, help and further files.
+def further_files(job: str, taken: Collection[str], **given: Path | None) -> dict[str, Path | None]:
+    """The files that the job takes, by flag. A file for another job is refused."""
+    from motewatch.errors import Refusal
 
-    `run` takes the job's name, those files by flag, the main file, and the flags that all share.
-    """
-    _, _, file, *shared = signature(run).parameters.values()
-
-    def register(declared: Declared) -> None:
-        own = signature(declared).parameters
-
-        def command(**flags: Any) -> None:
-            run(declared.__name__, {name: flags.pop(name) for name in own}, **flags)
-
-        flags = [file, *own.values(), *shared]
-        vars(command)["__signature__"] = signature(declared).replace(parameters=flags)
-        app.command(declared.__name__, help=declared.__doc__)(command)
-
-    return register
+    for flag, path in given.items():
+        if path and flag not in taken:
+            raise Refusal(f"{job} takes no --{flag}")
+    return {flag: given[flag] for flag in taken}

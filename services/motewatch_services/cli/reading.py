@@ -57,7 +57,7 @@ def dialect(
     sort: bool | None,
 ) -> Dialect:
     from motewatch.errors import Refusal
-    from motewatch_services.files import shapes
+    from motewatch_services.files.columns import shapes
 
     named = {}
     for pair in columns or ():

@@ -35,7 +35,7 @@ def replay(
     """Publish a table or a recording, for the running workers."""
     from motewatch.messages.topics import check_site
     from motewatch_services.files.contents import Files
-    from motewatch_services.files.replaying import Replay
+    from motewatch_services.replay.publishing import Replay
     from motewatch_services.runtime.mqtt import Connection
     from motewatch_services.settings import load
 

@@ -13,7 +13,7 @@ from motewatch.fingerprints.baselines import GRID
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch_services.compare.findings import Chart, Findings, means, tabulate
 from motewatch_services.compare.trial import OFF, Trial
-from motewatch_services.files import datasets
+from motewatch_services.files.analysis import datasets
 from motewatch_services.files.contents import Files
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator

@@ -14,9 +14,9 @@ from motewatch.fusion.dag_svm import FULL_WIDTHS, DagSvm
 from motewatch.fusion.settings import FusionSettings
 from motewatch_services.compare.findings import Chart, Findings, Table, means, points, tabulate
 from motewatch_services.compare.trial import OFF, Trial, timed
-from motewatch_services.files import datasets
+from motewatch_services.files.analysis import datasets
+from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
-from motewatch_services.files.header import LINE
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
 

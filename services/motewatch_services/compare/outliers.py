@@ -12,7 +12,7 @@ from motewatch.outliers.estimators import FusionBayes
 from motewatch.outliers.settings import OutlierSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
 from motewatch_services.compare.trial import OFF, Trial
-from motewatch_services.files import datasets
+from motewatch_services.files.analysis import datasets
 from motewatch_services.files.contents import Files
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator

@@ -11,7 +11,7 @@ from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
 from motewatch_services.compare.trial import Trial, timed
-from motewatch_services.files import datasets
+from motewatch_services.files.analysis import datasets
 from motewatch_services.files.contents import Files
 from motewatch_services.simulation import scenarios
 from motewatch_simulator.simulator import Simulator

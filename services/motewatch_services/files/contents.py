@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch_services.files import tables
 from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.formats import tables
 from motewatch_services.files.reader import Reader
-from motewatch_services.files.recordings import Part, Translator
+from motewatch_services.files.recordings.translator import Part, Translator
 from motewatch_services.files.report import Report
 from motewatch_services.settings import Settings
 

@@ -11,12 +11,16 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.files import experiments, header, numbers, order, shapes, tables, text
-from motewatch_services.files.cells import ids, misread, without_padding
+from motewatch_services.files import order
+from motewatch_services.files.analysis import experiments
+from motewatch_services.files.columns import header, shapes
+from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.dialect import Dialect
-from motewatch_services.files.header import LINE
+from motewatch_services.files.formats import tables, text
 from motewatch_services.files.report import Report
-from motewatch_services.files.times import Times
+from motewatch_services.files.values import numbers
+from motewatch_services.files.values.cells import ids, misread, without_padding
+from motewatch_services.files.values.times import Times
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # WiFi and Bluetooth radios hear little outside this span, in dBm; surveys mark the rest.

@@ -12,8 +12,8 @@ from motewatch.errors import Refusal, explain
 from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import Topics
+from motewatch_services.files.formats.tables import Objects, Recording
 from motewatch_services.files.report import Report
-from motewatch_services.files.tables import Objects, Recording
 from motewatch_services.sources.fields import Format, Moment, decode
 from motewatch_services.sources.source import Row, Rows, Source
 

@@ -11,9 +11,10 @@ import polars as pl
 from pydantic_core import from_json
 
 from motewatch.errors import Refusal
-from motewatch_services.files import delimited, header, text
+from motewatch_services.files.columns import header
+from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.dialect import Dialect
-from motewatch_services.files.header import LINE
+from motewatch_services.files.formats import delimited, text
 from motewatch_services.files.report import Report
 from motewatch_services.sources.fields import flatten
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.files import header
-from motewatch_services.files.cells import ids, typed, without_padding
+from motewatch_services.files.columns import header
+from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
-from motewatch_services.files.header import LINE
 from motewatch_services.files.order import in_time
+from motewatch_services.files.values.cells import ids, typed, without_padding
 
 _NORMAL, _FAULTY = ("normal", "false", "no", "ok"), ("faulty", "true", "yes", "outlier")
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
-from motewatch_services.files.header import LINE
-from motewatch_services.files.numbers import Numbers, absent
+from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.values.numbers import Numbers, absent
 
 
 def ids(cells: pl.Series) -> pl.Series:

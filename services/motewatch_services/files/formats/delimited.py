@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch_services.files import header
-from motewatch_services.files.header import LINE
+from motewatch_services.files.columns import header
+from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.formats.text import Block
 from motewatch_services.files.report import Report
-from motewatch_services.files.text import Block
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"

@@ -20,8 +20,8 @@ from motewatch.messages.topics import Topics
 from motewatch_services import workers
 from motewatch_services.files.contents import Files
 from motewatch_services.files.reader import Reader
-from motewatch_services.files.recordings import Part
-from motewatch_services.files.timeline import Timeline
+from motewatch_services.files.recordings.translator import Part
+from motewatch_services.replay.timeline import Timeline
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
 
 # Enough that the cost per message vanishes, and far below the limits on a payload.

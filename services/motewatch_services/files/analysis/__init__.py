@@ -1,0 +1,1 @@
+"""Running each job on files, for `analyze` and `compare`."""

@@ -1,0 +1,1 @@
+"""The containers that rows come in: text, delimited text, JSON, Parquet and workbooks."""

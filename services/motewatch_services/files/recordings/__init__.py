@@ -1,0 +1,1 @@
+"""Saved MQTT messages and saved events of a network, as rows of input."""

@@ -1,0 +1,1 @@
+"""The text in a table's cells, as ids, numbers and times."""

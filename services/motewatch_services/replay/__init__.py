@@ -1,0 +1,1 @@
+"""Publishing a file to the running workers."""
