@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from motewatch.links.messages import Node
-from motewatch.messages.outputs import Message, Rejected
+from motewatch.messages.outputs import Message
 from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
 from motewatch_services import workers
 from motewatch_services.runtime.cluster.extra import require
+from motewatch_services.runtime.job import COMMON_OUTPUTS
 from motewatch_services.runtime.store import queries
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.database import reading
@@ -22,7 +23,9 @@ Page = tuple[list[str], int]
 """Messages as JSON, and how many there are in all."""
 
 WRITERS = {kind: name for name in workers.NAMES for kind in workers.job(name).outputs}
-KINDS: tuple[type[Message], ...] = (*WRITERS, Rejected)
+KINDS: tuple[type[Message], ...] = tuple(
+    dict.fromkeys(kind for kind in (*WRITERS, *COMMON_OUTPUTS) if kind.nature != "rollup")
+)
 
 
 class Catalog:
@@ -53,8 +56,8 @@ class Catalog:
             return queries.states(db, site, kind) if db else {}
 
     def page(self, site: str, kind: type[Message], query: Query) -> Page:
-        if kind is Rejected:
-            return self._rejected(site, query)
+        if kind in COMMON_OUTPUTS:
+            return self._from_all(site, kind, query)
         if kind is Node:
             return self._nodes(site, query)
         return self.stored(site, kind, query)
@@ -105,14 +108,14 @@ class Catalog:
             items += [_node(None, queries.one(sensing, site, Sensor, key)) for key in shown]
             return items, total + len(others)
 
-    def _rejected(self, site: str, query: Query) -> Page:
-        """Every worker has its own, and so has the bridge."""
+    def _from_all(self, site: str, kind: type[Message], query: Query) -> Page:
+        """A page of the events that every worker, and the bridge, has its own of."""
         reach = replace(query, limit=query.offset + query.limit, offset=0)
-        pages = [queries.page(db, site, Rejected, reach) for db in self._stores()]
+        pages = [queries.page(db, site, kind, reach) for db in self._stores()]
         sort = query.sort or "-time"
         bodies = sorted(
             (body for bodies, _ in pages for body in bodies),
-            key=lambda body: json.loads(body)[sort.removeprefix("-")],
+            key=lambda body: _sortable(json.loads(body)[sort.removeprefix("-")]),
             reverse=sort.startswith("-"),
         )
         return bodies[query.offset : reach.limit], sum(total for _, total in pages)
@@ -125,6 +128,11 @@ class Catalog:
             with self._reading(name) as db:
                 if db:
                     yield db
+
+
+def _sortable(value: object) -> tuple[bool, object]:
+    """Nulls and objects cannot be compared with each other as they are."""
+    return value is None, str(value) if value is None or isinstance(value, dict) else value
 
 
 def _node(radio: str | None, sensor: str | None) -> str:

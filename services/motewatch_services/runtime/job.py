@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
-from motewatch.messages.outputs import Message, Rejected
+from motewatch.messages.outputs import Message, Rejected, Transition
 from motewatch_services.settings import Settings, SiteSettings
 
 if TYPE_CHECKING:
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Parser = Callable[[str, Sequence[bytes], Sequence[float]], "Parsed"]
 """Takes a kind, its payloads and their times of arrival."""
+
+COMMON_OUTPUTS = (Rejected, Transition)
+"""Every worker may give these, beside its own."""
 
 
 class Follower(Protocol):
@@ -44,7 +47,7 @@ class Job:
 
     @property
     def messages(self) -> dict[str, type[Message]]:
-        return {kind.topic: kind for kind in self.outputs} | {Rejected.topic: Rejected}
+        return {kind.topic: kind for kind in (*self.outputs, *COMMON_OUTPUTS)}
 
     def build(self, settings: SiteSettings) -> "Processor":
         tables = [getattr(settings, name) for name in (self.name, *self.also_takes)]

@@ -1,8 +1,9 @@
 """What every output message has in common. Each job's messages are in its package."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from xxhash import xxh3_64_hexdigest
 
 
 class Message(BaseModel):
@@ -18,9 +19,9 @@ class Message(BaseModel):
     """The level below the site; also the name of its list in the REST API."""
     keys: ClassVar[tuple[str, ...]] = ()
     """The fields that follow in the topic, in order."""
-    nature: ClassVar[Literal["state", "event", "sample"]] = "state"
+    nature: ClassVar[Literal["state", "event", "sample", "rollup"]] = "state"
     """A state is retained and replaces the last with its keys. An event is published once and
-    stored by its `id`. A sample only goes to the history."""
+    stored by its `id`. A sample only goes to the history. A rollup is merged into its period."""
     rank: ClassVar[str] = "time"
     """The numeric field that lists are sorted by unless asked otherwise; the store indexes it."""
     charted: ClassVar[tuple[str, ...]] = ()
@@ -40,6 +41,38 @@ class Rejected(Message):
     reason: str
     payload: str
     """The start of the payload."""
+
+
+class Transition(Message):
+    """A condition began, changed or ended. Any worker may tell of one, and alerts follow them."""
+
+    topic = "transitions"
+    nature = "event"
+
+    id: str = ""
+    """Derived from the content, so it is the same if the transition is sent again."""
+    time: float
+    """The event time at which it was decided, in Unix seconds."""
+    since: float
+    """When the condition began, or if it is no longer `active`, when it ended."""
+    subject: str
+    """A node's id, or `network`."""
+    condition: str
+    """The name of the alert rule, such as `node_silent`."""
+    detail: str | None = None
+    """The attribute or the limit, where one subject can have the condition several times."""
+    active: bool
+    """True at the start and in an update, false at the end."""
+    cause: str | None = None
+    nodes: list[str] | None = None
+    """The nodes affected."""
+    figures: dict[str, float | None] = {}
+    """The numbers that describe it, by name."""
+
+    @model_validator(mode="after")
+    def _derive_id(self) -> Self:
+        self.id = self.id or xxh3_64_hexdigest(self.model_dump_json().encode())
+        return self
 
 
 class Status(Message):

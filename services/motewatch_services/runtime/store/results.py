@@ -91,6 +91,8 @@ class Results:
         return cleared
 
     def _store(self, site: str, kind: type[Message], frame: pl.DataFrame) -> list[Record]:
+        if kind.nature == "rollup":
+            return []
         live: Rows = []
         gone: Rows = []
         for row in frame.to_dicts():

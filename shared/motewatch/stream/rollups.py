@@ -1,0 +1,72 @@
+"""Merging rollups. The result does not depend on how they were grouped or merged before."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import polars as pl
+
+from motewatch.messages.rollups import Merge, Rollup
+
+LAST_TIME = "last_time"
+"""A column of merged rollups: the time of the row that the `Last` fields were taken from."""
+
+
+def merge(
+    kind: type[Rollup], frames: Iterable[pl.DataFrame], period: int | None = None
+) -> pl.DataFrame:
+    """One row for each key and `period` of so many seconds; without a period, one for each key.
+
+    `frames` hold increments, or the results of earlier merges. Rows come in no particular order.
+
+    >>> from motewatch.messages.rollups import ReadingRollup
+    >>> rows = {"node": "n7", "attribute": "co2", "time": [50.0, 70.0, 10.0], "count": 1}
+    >>> increments = pl.DataFrame(rows | {"value": [410, 420, 400]})
+    >>> merge(ReadingRollup, [increments], 60).sort("time")["time", "count", "value"].rows()
+    [(50.0, 2, 410.0), (70.0, 1, 420.0)]
+    """
+    groups = [pl.col(name) for name in kind.keys]
+    if period:
+        groups.append((pl.col("time") // period).alias("period"))
+    merged = complete(kind, frames).lazy().group_by(groups).agg(_aggregates(kind))
+    return merged.select(schema(kind).names()).collect()
+
+
+def complete(kind: type[Rollup], frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """The rows of all `frames` with the columns of `schema`, and null in place of NaN."""
+    wanted = schema(kind)
+    rows = pl.concat([wanted.to_frame(), *frames], how="diagonal_relaxed").lazy()
+    lasts = [pl.col(name) for name, rule in kind.merges().items() if rule is Merge.LAST]
+    has_last = pl.any_horizontal(False, *(column.is_not_null() for column in lasts))
+    return (
+        rows.with_columns(pl.col(pl.Float64).fill_nan(None))
+        .select(pl.col(name).cast(dtype) for name, dtype in wanted.items())
+        .with_columns(pl.col(LAST_TIME).fill_null(pl.when(has_last).then("time")))
+        .collect()
+    )
+
+
+@cache
+def schema(kind: type[Rollup]) -> pl.Schema:
+    """The columns of merged rollups."""
+    columns: dict[str, type[pl.DataType]] = dict.fromkeys(kind.keys, pl.String)
+    columns |= {"time": pl.Float64, LAST_TIME: pl.Float64}
+    for name, rule in kind.merges().items():
+        columns[name] = pl.Int64 if rule is Merge.COUNT else pl.Float64
+    return pl.Schema(columns)
+
+
+@cache
+def _aggregates(kind: type[Rollup]) -> list[pl.Expr]:
+    aggregates = [pl.col("time").max(), pl.col(LAST_TIME).max()]
+    for name, rule in kind.merges().items():
+        column = pl.col(name)
+        match rule:
+            case Merge.COUNT | Merge.SUM:
+                aggregates.append(pl.when(column.count() > 0).then(column.sum()))
+            case Merge.LEAST:
+                aggregates.append(column.min())
+            case Merge.MOST:
+                aggregates.append(column.max())
+            case Merge.LAST:
+                aggregates.append(column.sort_by(LAST_TIME, maintain_order=True).last())
+    return aggregates
