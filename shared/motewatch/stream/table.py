@@ -1,39 +1,50 @@
 """Per-link and per-node state as one record array, which kernels update in place."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, cast
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from motewatch.stream.processor import State
+from motewatch.stream.records import Record, Records
 
 Rows = NDArray[np.int64]
+Row = TypeVar("Row", bound=Record, default=Any)
+
+SEPARATOR = "\0"
+"""Joins two names into one id, such as the ends of a link. No name contains it."""
 
 
-class Table:
-    """Rows of one structured dtype, found by id. A forgotten id's row is used again.
+class Table(Generic[Row]):
+    """Rows of one kind of record, found by id. A forgotten id's row is used again.
 
-    `blank` gives the fields that do not start at zero. `rows` is replaced when the table grows.
+    `blank` overrides the fields' starting values. `rows` is replaced when the table grows.
 
     >>> nodes = Table(np.dtype([("time", "f8")]), limit=2, time=np.nan)
     >>> nodes.lookup(["a", "b", "a", "c"]).tolist()
     [0, 1, 0, -1]
     """
 
-    def __init__(self, dtype: np.dtype[np.void], limit: int, **blank: Any) -> None:
+    def __init__(self, record: type[Row] | np.dtype[np.void], limit: int, **blank: Any) -> None:
         self.limit = limit
         self.index: dict[str, int] = {}
         self.ids: list[str | None] = []
+        self.generation = 0
+        """Changes whenever an id may have lost its row."""
         self._free: list[int] = []
-        self._blank = np.zeros(1, dtype)
+        self._blank: NDArray[Any] = (
+            np.zeros(1, record) if isinstance(record, np.dtype) else record.blank()
+        )
         for field, value in blank.items():
             self._blank[field] = value
         self._reserve = self._blank.copy()
 
     @property
-    def rows(self) -> NDArray[np.void]:
-        return self._reserve[: len(self.ids)]
+    def rows(self) -> Records[Row]:
+        return cast("Records[Row]", self._reserve[: len(self.ids)])
 
     def lookup(self, ids: Sequence[str]) -> Rows:
         """Each id's row, made if it is new; -1 for those that do not fit within the limit."""
@@ -71,22 +82,87 @@ class Table:
             self.ids[row] = None
             self._free.append(row)
         self._reserve[rows] = self._blank
+        self.generation += len(rows) > 0
 
     def snapshot(self) -> State:
         return {"ids": self.ids, "free": self._free, "rows": self.rows}
 
     def restore(self, state: State) -> None:
-        """Fields are matched by name; one that is new, or has another shape now, starts blank."""
+        """Fields that the snapshot does not hold start blank."""
         saved = state["rows"]
         self.ids, self._free = list(state["ids"]), list(state["free"])
         self.index = {name: row for row, name in enumerate(self.ids) if name is not None}
         self._reserve = self._blank.repeat(max(len(saved), 1))
-        for field in set(saved.dtype.names) & set(self._blank.dtype.names or ()):
-            if saved[field].shape == self.rows[field].shape:
-                self.rows[field] = saved[field]
+        self.generation += 1
+        copy_fields(self.rows, saved)
 
     def _make_room(self, count: int) -> None:
         # Zeroed pages cost no memory until a row is written to them.
         grown = np.zeros(count, self._blank.dtype)
         grown[: len(self.ids)] = self.rows
         self._reserve = grown
+
+
+class PairIndex(Generic[Row]):
+    """Finds the rows of a table whose ids are pairs of names, a column at a time.
+
+    It is a cache in front of a look-up that needs a Python string for each name. A pair's hash
+    suggests a row, and the row is taken only if both of its names match.
+    """
+
+    SLOTS_PER_ROW = 16
+    """About one pair in this many loses its slot to another, and is always looked up."""
+    FEWEST = 128
+    """Fewer pairs than this are looked up sooner than they are hashed."""
+    AT_ONCE = 16_384
+    """A long batch is taken in parts, so that its start fills the cache for the rest."""
+
+    def __init__(self, table: Table[Row]) -> None:
+        self._table = table
+        self._rebuild()
+
+    def find(
+        self, first: pl.Series, second: pl.Series, look_up: Callable[[pl.Series, pl.Series], Rows]
+    ) -> Rows:
+        """Each pair's row. `look_up` is asked for those not in the cache, and may add them."""
+        if len(first) < self.FEWEST:
+            return look_up(first, second)
+        if len(first) > self.AT_ONCE:
+            parts = (slice(at, at + self.AT_ONCE) for at in range(0, len(first), self.AT_ONCE))
+            return np.concatenate([self.find(first[at], second[at], look_up) for at in parts])
+        table = self._table
+        # A rebuild costs about as much as looking each pair up once, so it waits for that many.
+        outgrown = self._size < len(table.index) <= self._misses
+        if outgrown or self._generation != table.generation:
+            self._rebuild()
+        rows = self._slots[self._slot(first, second)]
+        matches = self._firsts[rows].eq_missing(first) & self._seconds[rows].eq_missing(second)
+        found = rows.astype(np.int64)
+        if not matches.all():
+            missed = (~matches).arg_true()
+            found[missed.to_numpy()] = look_up(first[missed], second[missed])
+            self._misses += len(missed)
+        return found
+
+    def _rebuild(self) -> None:
+        table = self._table
+        self._generation, self._size, self._misses = table.generation, len(table.index), 0
+        ids = pl.Series(table.ids or [None], dtype=pl.String)
+        self._firsts, self._seconds = ids.str.splitn(SEPARATOR, 2).struct.unnest()
+        self._slots = np.zeros(1 << (self.SLOTS_PER_ROW * len(ids)).bit_length(), np.uint32)
+        self._slots[self._slot(self._firsts, self._seconds)] = np.arange(len(ids))
+
+    def _slot(self, first: pl.Series, second: pl.Series) -> Rows:
+        hashes = first.hash(1).to_numpy() ^ second.hash(2).to_numpy()
+        return np.asarray(hashes.view(np.int64) & (len(self._slots) - 1))
+
+
+def copy_fields(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """Copy the fields that have the same name and shape in both arrays, in nested records too."""
+    for field in set(source.dtype.names or ()) & set(target.dtype.names or ()):
+        if source[field].shape != target[field].shape:
+            continue
+        if target[field].dtype.names:
+            copy_fields(target[field], source[field])
+        else:
+            target[field] = source[field]
