@@ -6,7 +6,7 @@ row by row, or gives up and leaves the payloads to it.
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -73,8 +73,5 @@ def _decoder(kind: str) -> msgspec.json.Decoder[Any]:
 @cache
 def _validator(kind: str, name: str) -> TypeAdapter[list[Any]]:
     """The row's own rule for one field, on a whole column."""
-    row = INPUTS[kind].row
-    field: Any = row.__annotations__[name]
-    if name not in row.__required_keys__:
-        (field,) = get_args(field)
-    return TypeAdapter(list[field], config=row.__pydantic_config__)
+    field: Any = INPUTS[kind].types[name]
+    return TypeAdapter(list[field], config=INPUTS[kind].row.__pydantic_config__)

@@ -5,13 +5,11 @@ that hold named values (readings, scans, survey) are long: one line per `name` a
 the lines of a row together; a row with no values is one line with both null.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, get_args, get_origin
 
 import polars as pl
 from pydantic import AfterValidator, ConfigDict, Field, with_config
-from typing_extensions import TypedDict
+from typing_extensions import NoExtraItems, TypedDict
 
 from motewatch.messages.moments import Time
 
@@ -41,6 +39,15 @@ class Packet(TypedDict):
     """LoRa's spreading factor."""
     session: NotRequired[str | None]
     """Any text that changes when the counter restarts, such as LoRaWAN's device address."""
+    last_hop: NotRequired[bool | None]
+    """True where the signal figures are only those of the last hop on the way to `dst`."""
+    neighbour_table: NotRequired[bool | None]
+    """True for an entry of `dst`'s neighbour table. It does not show that `src` is still alive."""
+    airtime: NotRequired[Measure]
+    """Seconds for which the frame was on the air."""
+    latitude: NotRequired[Measure]
+    """Where the sender's own GPS put it in this frame, in degrees."""
+    longitude: NotRequired[Measure]
 
 
 @_wire
@@ -74,10 +81,12 @@ class Scan(TypedDict):
 
 @_wire
 class SurveyPoint(TypedDict):
-    """A scan taken at a known place."""
+    """A scan taken at a known place, in metres or in degrees."""
 
-    x: float
-    y: float
+    x: NotRequired[float | None]
+    y: NotRequired[float | None]
+    latitude: NotRequired[float | None]
+    longitude: NotRequired[float | None]
     floor: NotRequired[float | None]
     rssi: dict[str, Measure]
 
@@ -107,6 +116,8 @@ class Label(TypedDict):
     time: NotRequired[Time]
     """The reading's time, or the start of the span."""
     until: NotRequired[Time]
+    undo: NotRequired[bool | None]
+    """True to take back the label that has the same other fields."""
 
 
 @_wire
@@ -116,6 +127,13 @@ class Device(TypedDict):
     node: str
     time: NotRequired[Time]
     name: NotRequired[str | None]
+    group: NotRequired[str | None]
+    """What lists and reports file it under, such as its LoRaWAN application."""
+    profile: NotRequired[str | None]
+    """Its make or model, such as its LoRaWAN device profile."""
+    latitude: NotRequired[Measure]
+    """Where it is known to be, in degrees."""
+    longitude: NotRequired[Measure]
     joined: NotRequired[bool | None]
     """True when it has just joined, which restarts its counter."""
     online: NotRequired[bool | None]
@@ -133,37 +151,52 @@ class Away(TypedDict):
     reason: NotRequired[str | None]
 
 
-@dataclass(frozen=True, slots=True)
+_DTYPES: dict[Any, type[pl.DataType]] = {
+    str: pl.String,
+    float: pl.Float64,
+    int: pl.Int64,
+    bool: pl.Boolean,
+}
+
+
 class Input:
-    """One kind of input: its row on the wire, and its columns after `row`."""
+    """One kind of input. All that is known of it is derived from the class of its rows."""
 
-    row: Any
-    columns: Mapping[str, type[pl.DataType]]
+    def __init__(self, row: Any) -> None:
+        self.row = row
+        self.types = {
+            name: get_args(hint)[0] if get_origin(hint) is NotRequired else hint
+            for name, hint in row.__annotations__.items()
+        }
+        """The type of each field on the wire."""
+        self.values_in = next((n for n, t in self.types.items() if get_origin(t) is dict), None)
+        """The field that holds the named values, unless they stand beside the other fields."""
+        self.long = self.values_in is not None or row.__extra_items__ is not NoExtraItems
+        """Whether it has named values, and so a line for each."""
+        self.fields = {n: _dtype(t) for n, t in self.types.items() if n != self.values_in}
+        """The columns that are fields on the wire."""
+        self.required = tuple(name for name in self.fields if name in row.__required_keys__)
+        self.measures = tuple(name for name in self.fields if self.types[name] == Measure)
+        """The fields in which a bad value becomes null, and does not cost its row."""
+        named = {"name": pl.String, "value": pl.Float64} if self.long else {}
+        self.columns = self.fields | named
+        """The columns after `row`."""
+        self.schema = pl.Schema({"row": pl.Int64, **self.columns})
 
-    @property
-    def long(self) -> bool:
-        return "value" in self.columns and "name" in self.columns
 
-    @property
-    def schema(self) -> pl.Schema:
-        return pl.Schema([("row", pl.Int64), *self.columns.items()])
-
-
-def _columns(text: str, numbers: str, flags: str = "") -> dict[str, type[pl.DataType]]:
-    groups = (text, pl.String), (numbers, pl.Float64), (flags, pl.Boolean)
-    return {name: dtype for names, dtype in groups for name in names.split()}
+def _dtype(hint: Any) -> type[pl.DataType]:
+    """A union has the column type of its first member."""
+    return _DTYPES[hint] if isinstance(hint, type) else _dtype(get_args(hint)[0])
 
 
 INPUTS = {
-    "packets": Input(
-        Packet, {**_columns("src dst session", "time rssi snr lqi sf"), "seq": pl.Int64}
-    ),
-    "readings": Input(Reading, _columns("node name", "time value")),
-    "ranges": Input(Range, _columns("src dst", "time range rssi")),
-    "scans": Input(Scan, _columns("node name", "time value")),
-    "survey": Input(SurveyPoint, _columns("name", "x y floor value")),
-    "anchors": Input(Anchor, _columns("node", "x y z latitude longitude", "remove")),
-    "labels": Input(Label, _columns("label node attribute group", "time until")),
-    "devices": Input(Device, _columns("node name", "time", "joined online muted retired")),
-    "away": Input(Away, _columns("reason", "time")),
+    "packets": Input(Packet),
+    "readings": Input(Reading),
+    "ranges": Input(Range),
+    "scans": Input(Scan),
+    "survey": Input(SurveyPoint),
+    "anchors": Input(Anchor),
+    "labels": Input(Label),
+    "devices": Input(Device),
+    "away": Input(Away),
 }

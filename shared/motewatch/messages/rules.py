@@ -19,16 +19,7 @@ FARTHEST = 1e9
 # As seconds this is the year 5138, and as milliseconds 1973.
 MILLISECONDS_FROM = 1e11
 
-REQUIRED = {
-    "packets": ("src", "dst"),
-    "readings": ("node",),
-    "ranges": ("src", "dst"),
-    "scans": ("node",),
-    "survey": ("x", "y"),
-    "anchors": ("node",),
-    "labels": ("label",),
-    "devices": ("node",),
-}
+REQUIRED = {kind: spec.required for kind, spec in INPUTS.items()}
 
 _Column = TypeVar("_Column", pl.Expr, pl.Series)
 Fault = tuple[pl.Expr, pl.Expr]
@@ -36,7 +27,14 @@ Fault = tuple[pl.Expr, pl.Expr]
 
 
 def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The usable rows, with impossible measurements made null; and `row, reason` of the others."""
+    """The usable rows, with impossible measurements made null; and `row, reason` of the others.
+
+    Columns that `rows` lacks are added as nulls.
+    """
+    absent = INPUTS[kind].columns.keys() - rows.columns
+    if absent:
+        rows = rows.with_columns(pl.lit(None, INPUTS[kind].columns[n]).alias(n) for n in absent)
+        rows = rows.select(*INPUTS[kind].schema, pl.exclude(INPUTS[kind].schema.names()))
     given = (name for name in INPUTS[kind].columns if rows[name].null_count() < len(rows))
     cleaned, faults = _rules(kind, tuple(given))
     rows = rows.with_columns(cleaned)
@@ -64,6 +62,7 @@ def _rules(kind: str, given: tuple[str, ...]) -> tuple[list[pl.Expr], list[Fault
     possible = {
         **POSSIBLE,
         "range": (0, FARTHEST),
+        "airtime": (0, 60),
         "value": (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD,
     }
     cleaned: list[pl.Expr] = [
@@ -71,6 +70,10 @@ def _rules(kind: str, given: tuple[str, ...]) -> tuple[list[pl.Expr], list[Fault
         for name, bounds in possible.items()
         if name in columns
     ]
+    if "latitude" in INPUTS[kind].measures and {"latitude", "longitude"} & columns.keys():
+        place = pl.col("latitude", "longitude")
+        on_earth = (pl.col("latitude").abs() <= 90) & (pl.col("longitude").abs() <= 180)
+        cleaned.append(pl.when(on_earth & pl.any_horizontal(place.abs() > 0.01)).then(place))
     faults = [(pl.col(n).is_null(), pl.lit(f"{n}: missing")) for n in REQUIRED.get(kind, ())]
     for name, dtype in columns.items():
         column = pl.col(name)
@@ -99,9 +102,11 @@ def _particular(kind: str) -> list[Fault]:
                 (lacking("range", "rssi"), pl.lit("needs a possible range or rssi")),
                 (pl.col("src") == pl.col("dst"), pl.lit("src and dst are the same node")),
             ]
-        case "anchors":
+        case "anchors" | "survey":
             metres, degrees = pl.col("x") + pl.col("y"), pl.col("latitude") + pl.col("longitude")
-            unplaced = metres.is_null() & degrees.is_null() & ~pl.col("remove").fill_null(False)
+            unplaced = metres.is_null() & degrees.is_null()
+            if kind == "anchors":
+                unplaced &= ~pl.col("remove").fill_null(False)
             return [
                 _outside("latitude", 90, "not within ±90°"),
                 _outside("longitude", 180, "not within ±180°"),
