@@ -5,7 +5,7 @@ out. So the parts give plain columns, and each kind becomes a frame once per cal
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from types import UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
@@ -43,6 +43,28 @@ def assemble(pieces: Iterable[Piece]) -> Frames:
             kinds[kind].append(columns)
     frames = {kind: _frame(kind, parts) for kind, parts in kinds.items()}
     return {kind: frame for kind, frame in frames.items() if len(frame)}
+
+
+def empty(kind: str) -> pl.DataFrame:
+    return _SCHEMAS[kind].to_frame()
+
+
+def in_order(inputs: Frames, cuts: Iterable[float] = ()) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The inputs as `kind, frame`, cut at these times. Kinds that have no time come first.
+
+    They are also cut at each join, which must stay between the frames that it came between.
+    """
+    timed = {kind: inputs[kind] for kind in ("devices", *inputs) if "time" in inputs.get(kind, ())}
+    yield from ((kind, frame) for kind, frame in inputs.items() if kind not in timed)
+    joins = inputs["devices"].filter("joined")["time"] if "devices" in inputs else ()
+    times = [-np.inf, *sorted({*cuts, *joins}), np.inf]
+    edges = {
+        kind: np.searchsorted(frame["time"].to_numpy(), times) for kind, frame in timed.items()
+    }
+    for span in range(len(times) - 1):
+        for kind, frame in timed.items():
+            if len(rows := frame[edges[kind][span] : edges[kind][span + 1]]):
+                yield kind, rows.with_columns(pl.col("row") - rows["row"][0])
 
 
 def texts(values: Sequence[str | None]) -> pl.Series:

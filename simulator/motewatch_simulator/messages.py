@@ -12,6 +12,11 @@ Role = Literal["mote", "router", "sensor", "gateway", "tag", "phone"]
 Attribute = Literal["temperature", "humidity", "light", "voltage"]
 FaultKind = Literal["spike", "noise", "stuck", "bias", "drift", "battery"]
 Action = Literal["move", "jam", "unjam", "stop", "start", "power", "fault", "clear", "event"]
+IncidentKind = (
+    Literal["server_outage", "gateway_outage", "antenna_loss", "dead", "unheard"]
+    | Literal["rejoin_loop", "stuck_at_sf12", "sends_too_often"]
+    | FaultKind
+)
 
 FARTHEST = 1e6
 """Metres: more than any radio reaches."""
@@ -164,6 +169,50 @@ class TrueEvent(Message):
     """Those that feel at least a quarter of it."""
 
 
+class TrueIncident(Message):
+    """Something that went wrong in the town or the home, as it begins and again as it ends."""
+
+    topic = "truth/incidents"
+    keys = ("subject", "kind")
+
+    subject: str
+    """A node, or `network`."""
+    kind: IncidentKind
+    time: float
+    since: float
+    until: float | None
+    rule: str
+    """The alert that it deserves."""
+    attribute: str | None
+    size: float | None
+    """dB for an antenna, the seconds until a battery is flat, or a sensor's error in its unit."""
+
+
+class TrueFrame(Message):
+    """A frame that a device in the town or the home sent."""
+
+    topic = "truth/frames"
+    keys = ("node",)
+
+    node: str
+    time: float
+    seq: int | None
+    receivers: int
+    """How many passed it on. At 0 it was lost."""
+
+
+class TrueSwitches(Message):
+    """The part of a Zigbee report that is true (1) or false (0), and so is no reading."""
+
+    topic = "truth/switches"
+    keys = ("node",)
+
+    node: str
+    time: float
+    contact: float | None
+    occupancy: float | None
+
+
 class Interferer(BaseModel):
     """A jammer or a WiFi source, which the receivers within `radius` metres hear."""
 
@@ -188,6 +237,8 @@ class TrueWorld(Message):
     wifi: list[Interferer]
     room: str | None
     """The room's state, where the scenario has any."""
+    actions: list[Action]
+    """The controls that the scenario obeys."""
 
 
 TRUTHS: tuple[type[Message], ...] = (
@@ -197,4 +248,7 @@ TRUTHS: tuple[type[Message], ...] = (
     TrueReading,
     TrueFault,
     TrueEvent,
+    TrueIncident,
+    TrueFrame,
+    TrueSwitches,
 )

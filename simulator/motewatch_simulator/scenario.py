@@ -22,6 +22,8 @@ from motewatch_simulator.messages import (
 
 MOST_NODES = 2_000
 """Every pair of nodes has state, so memory and time grow with the square of this."""
+SHORTEST_ROUND_DAYS = 7
+"""The outages of a deployment's script do not fit into a shorter round."""
 
 Seconds = Annotated[float, Field(ge=0, le=LONGEST)]
 Period = Annotated[float, Field(ge=0.01, le=LONGEST)]
@@ -207,6 +209,18 @@ class Incident(Control):
         return [name for name in super().needs() if name not in ("node", "x", "y")]
 
 
+class Deployed(Section):
+    """One of the two ready-made networks."""
+
+    kind: Literal["town", "home"]
+    devices: int = Field(300, ge=8, le=10_000)
+    """In the town, which has at least one of each of its eight makes. The home always has 15."""
+    incidents: bool = True
+    """Whether anything is scripted to go wrong."""
+    round_days: float | None = Field(None, ge=SHORTEST_ROUND_DAYS, le=LONGEST / 86_400)
+    """Each incident happens once in this many days: 30 in the town and 7 in the home if absent."""
+
+
 class Scenario(Section):
     """A network, its surroundings, and what happens to it."""
 
@@ -214,6 +228,10 @@ class Scenario(Section):
     description: str = ""
     duration: Period = 600
     """Seconds that are written to files unless another length is asked for."""
+    past: Seconds = 0
+    """Seconds of history that `demo` and `simulate --past` begin with."""
+    deployment: Deployed | None = None
+    """If present, it is the whole network, and the keys below do not apply."""
     area: Area = Area()
     nodes: list[Group] = Field([Group(count=25)], min_length=1)
     radio: Radio = Radio()
@@ -237,6 +255,11 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
+        if self.deployment:
+            keys = list(Scenario.model_fields)
+            for key in keys[keys.index("area") :]:
+                if getattr(self, key) != Scenario.model_fields[key].default:
+                    raise ValueError(f"{key} does not apply to a deployment")
         names = Counter(name for group in self.nodes for name in group.names)
         if names.total() > MOST_NODES:
             raise ValueError(f"at most {MOST_NODES:,} nodes (got {names.total():,})")

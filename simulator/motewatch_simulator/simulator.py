@@ -1,27 +1,21 @@
 """Runs a scenario through time."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
 
+import polars as pl
 from pydantic import ValidationError
 
 from motewatch.errors import Refusal, explain
-from motewatch_simulator.chance import Seed
-from motewatch_simulator.frames import Frames, Piece, assemble
+from motewatch_simulator.deployments.deployment import Deployment
+from motewatch_simulator.deployments.home.home import Home
+from motewatch_simulator.deployments.town.town import Town
+from motewatch_simulator.frames import Frames, assemble
+from motewatch_simulator.mesh.engine import Mesh
 from motewatch_simulator.messages import Control
-from motewatch_simulator.ranging import Ranging
-from motewatch_simulator.scanning import Scanning
 from motewatch_simulator.scenario import Scenario
-from motewatch_simulator.script import Script
-from motewatch_simulator.world import SENSOR_ACTIONS, World
-from motewatch_simulator.world_truth import WorldTruth
 
 START = 1_767_258_000.0
 """2026-01-01, 09:00 UTC."""
-
-_VALUES_AT_ONCE = 200_000
-"""Keeps the working arrays in the processor's cache, and spreads numpy's cost per call."""
 
 
 class Simulator:
@@ -30,20 +24,16 @@ class Simulator:
     def __init__(self, scenario: Scenario, seed: int = 0, start: float = START) -> None:
         if seed < 0:
             raise Refusal(f"seed: must not be negative (got {seed})")
-        self.scenario, self.start, seeds = scenario, start, Seed(seed)
-        self.elapsed = 0.0
-        world = self._world = World(scenario, seeds, start)
-        self._script = Script(world, seeds)
-        self._truth = WorldTruth(world)
-        self._scanning = Scanning(scenario.scans, world.network, seeds)
-        ranging = Ranging(scenario.ranges, world.network, seeds)
-        self._radios = world.traffic, ranging, self._scanning
-        """Most changes only concern the sensors, so these run behind until one concerns them."""
-        load = sum(part.load for part in (*self._radios, world.sensing, self._truth))
-        self.stride = _VALUES_AT_ONCE / max(load, 1.0)
+        self.scenario, self.start, self.elapsed = scenario, start, 0.0
+        self._site: Mesh | Deployment
+        if plan := scenario.deployment:
+            self._site = (Town if plan.kind == "town" else Home)(scenario.name, plan, seed, start)
+        else:
+            self._site = Mesh(scenario, seed, start)
+        self.stride = self._site.stride
         """Seconds that are worked out in one go: a good step for `advance` over a long run."""
-        self._pending = self._references()
-        self._next_change = 0.0
+        self.attributes: tuple[str, ...] = self._site.attributes
+        """Every name that its readings can have."""
 
     @property
     def time(self) -> float:
@@ -52,13 +42,17 @@ class Simulator:
 
     def references(self) -> Frames:
         """The anchors as they stand and the survey. The first `advance` returns them too."""
-        return assemble(self._references())
+        return assemble(self._site.references())
 
     def advance(self, seconds: float) -> Frames:
         """The next `seconds`: a frame, in order of time, for each kind that has rows."""
         if not 0 <= seconds < math.inf:
             raise Refusal(f"time goes forward by a finite number of seconds (got {seconds})")
-        return assemble(self._run(self.elapsed + seconds))
+        self.elapsed += seconds
+        frames = assemble(self._site.run(self.elapsed))
+        if "truth/nodes" in frames:
+            frames["truth/nodes"] = frames["truth/nodes"].sort("time", maintain_order=True)
+        return frames
 
     def control(self, message: object) -> None:
         """Apply a `Control`, or a dict of its fields, now. A `Refusal` changes nothing."""
@@ -66,44 +60,17 @@ class Simulator:
             control = Control.model_validate(message)
         except ValidationError as error:
             raise Refusal(explain(error)) from error
-        self._pending += self._catch_up()
-        self._pending.append(self._world.apply(control, self.elapsed))
-        self._next_change = self.elapsed
+        self._site.control(control)
 
-    def _references(self) -> list[Piece]:
-        return [self._world.anchors(), self._scanning.survey()]
+    def messages(self, frames: Frames) -> pl.DataFrame:
+        """What `advance` gave, in the network's own format: `topic, time, payload`."""
+        return self._deployment().messages(frames)
 
-    def _run(self, end: float) -> Iterator[Piece]:
-        pending, self._pending = self._pending, []
-        yield from pending
-        while self.elapsed < end:
-            yield from self._sense(min(end, self.elapsed + self.stride))
-            yield from self._transmit()
+    def catalogue(self) -> pl.DataFrame:
+        """The nodes of the town or the home, with their names, groups and places."""
+        return self._deployment().catalogue()
 
-    def _sense(self, end: float) -> Iterator[Piece]:
-        """Go from change to change."""
-        while self.elapsed < end:
-            if self._next_change <= self.elapsed:
-                yield from self._catch_up()
-                yield self._truth.changes(self.elapsed)
-                self._next_change = min(self._script.next, self._world.next_change(self.elapsed))
-            self.elapsed = min(end, self._next_change)
-            yield self._world.sensing.until(self.elapsed)
-            yield self._truth.until(self.elapsed)
-
-    def _transmit(self) -> Iterator[Piece]:
-        """Bring the radios up to the present."""
-        for radio in self._radios:
-            yield radio.until(self.elapsed)
-        self._world.network.forget(self.elapsed)
-
-    def _catch_up(self) -> Iterator[Piece]:
-        if self._world.expiry_concerns_radios(self.elapsed):
-            yield from self._transmit()
-        yield self._world.expire(self.elapsed)
-        for control in self._script.due(self.elapsed):
-            if control.action not in SENSOR_ACTIONS:
-                yield from self._transmit()
-            # A user may have removed the script's jammer, or used up the limit.
-            with suppress(Refusal):
-                yield self._world.apply(control, self.elapsed)
+    def _deployment(self) -> Deployment:
+        if isinstance(self._site, Mesh):
+            raise Refusal(f"{self.scenario.name} imitates no real network: try town or home")
+        return self._site

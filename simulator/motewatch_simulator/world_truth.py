@@ -1,10 +1,13 @@
 """The truth about the nodes and the site, told when it changes."""
 
+from typing import get_args
+
 import numpy as np
 
 from motewatch_simulator.chance import Beat, Floats, Ints
 from motewatch_simulator.faults import Fault
 from motewatch_simulator.frames import Columns, Piece
+from motewatch_simulator.messages import Action
 from motewatch_simulator.world import World
 
 STEP_SECONDS = 1.0
@@ -69,5 +72,6 @@ class WorldTruth:
             "jammers": [jammers],
             "wifi": [wifi],
             "room": [room],
+            "actions": [list(get_args(Action))],
         }
         return {"truth/world": truth}

@@ -8,12 +8,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from motewatch_services.cli import memory, options
+from motewatch_services.cli import options
 
 
 def simulate(
     scenario: Annotated[
-        str, Argument(help="office, farm, five-links, five-links-car-park, saddle, or a TOML file.")
+        str,
+        Argument(
+            help="office, town, home, farm, five-links, five-links-car-park, saddle, "
+            "or a TOML file."
+        ),
     ] = "office",
     site: Annotated[str | None, Option(help="Default: the scenario's name.")] = None,
     seed: Annotated[int, Option(help="The same seed gives the same network and output.")] = 0,
@@ -25,14 +29,20 @@ def simulate(
         float, Option(help="Simulated seconds per second; 0 is as fast as the broker takes them.")
     ] = 1,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="Write CSV files instead.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR|FILE.jsonl",
+            help="Write CSV files instead, or for town and home a recording of the network's "
+            "own messages.",
+        ),
     ] = None,
     broker: options.Broker = None,
     broker_port: options.BrokerPort = None,
     config: options.Config = None,
 ) -> None:
     """Publish a simulated network, or write it to files."""
-    memory.reuse()
     from rich.console import Console
     from rich.progress import Progress
 
