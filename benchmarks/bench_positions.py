@@ -11,9 +11,9 @@ from sklearn.manifold import Isomap
 from sklearn.neighbors import sort_graph_by_row_values
 
 from benchmarks.harness import Figure, cpu_seconds
-from motewatch.positions.kisomap import PlsKisomap
+from motewatch.positions.manifold.kisomap import PlsKisomap
+from motewatch.positions.manifold.scaling import Alignment
 from motewatch.positions.processor import PositionProcessor
-from motewatch.positions.scaling import Alignment
 from motewatch.positions.settings import PositionSettings
 from tests.positions.networks import Mesh, plane
 

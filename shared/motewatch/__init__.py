@@ -12,7 +12,7 @@ _MODELS = {
     "FaultDetector": "outliers.estimators",
     "FusionBayes": "outliers.estimators",
     "IAdaBoost": "fingerprints.i_adaboost",
-    "PlsKisomap": "positions.kisomap",
+    "PlsKisomap": "positions.manifold.kisomap",
     "RadioMapRegressor": "fingerprints.regressor",
 }
 

@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse.csgraph import dijkstra
 
 from motewatch.errors import Refusal
-from motewatch.positions.kisomap import BASIS, PlsKisomap, mercer_shift
+from motewatch.positions.manifold.kisomap import BASIS, PlsKisomap, mercer_shift
+from motewatch.positions.manifold.scaling import centred
 from motewatch.positions.network import Links, without_short_circuits
 from motewatch.positions.processor import PositionProcessor
-from motewatch.positions.scaling import centred
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.solver import PAPER
 from tests.positions.networks import Mesh, plane

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from motewatch.positions.tracking import TRACK, follow
+from motewatch.positions.live.tracking import TRACK, follow
 
 SETTLED = 40
 

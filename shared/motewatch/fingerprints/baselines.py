@@ -20,7 +20,7 @@ from motewatch.errors import Refusal
 from motewatch.fingerprints import places as geometry
 from motewatch.fingerprints.i_adaboost import IAdaBoost, many_classes
 from motewatch.fingerprints.matcher import best_voted
-from motewatch.fingerprints.radio_map import Floats
+from motewatch.fingerprints.radio_map.scoring import Floats
 from motewatch.fingerprints.regressor import RadioMapRegressor
 
 GRID = 1.25

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from motewatch.fingerprints import mapping
 from motewatch.fingerprints.matcher import AT_ONCE
+from motewatch.fingerprints.radio_map import tuning as mapping
 
 
 class RadioMapRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

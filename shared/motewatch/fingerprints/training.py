@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from motewatch.errors import Refusal
 from motewatch.fingerprints import forest
 from motewatch.fingerprints.matcher import Matcher, best_voted
-from motewatch.fingerprints.radio_map import RadioMap, silence
+from motewatch.fingerprints.radio_map.scoring import RadioMap, silence
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import table
 from motewatch.stream.processor import State
@@ -22,7 +22,7 @@ def train(survey: State, settings: FingerprintSettings) -> State:
     rssi, points = table(survey), survey["places"]
     state = {"method": settings.method, "access_points": survey["access_points"]}
     if settings.method == "default":
-        from motewatch.fingerprints import mapping
+        from motewatch.fingerprints.radio_map import tuning as mapping
 
         found = mapping.fit(rssi, points)
         return state | {"map": {f.name: getattr(found, f.name) for f in fields(found) if f.init}}

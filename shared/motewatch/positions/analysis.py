@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from motewatch.positions.anchors import Anchors
 from motewatch.positions.network import Links
 from motewatch.positions.settings import PositionSettings
+from motewatch.positions.site.anchors import Anchors
 from motewatch.positions.solver import solve
 
 

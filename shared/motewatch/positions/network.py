@@ -15,7 +15,8 @@ from motewatch.stream.compiling import jit
 THIN = 0.02
 """Anchors whose spread across their line is under this share of that along it are in a line."""
 SHARED = 0.2
-"""The ends of a true link share 40 % of their neighbours or more on average; of a false, none."""
+"""A link is false if its ends share less than this of their neighbours. Those of a true link share
+40 % or more on average."""
 
 
 class Adjacency(NamedTuple):
@@ -86,7 +87,7 @@ class Links:
         return Adjacency(first, np.concatenate([self.dst, self.src])[order], order % len(self))
 
     def rank(self) -> Ints:
-        """Each link's place, from 0, by rising value at whichever end ranks it better."""
+        """Each link's rank by value among a node's links, from 0. The lower of its ends' counts."""
         ends = np.concatenate([self.src, self.dst])
         order = np.lexsort((np.tile(self.value, 2), ends))
         places = np.empty(len(ends), np.int64)
@@ -126,10 +127,10 @@ def _shared_neighbours(first: Ints, other: Ints, link: Ints, links: int) -> Ints
     return shared
 
 
-def obstacles(links: Links, known: Floats) -> Ints:
+def unsolvable(links: Links, known: Floats) -> Ints:
     """Each node's `Reason` for having no answer. `known` is NaN except for anchors.
 
-    Unknown nodes that are linked stand or fall together, by the anchors that any of them reaches.
+    Unknown nodes that are linked form a group, which has all the anchors that any of them reaches.
     """
     anchor = ~np.isnan(known[:, 0])
     group = links.among(~anchor).parts()

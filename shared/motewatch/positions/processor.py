@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.messages import limits
-from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Ints, Reason
-from motewatch.positions.nodes import Nodes, Source
-from motewatch.positions.pairs import MOST_PAIRS, NODES_FULL, PAIRS_FULL, Kind, Pairs
-from motewatch.positions.scans import Scans
+from motewatch.positions.live.nodes import Nodes, Source
+from motewatch.positions.live.pairs import MOST_PAIRS, NODES_FULL, PAIRS_FULL, Kind, Pairs
+from motewatch.positions.live.scans import Scans
 from motewatch.positions.settings import PositionSettings
+from motewatch.positions.site.anchors import Anchors
 from motewatch.stream.processor import Outputs, Processor, State
 
 KINDS = ("packets", "ranges", "scans", "anchors", "survey")
@@ -223,7 +223,7 @@ class PositionProcessor(Processor):
         rearranged, afresh = now.layout != solved.layout, now.solves % AFRESH == 0
 
         def task() -> State:
-            from motewatch.positions.rounds import fix_nodes
+            from motewatch.positions.live.rounds import fix_nodes
 
             return about | fix_nodes(*copies, self.settings, rearranged, afresh)
 

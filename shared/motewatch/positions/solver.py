@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from motewatch.methods import choose
-from motewatch.positions import custom, pathloss, ranging
 from motewatch.positions.fixes import MILLIMETRE, Fixes, Floats, Reason
-from motewatch.positions.kisomap import Isomap, Kisomap, Mds, PlsKisomap
-from motewatch.positions.network import Links, obstacles
+from motewatch.positions.manifold import custom
+from motewatch.positions.manifold.kisomap import Isomap, Kisomap, Mds, PlsKisomap
+from motewatch.positions.network import Links, unsolvable
+from motewatch.positions.ranging import fit
 from motewatch.positions.settings import PositionSettings
+from motewatch.positions.signal import pathloss
 
 PAPER = {"pls-kisomap": PlsKisomap, "kisomap": Kisomap, "isomap": Isomap, "mds": Mds}
 METHODS: dict[str, Callable[..., Any]] = {"default": lambda settings: None, **PAPER}
@@ -33,12 +35,12 @@ def solve(
     known: Floats,
     settings: PositionSettings,
     start: Floats | None = None,
-    afresh: bool = False,
+    from_scratch: bool = False,
 ) -> Fixes:
     """Place the nodes that `known`, a row of x, y, z per node, has as NaN.
 
     Ranges go first. The nodes that they fix then serve as anchors for signal strength, which
-    places the rest. `start` holds earlier places to begin from; `afresh` also tries without them.
+    places the rest. `start` holds earlier places to begin from; `from_scratch` also tries without them.
     """
     anchor = ~np.isnan(known[:, 0])
     if not anchor.any():
@@ -52,7 +54,7 @@ def solve(
     if start is not None:
         start = np.column_stack([start[:, :2] - origin[:2], np.nan_to_num(start[:, 2])])
 
-    by_range, by_signal = _locators(embedding(settings), start, afresh)
+    by_range, by_signal = _locators(embedding(settings), start, from_scratch)
     ranges = replace(ranges, value=ranges.value.clip(MILLIMETRE))
     fixes = _stage(ranges, local, by_range)
     firm = anchor | (fixes.reason == Reason.NONE) & (ranges.merged().degree >= FIRM)
@@ -68,10 +70,12 @@ def solve(
     return Fixes(place, fixes.error, fixes.reason)
 
 
-def _locators(method: Mds | None, start: Floats | None, afresh: bool) -> tuple[Locate, Locate]:
+def _locators(
+    method: Mds | None, start: Floats | None, from_scratch: bool
+) -> tuple[Locate, Locate]:
     if method is None:
         return (
-            lambda links, known: ranging.locate(links, known, start, afresh),
+            lambda links, known: fit.locate(links, known, start, from_scratch),
             lambda links, known: pathloss.locate(links, known, thorough=start is None),
         )
     return (
@@ -82,7 +86,7 @@ def _locators(method: Mds | None, start: Floats | None, afresh: bool) -> tuple[L
 
 def _stage(links: Links, known: Floats, locate: Locate) -> Fixes:
     anchor = ~np.isnan(known[:, 0])
-    reason = obstacles(links, known)
+    reason = unsolvable(links, known)
     fixes = Fixes(known.copy(), np.where(anchor, 0.0, np.nan), reason)
     if (wanted := ~anchor & (reason == Reason.NONE)).any():
         place, error = locate(links.among(reason == Reason.NONE), known)

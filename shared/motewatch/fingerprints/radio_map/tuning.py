@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from motewatch.fingerprints import places as geometry
-from motewatch.fingerprints.radio_map import BIN, NATS, Floats, RadioMap, silence
+from motewatch.fingerprints.radio_map.scoring import BIN, NATS, Floats, RadioMap, silence
 
 FADING = 3.0
 """By how many dB a signal differs between a survey and a later visit."""

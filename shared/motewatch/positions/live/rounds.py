@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.positions.fixes import Floats
+from motewatch.positions.live.pairs import Kind
+from motewatch.positions.live.tracking import SETTLING
 from motewatch.positions.network import Links
-from motewatch.positions.pairs import Kind
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.solver import FIRM, solve
-from motewatch.positions.tracking import SETTLING
 from motewatch.stream.processor import State
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.positions.fixes import RADIUS_90, Floats, Ints
+from motewatch.positions.manifold.scaling import landmark_mds
 from motewatch.positions.network import Links
-from motewatch.positions.scaling import sketch
 from motewatch.stream.compiling import jit
 
 EXPONENT, EXPONENT_SPREAD = 2.8, 0.3
@@ -60,7 +60,7 @@ def locate(signals: Links, known: Floats, thorough: bool) -> tuple[Floats, Float
     centroid, direct = _centroid(heard, known)
     start = centroid
     if not direct[free].all():
-        start = np.where(direct[:, None], centroid, sketch(lengths(heard), known))
+        start = np.where(direct[:, None], centroid, landmark_mds(lengths(heard), known))
     links, weight, bound = _evidence(signals, heard, random)
     # The anchors' convex hull, as how far they reach in each of some directions.
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)

@@ -14,22 +14,22 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import LinearOperator, eigs
 
 from motewatch.positions.fixes import Floats, Ints
+from motewatch.positions.manifold.scaling import Alignment, centred, extent, principal_axes
 from motewatch.positions.network import Links, without_short_circuits
-from motewatch.positions.scaling import Alignment, centred, extent, principal_axes
 from motewatch.positions.settings import PositionSettings
 
 BASIS = 600
 """The kernel is made of at most this many nodes. The others are placed as new nodes are."""
 COMPONENTS = 8
-"""The most that PLS takes."""
+"""The most components that PLS extracts."""
 SIGNIFICANCE = 0.05
-"""Of the F-test."""
+"""The significance level of the F-test."""
 FOLDS = 10
-"""In how many groups the anchors are left out to find the radius."""
+"""The radius is found by leaving the anchors out in this many groups."""
 NOISE_SAMPLE = 100
-"""The nodes whose links show the noise, by their excess over the shortest paths."""
-SHORTCUT = 2.0
-"""Times the upper quartile of that excess, this is about three deviations of a range."""
+"""The noise is estimated on so many nodes, from how much their links exceed the shortest paths."""
+NOISE_PER_QUARTILE = 2.0
+"""The upper quartile of that excess, times this, is about three deviations of a range."""
 
 
 class Mds:
@@ -115,7 +115,7 @@ class Isomap(Mds):
         paths = dijkstra(links.graph(), directed=False, indices=sample)
         own = links.where(np.isin(links.src, sample))
         excess = own.value - paths[np.searchsorted(sample, own.src), own.dst]
-        self._noise = SHORTCUT * float(np.quantile(excess, 0.75)) if len(own) else 0.0
+        self._noise = NOISE_PER_QUARTILE * float(np.quantile(excess, 0.75)) if len(own) else 0.0
         return super()._paths(links.valued(np.hypot(links.value, self._noise)))
 
 

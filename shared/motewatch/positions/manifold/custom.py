@@ -7,7 +7,7 @@ import numpy as np
 
 from motewatch.errors import Refusal
 from motewatch.positions.fixes import Floats
-from motewatch.positions.kisomap import Mds
+from motewatch.positions.manifold.kisomap import Mds
 from motewatch.positions.settings import PositionSettings
 
 

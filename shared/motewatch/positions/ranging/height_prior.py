@@ -5,16 +5,16 @@ import numpy as np
 from motewatch.positions.fixes import MILLIMETRE, Floats
 
 MOST_ANCHORS = 64
-"""More are thinned out, as the cost grows with their cube."""
+"""No more anchors than this are used, since the cost grows with the cube of their number."""
 FEWEST_ANCHORS = 6
 """With fewer, any heights would pass for a smooth surface."""
 WIDTHS = (0.5, 1.0, 2.0, 4.0, 8.0)
-"""Of a hill, in the anchors' RMS distances from their centre."""
+"""The widths of a hill that are tried, in the anchors' RMS distances from their centre."""
 ROUGHNESS = (1e3, 1.0, 1e-2, 1e-4, 1e-6)
-"""The variance of single mounting heights over that of the ground."""
+"""The ratios that are tried between the variance of mounting heights and that of the ground."""
 
 
-class Terrain:
+class HeightPrior:
     """A Gaussian process over the ground plan, with the likeliest of `WIDTHS` and `ROUGHNESS`.
 
     Ranges between near neighbours hardly depend on height, so on a hillside this is most of what

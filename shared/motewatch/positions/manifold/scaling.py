@@ -7,7 +7,7 @@ from motewatch.positions.fixes import Floats
 from motewatch.positions.network import Links, without_short_circuits
 
 LANDMARKS = 16
-"""The nodes from which a sketch measures its paths."""
+"""The number of nodes from which landmark MDS measures its paths."""
 FLAT = 0.35
 """Anchors whose least spread is under this share of the next lie on a surface, not in a volume."""
 
@@ -32,7 +32,7 @@ def extent(anchors: Floats) -> int:
 
 
 class Alignment:
-    """Turns, mirrors, scales and shifts a map onto the anchors (Procrustes); a regressor."""
+    """A regressor that turns, mirrors, scales and shifts a map onto the anchors (Procrustes)."""
 
     def fit(self, drawn: Floats, known: Floats) -> "Alignment":
         self._from, self._to = drawn.mean(axis=0), known.mean(axis=0)
@@ -45,7 +45,7 @@ class Alignment:
         return np.asarray((drawn - self._from) @ self._turn + self._to)
 
 
-def sketch(lengths: Links, known: Floats) -> Floats:
+def landmark_mds(lengths: Links, known: Floats) -> Floats:
     """A first map of all linked nodes, by landmark MDS (de Silva and Tenenbaum, 2004)."""
     links = without_short_circuits(lengths.merged())
     # A wild range that is some node's only link must not stretch the whole map.

@@ -8,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.messages import limits
-from motewatch.positions.anchors import Anchors
 from motewatch.positions.fixes import Fixes, Floats, Ints, Reason
+from motewatch.positions.live.pairs import HEARD
+from motewatch.positions.live.tracking import TRACK, follow
 from motewatch.positions.messages import Position
-from motewatch.positions.pairs import HEARD
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.tracking import TRACK, follow
+from motewatch.positions.site.anchors import Anchors
 from motewatch.stream.changes import Changes
 from motewatch.stream.table import Table
 

@@ -1,0 +1,1 @@
+"""The default matcher: a map of what each surveyed place hears."""

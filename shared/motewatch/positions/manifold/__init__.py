@@ -1,0 +1,1 @@
+"""Positions from shortest paths: multidimensional scaling, Isomap and PLS-KISOMAP."""

@@ -1,0 +1,1 @@
+"""Positions from measured distances: a robust least-squares fit."""

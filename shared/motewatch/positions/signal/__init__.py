@@ -1,0 +1,1 @@
+"""Positions from signal strength: a path-loss model that is learned from the network."""

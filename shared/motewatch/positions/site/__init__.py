@@ -1,0 +1,1 @@
+"""What is known of a site beforehand: its coordinates, anchors and rooms."""
