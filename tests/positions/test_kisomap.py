@@ -49,16 +49,17 @@ def test_the_shift_is_the_least_that_makes_the_kernel_positive():
     assert least_eigenvalue(0.95 * shift) < -1e-2
 
 
-def test_links_whose_ends_share_no_neighbours_are_pruned():
+@pytest.mark.parametrize("method", PAPER)
+def test_links_whose_ends_share_no_neighbours_are_pruned(method):
     mesh = with_false_links()
     kept = without_short_circuits(mesh.links.merged())
     assert 1.0 not in kept.value
     assert len(kept) > 0.97 * len(mesh.value)
     pruned, unpruned = (
-        mesh.solve(method="pls-kisomap", pruning=pruning)[0].mean()
+        mesh.solve(method=method, pruning=pruning)[0].mean()
         for pruning in ("shared-neighbours", "none")
     )
-    assert pruned < 0.4 < 1 < unpruned
+    assert pruned < (0.4 if method == "pls-kisomap" else 0.5) < 1 < unpruned
 
 
 def test_tags_that_hear_only_anchors_lose_no_links():

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from motewatch.fingerprints.matcher import AT_ONCE
-from motewatch.fingerprints.radio_map import tuning as mapping
+from motewatch.fingerprints.radio_map import tuning
 
 
 class RadioMapRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -33,7 +33,7 @@ class RadioMapRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("X has no signal strength at or below 0 dBm")
         self.n_outputs_ = where.shape[1]
         points = np.pad(where, ((0, 0), (0, 3 - self.n_outputs_)), constant_values=np.nan)
-        self.map_ = mapping.fit(rssi, points)
+        self.map_ = tuning.fit(rssi, points)
         self.surveyed_ = ~np.isnan(rssi).all(axis=0)
         return self
 

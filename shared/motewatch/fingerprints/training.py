@@ -22,9 +22,9 @@ def train(survey: State, settings: FingerprintSettings) -> State:
     rssi, points = table(survey), survey["places"]
     state = {"method": settings.method, "access_points": survey["access_points"]}
     if settings.method == "default":
-        from motewatch.fingerprints.radio_map import tuning as mapping
+        from motewatch.fingerprints.radio_map import tuning
 
-        found = mapping.fit(rssi, points)
+        found = tuning.fit(rssi, points)
         return state | {"map": {f.name: getattr(found, f.name) for f in fields(found) if f.init}}
     from motewatch.fingerprints import baselines
 

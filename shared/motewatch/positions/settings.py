@@ -17,7 +17,7 @@ class PositionSettings(Section):
     dimensions: int = Field(3, ge=2, le=3)
     """2 ignores heights. With 3, `z` is estimated if the anchors have one."""
     pruning: Literal["shared-neighbours", "f-test", "none"] = "shared-neighbours"
-    """How `pls-kisomap` finds false links. `f-test` is the paper's test."""
+    """How every method but `default` finds false links. `f-test` is the paper's test."""
     neighbours: int = Field(20, ge=3, le=1000)
     """The nearest neighbours that each node keeps in the graph of the Isomap methods."""
     interval: float = Field(1.0, ge=0, le=86_400)

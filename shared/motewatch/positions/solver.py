@@ -40,7 +40,7 @@ def solve(
     """Place the nodes that `known`, a row of x, y, z per node, has as NaN.
 
     Ranges go first. The nodes that they fix then serve as anchors for signal strength, which
-    places the rest. `start` holds earlier places to begin from; `from_scratch` also tries without them.
+    places the rest. `start` holds earlier places to begin at; `from_scratch` also tries without.
     """
     anchor = ~np.isnan(known[:, 0])
     if not anchor.any():

@@ -49,7 +49,7 @@ class Mds:
         others = np.random.default_rng(0).permutation(np.flatnonzero(np.isnan(known[:, 0])))
         self._basis = np.concatenate([self._anchors, others])[:BASIS]
         self._given = known[self._anchors]
-        self._geodesics = self._paths(self._neighbourhood(links.merged()))
+        self._geodesics = self._paths(self._graph(links.merged()))
         self._learn(self._geodesics[self._basis])
         features = self._features(self._geodesics)
         self.radius = self._cross_validate(features[self._anchors])
@@ -65,6 +65,13 @@ class Mds:
 
     def _paths(self, links: Links) -> Floats:
         return dijkstra(links.graph(), directed=False, indices=self._basis).T
+
+    def _graph(self, links: Links) -> Links:
+        """The links that paths may take. Every method prunes false ones in the same way."""
+        if self.settings.pruning == "shared-neighbours":
+            links = without_short_circuits(links)
+        links = self._neighbourhood(links)
+        return self._f_test(links) if self.settings.pruning == "f-test" else links
 
     def _neighbourhood(self, links: Links) -> Links:
         return links
@@ -100,6 +107,31 @@ class Mds:
             misses[out] = np.linalg.norm(found - self._given[out], axis=1)
         return float(np.quantile(misses, 0.9))
 
+    def _f_test(self, links: Links) -> Links:
+        """The paper finds outlying nodes and does not say which of their links to cut. We cut the
+        link that contributes most."""
+        from scipy.special import fdtri
+
+        paths = self._paths(links)
+        model = _pls(paths[self._anchors], self._given)
+        paths = paths - paths.mean(axis=0)
+        rotations = model.x_rotations_
+        deviations = np.maximum((paths @ rotations).std(axis=0), 1e-12)
+        contributions = paths**2 * ((rotations / deviations) ** 2).sum(axis=1)  # (3), (4)
+        totals, count = contributions.sum(axis=1), len(paths)
+        squares, freedom = (totals - totals.mean()) ** 2, max(count - rotations.shape[1] - 1, 1)
+        lost = squares * count / (count - 1)  # (5)
+        outlying = lost * freedom > fdtri(1, freedom, 1 - SIGNIFICANCE) * squares.sum()  # (6)
+        column = np.full(count, -1)
+        column[self._basis] = np.arange(len(self._basis))
+        first, other, link = links.adjacency
+        keep = np.ones(len(links), np.bool_)
+        for node in np.flatnonzero(outlying):
+            ends = column[other[first[node] : first[node + 1]]]
+            worst = np.argmax(np.where(ends < 0, 0, contributions[node, ends]))
+            keep[link[first[node] + worst]] = False
+        return links.thinned(keep)
+
 
 class Isomap(Mds):
     """Scaling of geodesics: paths through each node's nearest neighbours only."""
@@ -127,44 +159,13 @@ class Kisomap(Isomap):
 
 
 class PlsKisomap(Kisomap):
-    """Kisomap without short circuits, whose kernel rows are regressed on the anchors by PLS."""
-
-    def _neighbourhood(self, links: Links) -> Links:
-        if self.settings.pruning == "shared-neighbours":
-            links = without_short_circuits(links)
-        links = super()._neighbourhood(links)
-        return self._f_test(links) if self.settings.pruning == "f-test" else links
+    """Kisomap in which the anchors' places are regressed on their kernel rows by PLS."""
 
     def _features(self, distances: Floats) -> Floats:
         return self._kernel(distances)
 
     def _regression(self, features: Floats, known: Floats) -> Any:
         return _pls(features, known)
-
-    def _f_test(self, links: Links) -> Links:
-        """The paper finds outlying nodes and does not say which of their links to cut. We cut the
-        link that contributes most."""
-        from scipy.special import fdtri
-
-        paths = self._paths(links)
-        model = _pls(paths[self._anchors], self._given)
-        paths = paths - paths.mean(axis=0)
-        rotations = model.x_rotations_
-        deviations = np.maximum((paths @ rotations).std(axis=0), 1e-12)
-        contributions = paths**2 * ((rotations / deviations) ** 2).sum(axis=1)  # (3), (4)
-        totals, count = contributions.sum(axis=1), len(paths)
-        squares, freedom = (totals - totals.mean()) ** 2, max(count - rotations.shape[1] - 1, 1)
-        lost = squares * count / (count - 1)  # (5)
-        outlying = lost * freedom > fdtri(1, freedom, 1 - SIGNIFICANCE) * squares.sum()  # (6)
-        column = np.full(count, -1)
-        column[self._basis] = np.arange(len(self._basis))
-        first, other, link = links.adjacency
-        keep = np.ones(len(links), np.bool_)
-        for node in np.flatnonzero(outlying):
-            ends = column[other[first[node] : first[node + 1]]]
-            worst = np.argmax(np.where(ends < 0, 0, contributions[node, ends]))
-            keep[link[first[node] + worst]] = False
-        return links.thinned(keep)
 
 
 def mercer_shift(distances: Floats) -> float:
