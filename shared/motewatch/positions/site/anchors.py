@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from motewatch.positions.fixes import Floats
-from motewatch.positions.site.geodesy import Origin
+from motewatch.positions.geodesy import Origin
 from motewatch.stream.processor import State
 
 
