@@ -16,6 +16,7 @@ GOOD = {
     "scans": {"node": "a", "rssi": {"ap": -50}},
     "survey": {"x": 1, "y": 2, "rssi": {"ap": -50}},
     "anchors": {"node": "a", "x": 1, "y": 2},
+    "rooms": {"room": "Hall", "corners": [[0, 0], [4, 0], [4, 3]]},
     "labels": {"node": "a", "label": "normal"},
     "devices": {"node": "a", "name": "Attic"},
     "away": {"reason": "restart"},
@@ -135,3 +136,65 @@ def test_a_limit_admits_itself_and_names_itself_past_that(kind, limit, make, nam
         ((at, reason),) = result.rejected
         assert (at, len(result.rows)) == (0, 1)
         assert named in reason
+
+
+def test_a_reading_may_be_nested_or_written_as_text():
+    row = {"node": "a", "t": "21,5", "air": {"rh": "40 %"}, "on": True, "mode": "eco", "x": None}
+    result = parsed("readings", row)
+    assert result.rows.select("name", "value").rows() == [("t", 21.5), ("air.rh", 40), ("on", 1)]
+    assert result.rejected == []
+
+
+def test_a_signal_may_have_a_unit_or_a_decimal_comma():
+    result = parsed("packets", GOOD["packets"] | {"rssi": "-87 dBm", "snr": "4,5"})
+    assert result.rows.select("rssi", "snr").rows() == [(-87, 4.5)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "bad", "reason"),
+    [
+        ("readings", {"node": "b", "t": "warm"}, "row 2: none of its values is a number"),
+        ("readings", {"node": "b", "p": "1,013"}, "row 2: p is left out: the comma in '1,013'"),
+        ("readings", {"t": 1}, "row 2: node: missing"),
+        ("readings", 7, "row 2: a row must be a JSON object"),
+        ("packets", {"src": "a", "dst": "b", "time": "noon"}, "row 2: time: must be Unix seconds"),
+        ("packets", {"src": "a", "dst": "b", "seq": -1}, "seq: must not be negative"),
+        ("rooms", {"room": "Hall"}, "corners: missing"),
+    ],
+)
+def test_a_reason_is_plain_and_shows_the_row(kind, bad, reason):
+    result = parsed(kind, [GOOD[kind], bad])
+    ((_, told),) = result.rejected
+    assert told.startswith(reason) and told.endswith(json.dumps(bad, separators=",:"))
+    assert result.rows["row"].to_list() == [0]
+
+
+def test_an_ambiguous_value_costs_only_itself():
+    result = parsed("readings", {"node": "a", "t": 2, "p": "1,013"})
+    assert (result.rows["name"].to_list(), len(result.rejected)) == (["t"], 1)
+
+
+def test_rows_of_one_array_with_no_time_all_count():
+    result = parsed("readings", [GOOD["readings"]] * 1000)
+    assert result.rows["row"].to_list() == list(range(1000))
+
+
+@pytest.mark.parametrize(
+    ("signal", "snr"),
+    [
+        ({"snr": 55.5, "sf": 9}, -8.5),
+        ({"snr": 60, "rssi": -118}, -4),
+        ({"snr": 90, "sf": 9}, None),
+        ({"snr": 12, "rssi": -118, "sf": 9}, 12),
+        ({"snr": 55, "rssi": -40}, 55),
+        ({"snr": 55}, 55),
+    ],
+)
+def test_an_snr_that_lost_its_sign_gets_it_back(signal, snr):
+    assert parsed("packets", GOOD["packets"] | signal).rows["snr"][0] == snr
+
+
+@pytest.mark.parametrize("place", [(0, 0), (1e-6, 1e-6), (91, 5), (45, None)])
+def test_a_frame_with_no_gps_fix_counts_and_has_no_place(place):
+    row = GOOD["packets"] | dict(zip(("latitude", "longitude"), place, strict=True))
+    assert parsed("packets", row).rows.select("latitude", "longitude").rows() == [(None, None)]

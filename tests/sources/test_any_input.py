@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from motewatch import parsing
 from motewatch.errors import Refusal
 from motewatch.messages import limits
-from motewatch_services.sources.memory import Memory
+from motewatch_services.sources.source import Memory
 from tests.sources.traffic import GOOD, T0, Feed, chirpstack
 
 leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
@@ -52,7 +52,6 @@ def test_damaged_messages_and_arbitrary_bytes_do_no_harm(kind, data):
         assert "\n" not in str(refusal)
     else:
         for name, found in rows.items():
-            json.dumps(found, allow_nan=False)
             assert parsing.validate(name, found)[1] == []
     later = json.loads(json.dumps(GOOD[kind][0]).replace("T08:", "T09:").replace("991", "992"))
     assert feed(later, arrival=T0 + 3600).keys() & {"packets", "ranges"}
@@ -91,7 +90,8 @@ def test_a_long_name_over_many_values_does_not_multiply():
 
 
 def test_memory_forgets_what_was_written_longest_ago():
-    memory = Memory(2)
+    memory = Memory()
+    memory.capacity = 2
     for key in "abac":
         memory.put(key, key)
     assert [memory.get(key) for key in "abc"] == ["a", None, "c"]

@@ -1,7 +1,5 @@
 import pytest
 
-from motewatch.errors import Refusal
-from motewatch_services.sources.openmqttgateway import STRANGER_SECONDS, STRANGERS
 from tests.sources.traffic import T0, Feed
 
 
@@ -62,15 +60,26 @@ def test_the_topic_names_a_device_with_no_id_or_a_rotating_one():
     assert rows["ranges"][0]["src"] == uuid
 
 
-def test_passing_phones_are_capped_and_crowd_out_nobody():
+def test_passing_phones_crowd_out_no_new_tag():
     feed = Feed("openmqttgateway")
+    assert all(feed((f"home/shed/BTtoMQTT/{n:012X}", {"rssi": -80})) for n in range(1000))
 
-    def hear(number, arrival=T0, **more):
-        return feed((f"home/shed/BTtoMQTT/{number:012X}", {"rssi": -80, **more}), arrival=arrival)
 
-    assert all(hear(number) for number in range(STRANGERS))
-    with pytest.raises(Refusal, match=f"at most {STRANGERS}"):
-        hear(STRANGERS)
-    assert hear(0)
-    assert hear(STRANGERS, tempc=3)
-    assert hear(STRANGERS + 1, T0 + STRANGER_SECONDS)
+def test_a_station_gives_its_name_and_its_offline_state():
+    feed, room = Feed("espresense"), {"node": "living_room", "time": T0}
+    for level, payload, field in [
+        ("status", "offline", {"online": False}),
+        ("status", "online", {"online": True}),
+        ("name", "Living Room", {"name": "Living Room"}),
+    ]:
+        message = f"espresense/rooms/living_room/{level}", payload
+        assert feed(message, retained=True) == {"devices": [room | field]}
+
+
+def test_a_gateway_that_only_decodes_for_another_has_no_range():
+    feed, heard = Feed("openmqttgateway"), {"id": "A4:C1:38:00:00:02", "rssi": -55}
+    assert feed(("home/loft/BTtoMQTT/undecoded", heard))["ranges"][0]["dst"] == "loft"
+    decoded = "home/pi/BTtoMQTT/A4C138000002", heard | {"tempc": 4}
+    assert list(feed(decoded, arrival=T0 + 0.2)) == ["readings"]
+    assert feed((decoded[0], heard | {"rssi": -81}), arrival=T0 + 1)["ranges"][0]["dst"] == "pi"
+    assert "ranges" in feed(decoded, arrival=T0 + 60)

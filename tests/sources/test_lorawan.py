@@ -1,7 +1,8 @@
 import pytest
 
 from motewatch.errors import Refusal
-from tests.sources.traffic import PLACE, T0, Feed, antenna, chirpstack, gateway, iso, tts
+from motewatch_services.sources import registry
+from tests.sources.traffic import PLACE, T0, Feed, antenna, chirpstack, gateway, iso, raw, tts
 
 DEVICE = "00ab00000000c0de"
 
@@ -45,7 +46,14 @@ def test_the_servers_time_beats_a_gateways_clock():
 
 
 def test_attributes_are_the_decoders_finite_numbers():
-    decoded = {"a": {"b": 2}, "on": True, "v": "1.4", "no": None, "nan": float("nan"), "node": 9}
+    decoded = {
+        "a": {"b": 2},
+        "on": True,
+        "firmware": "1.4",
+        "no": None,
+        "nan": float("nan"),
+        "node": 9,
+    }
     rows = Feed("chirpstack")(chirpstack(object=decoded | {"huge": 10**400, "time": 3}))
     assert rows["readings"] == [{"node": DEVICE, "time": T0, "a.b": 2}]
 
@@ -106,7 +114,7 @@ def test_only_gateways_with_a_place_become_anchors_and_not_with_every_frame():
 def test_a_status_is_no_frame_and_its_battery_may_be_void(status, battery):
     rows = Feed("chirpstack")(chirpstack("status", **status))
     assert "packets" not in rows
-    assert [reading["battery"] for reading in rows.get("readings", [])] == battery
+    assert [reading["battery_level"] for reading in rows.get("readings", [])] == battery
 
 
 def test_a_relays_signal_is_not_the_far_devices():
@@ -137,5 +145,181 @@ def test_protobuf_is_refused_with_the_remedy():
 
 
 def test_a_refusal_names_the_field():
-    with pytest.raises(Refusal, match=r"fCnt.*-1"):
+    with pytest.raises(Refusal, match=">= 0 - at fCnt"):
         Feed("chirpstack")(chirpstack(fCnt=-1))
+
+
+def test_a_codecs_text_and_lists_are_readings_on_both_servers():
+    listed = [{"measurementId": 4102, "measurementValue": 9.5}]
+    decoded = {"soil": "-0.25", "BatV": "3,61 V", "door": "OPEN", "messages": listed}
+    expected = {"soil": -0.25, "BatV": 3.61, "messages.4102": 9.5}
+    assert Feed("chirpstack").values(chirpstack(object=decoded)) == expected
+    assert Feed("tts").values(tts(decoded_payload=decoded)) == expected
+
+
+def test_stored_samples_are_readings_at_their_own_times():
+    history = [{"timestamp": T0 - age, "t": age} for age in (600, 1200)]
+    rows = Feed("chirpstack")(chirpstack(object={"t": 1, "history": history}))["readings"]
+    assert [(T0 - row["time"], row.get("history.t")) for row in rows] == [
+        (1200, 1200),
+        (600, 600),
+        (0, None),
+    ]
+
+
+def test_what_is_left_out_of_a_reading_is_remarked_on():
+    feed = Feed("tts")
+    assert feed.values(tts(decoded_payload={"t": 2, "p": "1,013"})) == {"t": 2}
+    assert "p is left out: the comma in '1,013'" in feed.source.remarks[0]
+    assert len(feed.values(tts(1, decoded_payload={f"v{n}": n for n in range(99)}))) == 64
+    assert feed.source.remarks == ["buoy: only the first 64 values are read"]
+
+
+def test_the_normalized_payload_adds_to_the_codecs_fields_and_replaces_none():
+    normalized = [{"air": {"temperature": 6.5}, "battery": 3.1}]
+    message = tts(decoded_payload={"battery": 80}, normalized_payload=normalized)
+    assert Feed("tts").values(message) == {"air.temperature": 6.5, "battery": 80}
+
+
+def test_the_servers_per_cent_never_shares_a_name_with_a_codecs_volts():
+    feed = Feed("chirpstack")
+    assert feed.values(chirpstack("status", batteryLevel=88)) == {"battery_level": 88}
+    volts = feed.values(chirpstack(object={"battery": 3.5, "battery_level": 3.5}))
+    assert volts == {"battery": 3.5, "codec.battery_level": 3.5}
+
+
+def test_a_status_that_every_uplink_repeats_is_one_reading():
+    feed, status = Feed("tts"), {"value": 70, "f_cnt": 3}
+    said = [feed.values(tts(n, f_cnt=n, last_battery_percentage=status)) for n in (3, 4)]
+    assert said == [{"battery_level": 70}, {}]
+
+
+def test_a_mesh_relay_is_a_receiver_of_its_own_with_no_place():
+    relayed = gateway(rssi=-60, location=PLACE, metadata={"relay_id": "0000AB01"})
+    rows = Feed("chirpstack")(chirpstack(rxInfo=[gateway(rssi=-115), relayed]))
+    assert [(p["dst"], p["rssi"]) for p in rows["packets"]] == [("g1", -115), ("0000ab01", -60)]
+    assert "anchors" not in rows
+
+
+@pytest.mark.parametrize("wrong", ["2007-06-01T00:00:00Z", "1980-01-06T00:00:00Z", iso(3000)])
+def test_a_gateways_wrong_clock_gives_way_to_the_arrival(wrong):
+    for message in (
+        chirpstack("status", time=wrong, batteryLevel=5),
+        chirpstack(time=wrong, object={"t": 1}, rxInfo=[gateway(time=wrong)]),
+    ):
+        assert Feed("chirpstack")(message, arrival=T0 + 9)["readings"][0]["time"] == T0 + 9
+
+
+def test_a_backlog_keeps_its_times_but_no_event_precedes_the_servers_last():
+    feed, late = Feed("chirpstack"), T0 + 30 * 86_400
+    assert feed(chirpstack(at=900), arrival=late)["packets"][0]["time"] == T0 + 900
+    times = [
+        feed(chirpstack("status", at, batteryLevel=5), arrival=late)["readings"][0]["time"]
+        for at in (960, 0)
+    ]
+    assert times == [T0 + 960, late]
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"), [("UPLINK_CODEC", "codec failed"), ("UPLINK_F_CNT_RESET", "counter")]
+)
+def test_the_servers_errors_are_passed_on_with_the_devices_name(code, advice):
+    feed = Feed("chirpstack")
+    assert feed(chirpstack("log", code=code, description="oops")) == {}
+    (remark,) = feed.source.remarks
+    assert remark.startswith("barn: ") and advice in remark and "oops" in remark
+    feed(chirpstack("log", code="DOWNLINK_GATEWAY"))
+    assert feed.source.remarks == []
+
+
+@pytest.mark.parametrize(
+    ("payload", "online"),
+    [
+        ({"gatewayId": "g1", "state": "ONLINE"}, True),
+        ({"gatewayId": "g1", "state": "OFFLINE"}, False),
+        ({"gatewayId": "g1"}, False),
+        (b"\x10\x01\x1a\x10" + b"0" * 16, True),
+        (b"\x0a\x08" + b"\x10\x01" * 4 + b"\x10\x01", True),
+        (b"\x0a\x08" + b"\x10\x01" * 4, False),
+        (b"\x1a\x10" + b"0" * 16, False),
+    ],
+)
+def test_a_gateways_connection_state(payload, online):
+    feed, message = Feed("chirpstack"), ("eu868/gateway/g1/state/conn", payload)
+    assert bool(feed(message, retained=True)) == online
+    feed(chirpstack())
+    assert feed(message) == {"devices": [{"node": "g1", "time": T0, "online": online}]}
+
+
+def test_group_profile_and_place_are_said_when_they_change():
+    feed, node = Feed("chirpstack"), {"node": DEVICE, "time": T0}
+    info = {"devEui": DEVICE, "applicationName": "bins", "deviceProfileName": "EM400"}
+    assert feed(chirpstack(deviceInfo=info))["devices"] == [
+        node | {"group": "bins", "profile": "EM400"}
+    ]
+    assert "devices" not in feed(chirpstack(deviceInfo=info))
+    tags = {"Group": "north", "latitude": "47.1", "longitude": "8,2"}
+    assert feed(chirpstack(deviceInfo=info | {"tags": tags}))["devices"] == [
+        node | {"group": "north", "profile": "EM400"},
+        node | PLACE,
+    ]
+    by_street = Feed("chirpstack", group_tag="street")
+    rows = by_street(chirpstack(deviceInfo=info | {"tags": {"street": "Quay"}}))
+    assert rows["devices"][0]["group"] == "Quay"
+
+
+def test_the_things_stacks_application_and_registry_place():
+    ids = {"device_id": "buoy", "application_ids": {"application_id": "bay"}}
+    locations = {"user": PLACE, "frm-payload": {"latitude": 1, "longitude": 1}}
+    rows = Feed("tts")(tts(outer={"end_device_ids": ids}, locations=locations))
+    node = {"node": "buoy", "time": T0}
+    assert rows["devices"] == [node | {"group": "bay"}, node | PLACE]
+
+
+@pytest.mark.parametrize(
+    ("decoded", "where"),
+    [
+        (PLACE, PLACE),
+        ({"gps_1": PLACE}, PLACE),
+        ({"Lat": "47.1", "Lng": "8.2"}, PLACE),
+        ({"latitude": 0, "longitude": 0}, {}),
+    ],
+)
+def test_a_payloads_gps_places_the_frame_and_is_no_sensor(decoded, where):
+    rows = Feed("tts")(tts(decoded_payload=decoded | {"flat": 1}))
+    assert {k: v for k, v in rows["packets"][0].items() if k in PLACE} == where
+    assert rows["readings"] == [{"node": "buoy", "time": T0, "flat": 1}]
+
+
+def test_a_gateway_at_nearly_zero_degrees_is_no_anchor_but_one_on_the_equator_is():
+    places = {"a": {"latitude": 2e-6, "longitude": -1e-5}, "b": {"longitude": 32.5}}
+    rows = Feed("tts")(tts(rx_metadata=[antenna(n, location=at) for n, at in places.items()]))
+    assert rows["anchors"] == [{"node": "b", "latitude": 0, "longitude": 32.5}]
+
+
+@pytest.mark.parametrize(("sf", "seconds"), [(7, 0.061696), (12, 1.482752)])
+def test_the_airtime_of_ten_bytes(sf, seconds):
+    sent = {"modulation": {"lora": {"spreadingFactor": sf, "bandwidth": 125_000}}}
+    rows = Feed("chirpstack")(chirpstack(data="AAAAAAAAAAAAAA==", txInfo=sent))
+    assert rows["packets"][0]["airtime"] == seconds
+    assert Feed("tts")(tts(consumed_airtime=f"{seconds}s"))["packets"][0]["airtime"] == seconds
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("chirpstack", chirpstack(fCnt=3, object={"t": 1})),
+        ("chirpstack", chirpstack("join", devAddr="bb")),
+        ("chirpstack", chirpstack("status", batteryLevel=50)),
+        ("chirpstack", chirpstack("log", code="UPLINK_CODEC")),
+        ("tts", tts(f_cnt=3, decoded_payload={"t": 1})),
+        ("tts", tts(event="join", outer={"join_accept": {}})),
+        ("tts", (tts()[0], {"result": tts(f_cnt=3)[1]})),
+    ],
+)
+def test_a_saved_event_needs_no_topic_and_keeps_its_time(kind, message):
+    topic, event = message
+    assert registry.kind_of_event(event) == kind
+    saved, live = Feed(kind).source, Feed(kind).source
+    assert saved.translate_event(raw(event), 1.0) == live.translate(topic, raw(event), False, T0)
+    assert saved.remarks == live.remarks

@@ -31,7 +31,16 @@ class Feed:
         self.source = registry.create(kind, AdapterSettings(**{"json": MAPPING, **settings}))
 
     def __call__(self, message, retained=False, arrival=T0):
-        return self.source.translate(message[0], raw(message[1]), retained, arrival)
+        found = self.source.translate(message[0], raw(message[1]), retained, arrival)
+        return {
+            kind: [{name: v for name, v in row.items() if v is not None} for row in rows]
+            for kind, rows in found.items()
+        }
+
+    def values(self, message, **more):
+        """The attributes of the message's latest reading."""
+        reading = self(message, **more).get("readings", [{}])[-1]
+        return {name: value for name, value in reading.items() if name not in ("node", "time")}
 
 
 def chirpstack(event="up", at=0, **fields):

@@ -26,21 +26,25 @@ class JsonSourceSettings(Section):
     """A topic filter, in which `{name}` is a `+` whose level the tables can use."""
     each: str | None = None
     """The path of a list with an item per receiver. Packets and ranges look in the item first."""
-    packets: dict[
-        Literal["src", "dst", "seq", "time", "rssi", "snr", "lqi", "sf", "session"], str
-    ] = Field({})
-    """Needs `src` and `dst`."""
-    ranges: dict[Literal["src", "dst", "time", "range", "rssi"], str] = Field({})
-    """Needs `src` and `dst`."""
+    packets: dict[str, str] = Field({})
+    """Where each field of a packet is. It needs `src` and `dst`."""
+    ranges: dict[str, str] = Field({})
+    """Where each field of a range is. It needs `src` and `dst`."""
     readings: dict[str, str] = Field({})
     """Needs `node`. Other keys but `time` are attributes; `"*"` takes every number under a path."""
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:
+        # This loads Polars, which most readers of the settings never need.
+        from motewatch.messages.inputs import INPUTS
+
         if not self.tables:
             raise ValueError("needs a table of packets, ranges or readings")
         for kind, table in self.tables.items():
-            for name in ("node",) if kind == "readings" else ("src", "dst"):
+            spec = INPUTS[kind]
+            if not spec.long and (unknown := sorted(table.keys() - spec.fields)):
+                raise ValueError(f"{kind} has no field {unknown[0]}: use {', '.join(spec.fields)}")
+            for name in spec.required:
                 if name not in table:
                     raise ValueError(f"{kind} needs {name}")
             for path in table.values():
@@ -61,5 +65,7 @@ class AdapterSettings(Section):
 
     base: dict[Kind, Annotated[str, Field(pattern=r"^[^+#\x00]*[^+#/\x00]$")]] = Field({})
     """By source, what its topics start with, if not the network's default."""
+    group_tag: str = "group"
+    """The tag of a LoRaWAN device that names its group. Without it, its application does."""
     mapping: JsonSourceSettings | None = Field(None, alias="json")
     """The format of the source `json`."""

@@ -1,28 +1,21 @@
-"""Reading other people's JSON: the types of its fields, and the numbers in it."""
+"""The types of fields in other people's JSON."""
 
-import math
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
-from pydantic_core import from_json
 
 from motewatch.errors import Refusal
 from motewatch.messages import limits
-from motewatch.messages.moments import Time
-from motewatch.messages.rules import MILLISECONDS_FROM
+from motewatch.messages.moments import Time, seconds
+from motewatch.parsing import load
 
-
-def _in_seconds(time: float | None) -> float | None:
-    return time / 1000 if time and time >= MILLISECONDS_FROM else time
-
+decode = load
 
 Id = Annotated[str, Field(min_length=1, max_length=limits.ID_CHARACTERS)]
-Name = Annotated[str, AfterValidator(lambda name: name[: limits.ID_CHARACTERS])]
 Counter = Annotated[int, Field(ge=0, lt=2**32)]
 Moment = Annotated[
-    float | None, GetPydanticSchema(lambda _, schema: schema(Time)), AfterValidator(_in_seconds)
+    float | None, GetPydanticSchema(lambda _, schema: schema(Time)), AfterValidator(seconds)
 ]
 """ISO 8601, Unix seconds or milliseconds, as seconds."""
 
@@ -33,13 +26,15 @@ class Format(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
 
-def decode(payload: bytes, limit: int = limits.PAYLOAD_BYTES, hint: str = "") -> Any:
-    if len(payload) > limit:
-        raise Refusal(f"a payload is at most {limit >> 20} MiB (got {len(payload):,} bytes)")
-    try:
-        return from_json(payload)
-    except ValueError as error:
-        raise Refusal(f"not JSON: {hint or error}") from None
+def is_online(payload: bytes) -> bool:
+    """Reads `online` or `offline`, as a bare word or in JSON."""
+    word = payload.strip()
+    match word if word.startswith(b"o") else load(payload):
+        case b"online" | "online" | {"state": "online"}:
+            return True
+        case b"offline" | "offline" | {"state": "offline"}:
+            return False
+    raise Refusal("availability is online or offline")
 
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -55,19 +50,3 @@ def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         elif len(prefix) + len(name) < limits.ID_CHARACTERS:
             flat |= flatten(value, f"{prefix}{name}.")
     return flat
-
-
-def number(value: object, *, spelled: bool = False) -> float | None:
-    """A finite number, and never a boolean. With `spelled`, also one in a string."""
-    if type(value) in (int, float) or (spelled and isinstance(value, str)):
-        with suppress(ValueError, OverflowError):
-            if math.isfinite(result := float(value)):  # type: ignore[arg-type]
-                return result
-    return None
-
-
-def numbers(content: object, *, spelled: bool = False) -> dict[str, float]:
-    """The attributes in a decoder's output."""
-    flat = flatten(content) if isinstance(content, dict) else {}
-    found = ((name, number(value, spelled=spelled)) for name, value in flat.items())
-    return {name: value for name, value in found if value is not None}

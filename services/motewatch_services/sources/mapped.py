@@ -1,15 +1,14 @@
 """The source `json`: any format, by the topic pattern and field paths in the settings."""
 
+from collections.abc import Container
 from typing import Any
 
 from motewatch.errors import Refusal
-from motewatch.messages import limits
-from motewatch.parsing import validate
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.values import Measurements
+from motewatch.parsing import check_count, load, validate
 from motewatch_services.settings.adapters import PLACEHOLDER, JsonSourceSettings
-from motewatch_services.sources.fields import decode, number, numbers
 from motewatch_services.sources.source import Row, Rows, Source
-
-_TEXTS = ("src", "dst", "node", "session", "time", "seq")
 
 
 class Mapped(Source):
@@ -26,25 +25,20 @@ class Mapped(Source):
         if not payload:
             return {}
         levels = dict(zip(self._levels, topic.split("/"), strict=False))
-        content = decode(payload)
+        content = load(payload)
         messages = content if isinstance(content, list) else [content]
         rows: Rows = {}
-        reasons = []
         for kind, table in self._tables.items():
             scopes = [scope for message in messages for scope in self._scopes(kind, message)]
-            if len(scopes) > limits.PAYLOAD_ROWS:
-                raise Refusal(
-                    f"a payload is at most {limits.PAYLOAD_ROWS:,} rows (got {len(scopes):,})"
-                )
-            mapped = (self._row(table, levels, scope) for scope in scopes)
+            check_count(scopes)
+            mapped = (self._row(kind, table, levels, scope) for scope in scopes)
             measured = [row for row in mapped if row.keys() - {"src", "dst", "node", "time"}]
             rows[kind], refused = validate(kind, measured)
-            reasons += refused
-            # Readings of a node at one time would pass for duplicates.
-            for at, row in enumerate(rows[kind]):
-                if number(row.get("time")) is None:
-                    row["time"] = arrival + at * 1e-6
+            self.remarks += refused
+            for row in rows[kind]:
+                row.setdefault("time", arrival)
         if messages and not any(rows.values()):
+            reasons, self.remarks = self.remarks, []
             raise Refusal(
                 reasons[0] if reasons else "no measurement at the paths in [adapters.json]"
             )
@@ -57,7 +51,9 @@ class Mapped(Source):
         items = _at(message, self._each)
         return [(item, message) for item in items] if isinstance(items, list) else []
 
-    def _row(self, table: dict[str, str], levels: dict[str, str], scope: tuple[object, ...]) -> Row:
+    def _row(
+        self, kind: str, table: dict[str, str], levels: dict[str, str], scope: tuple[object, ...]
+    ) -> Row:
         row: Row = {}
         for name, path in table.items():
             if path.startswith("="):
@@ -67,15 +63,20 @@ class Mapped(Source):
             else:
                 value = next((v for part in scope if (v := _at(part, path)) is not None), None)
             if name == "*":
-                rest = {
-                    key: found
-                    for key, found in numbers(value).items()
-                    if f"{path}.{key}".lstrip(".") not in self._paths and key not in _TEXTS
-                }
-                row = rest | row
-            elif (value := value if name in _TEXTS else number(value, spelled=True)) is not None:
+                row = self._unmapped(path, value, INPUTS[kind].fields) | row
+            elif value is not None:
                 row[name] = value
         return row
+
+    def _unmapped(self, path: str, content: object, fields: Container[str]) -> Row:
+        """The numbers under `path` that no table uses as something else."""
+        found = Measurements(content)
+        self.remarks += found.problems
+        return {
+            name: value
+            for name, value in found.values.items()
+            if f"{path}.{name}".lstrip(".") not in self._paths and name not in fields
+        }
 
 
 def _at(content: Any, path: str) -> object:

@@ -1,14 +1,15 @@
 """The adapters, by the name that `--source` takes."""
 
-from typing import cast, get_args
+from collections.abc import Mapping
+from typing import Any, cast, get_args
 
 from motewatch.errors import Refusal
 from motewatch_services.settings.adapters import AdapterSettings, Kind
+from motewatch_services.sources.bluetooth.espresense import ESPresense
+from motewatch_services.sources.bluetooth.openmqttgateway import OpenMQTTGateway
 from motewatch_services.sources.chirpstack import ChirpStack
-from motewatch_services.sources.espresense import ESPresense
 from motewatch_services.sources.mapped import Mapped
-from motewatch_services.sources.meshtastic import Meshtastic
-from motewatch_services.sources.openmqttgateway import OpenMQTTGateway
+from motewatch_services.sources.meshtastic.adapter import Meshtastic
 from motewatch_services.sources.source import Source
 from motewatch_services.sources.tts import ThingsStack
 from motewatch_services.sources.zigbee2mqtt import Zigbee2MQTT
@@ -26,12 +27,20 @@ _NETWORKS: dict[str, type[Source]] = {
 def create(kind: str, settings: AdapterSettings) -> Source:
     """A new adapter, which has seen nothing yet."""
     if kind in _NETWORKS:
-        return _NETWORKS[kind](settings.base.get(cast(Kind, kind)))
+        return _NETWORKS[kind](settings.base.get(cast(Kind, kind)), settings)
     if kind != "json":
         raise Refusal(f"unknown source {kind!r}: use {', '.join(get_args(Kind))}")
     if settings.mapping is None:
         raise Refusal("the source json needs an [adapters.json] table in the settings (--config)")
     return Mapped(settings.mapping)
+
+
+def kind_of_event(event: Mapping[str, Any]) -> str | None:
+    """The source that can read an event that was saved without its topic."""
+    if "deviceInfo" in event:
+        return "chirpstack"
+    wrapped = event.get("result")
+    return "tts" if "end_device_ids" in (wrapped if isinstance(wrapped, dict) else event) else None
 
 
 def every(settings: AdapterSettings) -> dict[str, Source]:

@@ -1,21 +1,43 @@
 """What every adapter is: one network's messages in, native rows out."""
 
+import re
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any, ClassVar, Generic, TypeVar
 
-from paho.mqtt.matcher import MQTTMatcher
 from pydantic import ValidationError
 
 from motewatch.errors import Refusal, explain
-from motewatch_services.sources.memory import Memory
+from motewatch.messages import limits
+from motewatch.messages.moments import EARLIEST_REAL_TIME, MILLISECONDS_FROM
+from motewatch.messages.values import Measurements
+from motewatch_services.settings.adapters import AdapterSettings
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]
 """Rows as they go on the wire (`motewatch.messages.inputs`), by kind of input."""
+Value = TypeVar("Value")
 
-# Names and places are said again now and then, for a worker that has lost its store.
-REPEAT_SECONDS = 3600.0
+REPEAT_SECONDS = 86_400.0
+"""Names and places are said when they change, and this often for a worker that lost its store."""
+CLOCK_SLACK = 60.0
+"""Seconds by which two clocks that are both set may differ."""
+LONGEST_TOPIC = 1000
+"""Characters. Adapters remember parts of topics, so this bounds their memory."""
 _MEASUREMENTS = ("packets", "readings", "ranges")
+
+
+class Memory(OrderedDict[Hashable, Value], Generic[Value]):
+    """What an adapter remembers by node. When full, it forgets what was put longest ago."""
+
+    capacity = limits.LINKS
+
+    def put(self, key: Hashable, value: Value) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > self.capacity:
+            self.popitem(last=False)
 
 
 class Source(ABC):
@@ -24,77 +46,121 @@ class Source(ABC):
     default_base: ClassVar[str]
     patterns: tuple[str, ...]
     """Its topic filters, below the base."""
+    optional_filters: tuple[str, ...] = ()
+    """Whole topic filters for what it can do without, if the broker does not allow them."""
 
-    def __init__(self, base: str | None = None) -> None:
+    def __init__(self, base: str | None = None, settings: AdapterSettings | None = None) -> None:
         base = base or self.default_base
         self._prefix = base and f"{base}/"
+        self._settings = settings or AdapterSettings()
         self.filters = tuple(self._prefix + pattern for pattern in self.patterns)
         """What to subscribe to."""
-        self._matcher: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
-        for name in self.filters:
-            self._matcher[name] = True
-        self._said: Memory[tuple[int, float]] = Memory()
+        self.remarks: list[str] = []
+        """What the last message lacked, where the user can mend that. Its rows are still good."""
+        self._topics = re.compile("|".join(map(_regex, self.filters + self.optional_filters)), re.S)
+        self._said: Memory[tuple[object, float]] = Memory()
+        self._arrival_is_guessed = False
 
     def matches(self, topic: str) -> bool:
-        return topic.startswith(self._prefix) and any(self._matcher.iter_match(topic))
+        return self._topics.fullmatch(topic) is not None
 
-    def translate(self, topic: str, payload: bytes, retained: bool, arrival: float) -> Rows:
+    def translate(
+        self, topic: str, payload: bytes, retained: bool, arrival: float, guessed: bool = False
+    ) -> Rows:
         """The rows in one message; no kind is empty. A `Refusal` if it cannot be read.
 
-        Rows carry the network's own time if it gives one, and otherwise `arrival`. Their values
+        Rows carry the network's own time if that is believable, and otherwise `arrival`, which is
+        `guessed` if a file did not record it. They have the right types, or None, but their values
         have yet to pass `messages.rules`. Topics that are none of its business give nothing.
         """
+        self.remarks, self._arrival_is_guessed = [], guessed
         if not self.matches(topic):
             return {}
+        if len(topic) > LONGEST_TOPIC:
+            raise Refusal(f"a topic has at most {LONGEST_TOPIC:,} characters")
         try:
             found = self._read(topic.removeprefix(self._prefix), payload, arrival)
         except ValidationError as error:
             raise Refusal(explain(error)) from None
-        if retained:  # old news, which the broker repeats to each new subscriber
+        if retained:  # The broker repeats it to each new subscriber, so it did not happen now.
+            self.remarks = []
             found = {
                 kind: [row for row in rows if not row.get("joined")]
                 for kind, rows in found.items()
                 if kind not in _MEASUREMENTS
             }
-        return {
-            kind: [{name: v for name, v in row.items() if v is not None} for row in rows]
-            for kind, rows in found.items()
-            if rows
-        }
+        return {kind: rows for kind, rows in found.items() if rows}
+
+    def translate_event(self, payload: bytes, arrival: float) -> Rows:
+        """The rows in an event that was saved without its topic. `arrival` is a guess."""
+        raise Refusal("only ChirpStack's and The Things Stack's events can be read with no topic")
 
     @abstractmethod
     def _read(self, topic: str, payload: bytes, arrival: float) -> Rows:
         """`topic` is what follows the base."""
 
+    def _device_time(self, claimed: float | None, arrival: float, earliest: float) -> float:
+        """The time by a device's or gateway's clock, if between `earliest` and the arrival."""
+        if self._arrival_is_guessed:
+            return server_time(claimed, arrival)
+        believable = claimed and earliest - CLOCK_SLACK <= claimed <= arrival + CLOCK_SLACK
+        return claimed if claimed and believable else arrival
+
     def _is_news(
-        self, subject: tuple[str, ...], fact: object, time: float, within: float = REPEAT_SECONDS
+        self, subject: Hashable, fact: object, time: float, within: float = REPEAT_SECONDS
     ) -> bool:
         """Whether `fact` differs from the last said on `subject`, or that was a while ago."""
         said = self._said.get(subject)
-        if said and said[0] == hash(repr(fact)) and abs(time - said[1]) < within:
+        if said and said[0] == fact and -within < time - said[1] < within:
             return False
-        self._said.put(subject, (hash(repr(fact)), time))
+        self._said.put(subject, (fact, time))
         return True
 
-    def _named(self, node: str, name: str | None, time: float) -> list[Row]:
-        if not name or name == node or not self._is_news(("name", node), name, time):
+    def _described(self, node: str, time: float, **labels: str | None) -> list[Row]:
+        """A row of `devices` with the node's name, group or profile, if they are news."""
+        given = {key: text[: limits.ID_CHARACTERS] for key, text in labels.items() if text}
+        if given.get("name") == node:
+            del given["name"]
+        if not given or not self._is_news(("labels", node), given, time):
             return []
-        return [{"node": node, "time": time, "name": name}]
+        return [{"node": node, "time": time, **given}]
 
-    def _placed(
-        self, node: str, latitude: float | None, longitude: float | None, time: float
-    ) -> list[Row]:
-        """An anchor, unless its place is unset, which these networks write as 0°, 0°."""
-        if not latitude and not longitude:
-            return []
-        latitude, longitude = latitude or 0.0, longitude or 0.0
+    def _placed(self, node: str, place: Row, time: float) -> list[Row]:
+        """A row of `anchors` or `devices` with the node's place, if it has one and that is news."""
         # A fixed receiver's GPS wanders by a few metres, and four decimals are about ten.
-        if not self._is_news(("place", node), (round(latitude, 4), round(longitude, 4)), time):
+        rounded = [round(degrees, 4) for degrees in place.values()]
+        if not place or not self._is_news(("place", node), rounded, time):
             return []
-        return [{"node": node, "latitude": latitude, "longitude": longitude}]
+        return [{"node": node, **place}]
+
+    def _readings(self, node: str, time: float, found: Measurements) -> list[Row]:
+        """A reading of what was measured now, after one for each earlier time."""
+        for problem in found.problems:
+            self.remarks.append(f"{node}: {problem}")
+        rows = []
+        for when, values in (*sorted(found.earlier.items()), (time, found.values)):
+            if len(values) > limits.ATTRIBUTES:
+                self.remarks.append(f"{node}: only the first {limits.ATTRIBUTES} values are read")
+                values = dict(list(values.items())[: limits.ATTRIBUTES])
+            # These two keys replace any attributes of the same names.
+            if len(row := {**values, "node": node, "time": when}) > 2:
+                rows.append(row)
+        return rows
 
 
-def reading(node: str, time: float, attributes: dict[str, float]) -> list[Row]:
-    """A reading, if there is anything in it."""
-    attributes = {name: v for name, v in attributes.items() if name not in ("node", "time")}
-    return [{"node": node, "time": time, **attributes}] if attributes else []
+def server_time(claimed: float | None, arrival: float) -> float:
+    """A server's time is believed unless its clock was never set: its messages may have waited."""
+    return claimed if claimed and EARLIEST_REAL_TIME < claimed < MILLISECONDS_FROM else arrival
+
+
+def place(latitude: float | None, longitude: float | None) -> Row:
+    """The fields for a place, or none if it is impossible or unset (at nearly 0°, 0°)."""
+    north, east = latitude or 0.0, longitude or 0.0
+    if abs(north) <= 90 and abs(east) <= 180 and max(abs(north), abs(east)) > limits.UNSET_DEGREES:
+        return {"latitude": north, "longitude": east}
+    return {}
+
+
+def _regex(topic_filter: str) -> str:
+    wildcards = {"+": "[^/]*", "#": ".*"}
+    return "/".join(wildcards.get(level, re.escape(level)) for level in topic_filter.split("/"))

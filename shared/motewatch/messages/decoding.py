@@ -27,13 +27,14 @@ _SPELLINGS: dict[Any, Any] = {
 
 def decode(kind: str, payloads: Sequence[bytes]) -> tuple[pl.DataFrame, list[int]] | None:
     """The columns, and each payload's count of rows; None if anything is out of the ordinary."""
-    if INPUTS[kind].long or max(map(len, payloads), default=0) > limits.PAYLOAD_BYTES:
+    flat = not INPUTS[kind].long and all(t in _SPELLINGS for t in INPUTS[kind].columns.values())
+    if not flat or max(map(len, payloads), default=0) > limits.PAYLOAD_BYTES:
         return None
     names, read = INPUTS[kind].columns, _decoder(kind).decode
     cells: list[Any] = []
     counts = []
     try:
-        # A payload at a time, so that its rows are freed while they are in the processor's cache.
+        # A payload at a time, so that its rows are freed while they are in the CPU's cache.
         for content in map(read, payloads):
             rows = content if isinstance(content, list) else (content,)
             counts.append(len(rows))
@@ -47,12 +48,18 @@ def decode(kind: str, payloads: Sequence[bytes]) -> tuple[pl.DataFrame, list[int
     return pl.DataFrame(columns), counts
 
 
+def to_series(name: str, values: list[Any], dtype: Any, length: int) -> pl.Series:
+    """`values` as a column. No values stand for `length` nulls, which are quick to make."""
+    if values:
+        return pl.Series(name, values, dtype)
+    return pl.Series(name, [None], dtype).new_from_index(0, length)
+
+
 def _column(kind: str, name: str, values: list[Any]) -> pl.Series:
     dtype = INPUTS[kind].columns[name]
-    if values[:1] == [None] and values.count(None) == len(values):
-        return pl.Series(name, [None], dtype).new_from_index(0, len(values))
+    unused = values[:1] == [None] and values.count(None) == len(values)
     try:
-        return pl.Series(name, values, dtype)
+        return to_series(name, [] if unused else values, dtype, len(values))
     except (TypeError, OverflowError):
         return pl.Series(name, _validator(kind, name).validate_python(values), dtype)
 
@@ -62,7 +69,7 @@ def _decoder(kind: str) -> msgspec.json.Decoder[Any]:
     spec = INPUTS[kind]
     fields: list[Any] = [
         (name, _SPELLINGS[dtype])
-        if name in spec.row.__required_keys__
+        if name in spec.required
         else (name, _SPELLINGS[dtype] | None, None)
         for name, dtype in spec.columns.items()
     ]

@@ -5,18 +5,32 @@ that hold named values (readings, scans, survey) are long: one line per `name` a
 the lines of a row together; a row with no values is one line with both null.
 """
 
+from contextlib import suppress
 from typing import Annotated, Any, NotRequired, get_args, get_origin
 
 import polars as pl
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, with_config
 from typing_extensions import NoExtraItems, TypedDict
 
+from motewatch.messages import limits
 from motewatch.messages.moments import Time
+from motewatch.messages.values import number_in
 
-_Unreadable = Annotated[Any, AfterValidator(lambda _: None)]
-Measure = Annotated[float | _Unreadable, Field(union_mode="left_to_right")]
+
+def _number_if_any(value: object) -> float | None:
+    with suppress(ValueError):
+        return number_in(value) if isinstance(value, str) else None
+    return None
+
+
+Measure = Annotated[
+    float | Annotated[Any, AfterValidator(_number_if_any)], Field(union_mode="left_to_right")
+]
 """A measured number. Anything else in its place is a missing value, and the row still counts."""
 Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+Attribute = Annotated[float, Field(strict=True, ge=-limits.LARGEST_VALUE, le=limits.LARGEST_VALUE)]
+"""A plain number. `motewatch.parsing` brings text, objects and lists into this form."""
+Corner = Annotated[list[FiniteFloat], Field(min_length=2, max_length=2)]
 
 _wire = with_config(ConfigDict(coerce_numbers_to_str=True, use_attribute_docstrings=True))
 
@@ -51,8 +65,8 @@ class Packet(TypedDict):
 
 
 @_wire
-class Reading(TypedDict, extra_items=Measure):  # type: ignore[call-arg]
-    """What a node measured: every other field is a numeric attribute."""
+class Reading(TypedDict, extra_items=Attribute | None):  # type: ignore[call-arg]
+    """What a node measured: every other field is an attribute, and may be nested."""
 
     node: str
     time: NotRequired[Time]
@@ -68,6 +82,11 @@ class Range(TypedDict):
     range: NotRequired[Measure]
     """Metres."""
     rssi: NotRequired[Measure]
+    snr: NotRequired[Measure]
+    sf: NotRequired[Measure]
+    latitude: NotRequired[Measure]
+    """Where the sender's own GPS put it, in degrees."""
+    longitude: NotRequired[Measure]
 
 
 @_wire
@@ -88,7 +107,24 @@ class SurveyPoint(TypedDict):
     latitude: NotRequired[float | None]
     longitude: NotRequired[float | None]
     floor: NotRequired[float | None]
-    rssi: dict[str, Measure]
+    rssi: NotRequired[dict[str, Measure]]
+    remove: NotRequired[bool | None]
+    """True to delete every scan that was taken at this place."""
+    once: NotRequired[bool | None]
+    """True to skip the scan if the survey has had the very same, as when a file is sent again."""
+
+
+@_wire
+class Room(TypedDict):
+    """A named area of the site."""
+
+    room: str
+    corners: NotRequired[
+        Annotated[list[Corner], Field(min_length=3, max_length=limits.ROOM_CORNERS)] | None
+    ]
+    """Each is `[x, y]`, in the site's metres."""
+    floor: NotRequired[float | None]
+    remove: NotRequired[bool | None]
 
 
 @_wire
@@ -107,7 +143,7 @@ class Anchor(TypedDict):
 
 @_wire
 class Label(TypedDict):
-    """A node's reading marked `normal` or `faulty`, or a group's state over a time span."""
+    """A reading marked `normal`, `faulty` or `new-normal`, or a group's state over a span."""
 
     label: str
     node: NotRequired[str | None]
@@ -132,7 +168,7 @@ class Device(TypedDict):
     profile: NotRequired[str | None]
     """Its make or model, such as its LoRaWAN device profile."""
     latitude: NotRequired[Measure]
-    """Where it is known to be, in degrees."""
+    """Where it is known to be, in degrees. 0, 0 says that this is no longer known."""
     longitude: NotRequired[Measure]
     joined: NotRequired[bool | None]
     """True when it has just joined, which restarts its counter."""
@@ -149,9 +185,11 @@ class Away(TypedDict):
 
     time: NotRequired[Time]
     reason: NotRequired[str | None]
+    exact: NotRequired[bool | None]
+    """True if whatever is missing lies exactly at this point in the stream."""
 
 
-_DTYPES: dict[Any, type[pl.DataType]] = {
+_DTYPES: dict[Any, Any] = {
     str: pl.String,
     float: pl.Float64,
     int: pl.Int64,
@@ -184,9 +222,12 @@ class Input:
         self.schema = pl.Schema({"row": pl.Int64, **self.columns})
 
 
-def _dtype(hint: Any) -> type[pl.DataType]:
-    """A union has the column type of its first member."""
-    return _DTYPES[hint] if isinstance(hint, type) else _dtype(get_args(hint)[0])
+def _dtype(hint: Any) -> Any:
+    """The column type for a field. A union has that of its first member."""
+    if isinstance(hint, type):
+        return _DTYPES[hint]
+    inner = _dtype(get_args(hint)[0])
+    return pl.List(inner) if get_origin(hint) is list else inner
 
 
 INPUTS = {
@@ -196,6 +237,7 @@ INPUTS = {
     "scans": Input(Scan),
     "survey": Input(SurveyPoint),
     "anchors": Input(Anchor),
+    "rooms": Input(Room),
     "labels": Input(Label),
     "devices": Input(Device),
     "away": Input(Away),

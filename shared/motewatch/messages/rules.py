@@ -7,23 +7,36 @@ import polars as pl
 
 from motewatch.messages import limits
 from motewatch.messages.inputs import INPUTS
+from motewatch.messages.limits import LARGEST_VALUE as LARGEST_VALUE
+from motewatch.messages.moments import MILLISECONDS_FROM as MILLISECONDS_FROM
 
-# Radios write "unknown" as 127 or as 252 to 255. Raw RSSI registers read up to about 100.
-POSSIBLE = {"rssi": (-200, 126), "snr": (-64, 126), "lqi": (0, 255), "sf": (5, 12)}
-# A survey writes "not heard" as +100, and no access point is heard above 0 dBm.
-HEARD = (-200, 0)
-# Squares of larger values would overflow the models' single-precision sums.
-LARGEST_VALUE = 1e18
-# Far more than the way round the Earth, in metres.
 FARTHEST = 1e9
-# As seconds this is the year 5138, and as milliseconds 1973.
-MILLISECONDS_FROM = 1e11
+"""Metres: far more than the way round the Earth."""
+# Radios write "unknown" as 127 or as 252 to 255. Raw RSSI registers read up to about 100.
+POSSIBLE = {
+    "rssi": (-200, 126),
+    "snr": (-64, 126),
+    "lqi": (0, 255),
+    "sf": (5, 12),
+    "range": (0, FARTHEST),
+    "airtime": (0, 60),
+}
+"""A measurement outside its bounds becomes null."""
+HEARD = (-200, 0)
+"""No access point is heard above 0 dBm. Surveys write "not heard" as +100."""
+
+# LoRa radios report SNR as a signed byte of quarter decibels, so from -32 to 32 dB. Firmware that
+# reads the byte as unsigned reports a negative SNR 64 dB too high.
+_HIGHEST_LORA_SNR, _SNR_WRAP = 32, 64
+_LOWEST_NOISE = -140
+"""dBm: the thermal noise in a channel of a few kilohertz. No radio measures less."""
 
 REQUIRED = {kind: spec.required for kind, spec in INPUTS.items()}
 
 _Column = TypeVar("_Column", pl.Expr, pl.Series)
 Fault = tuple[pl.Expr, pl.Expr]
 """A test that a bad row meets, and the reason to give."""
+_NOTHING_REJECTED = pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String})
 
 
 def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -31,13 +44,13 @@ def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
     Columns that `rows` lacks are added as nulls.
     """
-    absent = INPUTS[kind].columns.keys() - rows.columns
-    if absent:
-        rows = rows.with_columns(pl.lit(None, INPUTS[kind].columns[n]).alias(n) for n in absent)
-        rows = rows.select(*INPUTS[kind].schema, pl.exclude(INPUTS[kind].schema.names()))
-    given = (name for name in INPUTS[kind].columns if rows[name].null_count() < len(rows))
-    cleaned, faults = _rules(kind, tuple(given))
-    rows = rows.with_columns(cleaned)
+    spec = INPUTS[kind]
+    if absent := spec.columns.keys() - rows.columns:
+        rows = rows.with_columns(pl.lit(None, spec.columns[name]).alias(name) for name in absent)
+        rows = rows.select(*spec.schema, pl.exclude(spec.schema.names()))
+    # Most senders use few of the fields, and a column of nulls needs no rule.
+    given = tuple(c.name for c in rows if c.name in spec.columns and c.null_count() < len(c))
+    rows, faults = rows.with_columns(_corrections(kind, given)), _faults(kind, given)
     faulty = rows.select(pl.any_horizontal(False, *(test for test, _ in faults))).to_series()
     if not faulty.any():
         return rows, _NOTHING_REJECTED
@@ -48,52 +61,66 @@ def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def in_seconds(counts: _Column, a_second: int) -> _Column:
-    """Polars multiplies by the reciprocal, which would make 1800000001.1000001 of 1800000001100."""
+    """Divides exactly. Unrounded, Polars makes 1800000001.1000001 of 1800000001100 ms."""
     return (counts / a_second).round(6)
 
 
-_NOTHING_REJECTED = pl.DataFrame(schema={"row": pl.Int64, "reason": pl.String})
+@cache
+def _corrections(kind: str, given: tuple[str, ...]) -> list[pl.Expr]:
+    """The new value of each `given` column that may need one."""
+    named = (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD
+    possible = POSSIBLE | {"value": named}
+    corrected = {}
+    for name in given:
+        column = pl.col(name)
+        if name in possible:
+            value = _signed_snr() if name == "snr" else column
+            corrected[name] = pl.when(value.is_between(*possible[name])).then(value)
+        elif name in ("time", "until"):
+            seconds = in_seconds(column, 1000)
+            corrected[name] = pl.when(column >= MILLISECONDS_FROM).then(seconds).otherwise(column)
+        elif name in ("latitude", "longitude") and name in INPUTS[kind].measures:
+            corrected[name] = pl.when(_is_place(kind)).then(column)
+    return [value.alias(name) for name, value in corrected.items()]
+
+
+def _signed_snr() -> pl.Expr:
+    """An SNR that LoRa cannot have, or that implies impossibly little noise, has lost its sign."""
+    snr = pl.col("snr")
+    impossible = pl.col("sf").is_between(*POSSIBLE["sf"]) | (pl.col("rssi") - snr < _LOWEST_NOISE)
+    wrapped = pl.when(snr < _SNR_WRAP).then(snr - _SNR_WRAP)
+    return pl.when((snr >= _HIGHEST_LORA_SNR) & impossible).then(wrapped).otherwise(snr)
+
+
+def _is_place(kind: str) -> pl.Expr:
+    north, east = pl.col("latitude").abs(), pl.col("longitude").abs()
+    on_earth = (north <= 90) & (east <= 180)
+    if kind == "devices":  # There, 0°, 0° takes back the place that was given before.
+        return on_earth
+    return on_earth & (pl.max_horizontal(north, east) > limits.UNSET_DEGREES)
 
 
 @cache
-def _rules(kind: str, given: tuple[str, ...]) -> tuple[list[pl.Expr], list[Fault]]:
-    """How to clean the columns that are `given` any value, and what to reject."""
-    columns = {name: INPUTS[kind].columns[name] for name in given}
-    possible = {
-        **POSSIBLE,
-        "range": (0, FARTHEST),
-        "airtime": (0, 60),
-        "value": (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD,
-    }
-    cleaned: list[pl.Expr] = [
-        pl.when(pl.col(name).is_between(*bounds)).then(pl.col(name))
-        for name, bounds in possible.items()
-        if name in columns
-    ]
-    if "latitude" in INPUTS[kind].measures and {"latitude", "longitude"} & columns.keys():
-        place = pl.col("latitude", "longitude")
-        on_earth = (pl.col("latitude").abs() <= 90) & (pl.col("longitude").abs() <= 180)
-        cleaned.append(pl.when(on_earth & pl.any_horizontal(place.abs() > 0.01)).then(place))
-    faults = [(pl.col(n).is_null(), pl.lit(f"{n}: missing")) for n in REQUIRED.get(kind, ())]
-    for name, dtype in columns.items():
+def _faults(kind: str, given: tuple[str, ...]) -> list[Fault]:
+    faults = [(pl.col(name).is_null(), pl.lit(f"{name}: missing")) for name in REQUIRED[kind]]
+    for name in given:
         column = pl.col(name)
         if name in ("time", "until"):
-            seconds = in_seconds(column, 1000)
-            cleaned.append(pl.when(column >= MILLISECONDS_FROM).then(seconds).otherwise(column))
             faults.append(_outside(name, MILLISECONDS_FROM, "not a Unix time"))
         elif name in ("x", "y", "z", "floor"):
             faults.append(_outside(name, FARTHEST, "not a coordinate"))
-        elif dtype is pl.String and name != "reason":
+        elif INPUTS[kind].columns[name] == pl.String and name != "reason":
             why = f"{name}: must have 1 to {limits.ID_CHARACTERS} characters, none of them NUL"
             fits = column.str.len_chars().is_between(1, limits.ID_CHARACTERS)
             faults.append((~fits | column.cast(pl.Binary).bin.contains(b"\0"), pl.lit(why)))
-    return cleaned, faults + _particular(kind)
+    return faults + _faults_of_kind(kind)
 
 
-def _particular(kind: str) -> list[Fault]:
+def _faults_of_kind(kind: str) -> list[Fault]:
     def lacking(*names: str) -> pl.Expr:
         return pl.all_horizontal(pl.col(names).is_null())
 
+    stays = ~pl.col("remove").fill_null(False)
     match kind:
         case "packets":
             return [(pl.col("seq") < 0, pl.format("seq: must not be negative (got {})", "seq"))]
@@ -105,18 +132,22 @@ def _particular(kind: str) -> list[Fault]:
         case "anchors" | "survey":
             metres, degrees = pl.col("x") + pl.col("y"), pl.col("latitude") + pl.col("longitude")
             unplaced = metres.is_null() & degrees.is_null()
-            if kind == "anchors":
-                unplaced &= ~pl.col("remove").fill_null(False)
+            if kind == "anchors":  # An anchor is removed by its name, and a survey point by place.
+                unplaced &= stays
             return [
                 _outside("latitude", 90, "not within ±90°"),
                 _outside("longitude", 180, "not within ±180°"),
                 (unplaced, pl.lit("needs x and y, or latitude and longitude")),
             ]
+        case "rooms":
+            return [(lacking("corners") & stays, pl.lit("corners: missing"))]
         case "labels":
-            unknown = pl.col("node").is_not_null() & ~pl.col("label").is_in(["normal", "faulty"])
+            marks = ["normal", "faulty", "new-normal"]
+            unknown = pl.col("node").is_not_null() & ~pl.col("label").is_in(marks)
+            why = "label: a reading is normal, faulty or new-normal (got {})"
             return [
                 (lacking("node", "group"), pl.lit("needs a node or a group")),
-                (unknown, pl.format("label: a reading is normal or faulty (got {})", "label")),
+                (unknown, pl.format(why, "label")),
             ]
         case _:
             return []

@@ -21,8 +21,9 @@ def payloads(kind: str, frame: pl.DataFrame, rows_per_message: int) -> Iterator[
     rows = _objects(kind, frame)
     step = min(rows_per_message, limits.PAYLOAD_ROWS)
     for start in range(0, len(rows), step):
-        # Polars joins them without a Python string for each, unless they must be parted again.
-        joined = (some := rows[start : start + step]).str.join(",").cast(pl.Binary)
+        some = rows[start : start + step]
+        # Joining in Polars is quicker. Only a payload that is too large needs its single rows.
+        joined = some.str.join(",").cast(pl.Binary)
         fits = len(joined[0]) + 2 <= limits.PAYLOAD_BYTES
         yield from arrays((joined if fits else some.cast(pl.Binary)).to_list())
 
@@ -32,15 +33,14 @@ def _objects(kind: str, frame: pl.DataFrame) -> pl.Series:
     spec = INPUTS[kind]
     if frame.is_empty():
         return pl.Series(dtype=pl.String)
-    named = ("name", "value") if spec.long else ()
     given = {column.name for column in frame if column.null_count() < frame.height}
-    fields = [name for name in spec.columns if name in given and name not in named]
+    fields = [name for name in spec.fields if name in given]
     text = pl.struct(fields).struct.json_encode() if fields else pl.lit("{}")
     if spec.long:
         lines = frame.with_columns(pairs=_PAIR).group_by("row", maintain_order=True)
         frame = lines.agg(*(pl.col(name).first() for name in fields), "pairs")
         pairs = pl.col("pairs").list.join(",")
-        tail = pairs if kind == "readings" else '"rssi":{' + pairs + "}"
+        tail = f'"{spec.values_in}":{{' + pairs + "}" if spec.values_in else pairs
         text = pl.concat_str(text.str.head(-1), tail, separator=",").str.strip_suffix(",") + "}"
     return frame.with_columns(json=text)["json"]
 

@@ -1,0 +1,1 @@
+"""Bluetooth scanners: ESPresense, OpenMQTTGateway and Theengs."""

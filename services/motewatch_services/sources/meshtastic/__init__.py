@@ -1,0 +1,1 @@
+"""Meshtastic, in its protobuf and its JSON form."""
