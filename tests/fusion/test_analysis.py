@@ -58,3 +58,19 @@ def test_the_settings_can_name_the_features():
 def test_what_cannot_work_is_refused_with_its_cause(train, method, cause):
     with pytest.raises(Refusal, match=cause):
         analyze(ASKED, train, FusionSettings(method=method))
+
+
+def test_a_long_training_table_is_thinned_and_says_so(caplog, monkeypatch):
+    monkeypatch.setattr("motewatch.fusion.analysis.SVM_ROWS", 200)
+    train = pl.concat(
+        [TRAIN] * 1000 + [TRAIN[:1].with_columns(lux=9000, label=pl.lit("c"))],
+        how="vertical_relaxed",
+    )
+    assert analyze(ASKED, train, DEFAULT)["label"].to_list() == ["b", "a"]
+    assert "195 of 6001 rows" in caplog.text
+
+
+def test_hundreds_of_states_are_refused():
+    train = pl.DataFrame({"lux": range(400), "label": range(400)})
+    with pytest.raises(Refusal, match="400 different labels"):
+        analyze(ASKED, train, DEFAULT)

@@ -192,9 +192,11 @@ def test_a_label_without_an_end_is_of_one_moment():
 def test_a_later_label_corrects_an_earlier_one():
     site = taught()
     site.send("labels", [span("sunny", 40, 80)])
-    site.send("labels", LABELS)
     site.train()
     assert site.published()["site"]["label"] == "sunny"
+    site.send("labels", LABELS)
+    site.train()
+    assert site.published()["site"]["label"] == "lit"
 
 
 def test_the_stream_goes_on_while_a_task_trains_on_its_own_copy():
@@ -221,12 +223,12 @@ def test_examples_are_bounded_and_a_rare_state_keeps_its_own():
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)
-@given(st.lists(st.integers(0, len(LESSON)), max_size=4), st.integers(0, 50))
-def test_cuts_restarts_and_redelivery_change_nothing(cuts, again):
+@given(st.lists(st.integers(0, len(LESSON)), max_size=4))
+def test_cuts_and_restarts_change_nothing(cuts):
     site = Site()
+    site.send("labels", LABELS)
     for start, stop in pairwise([0, *sorted(cuts), len(LESSON)]):
-        site.send("labels", LABELS)
-        site.send("readings", LESSON[max(0, start - again) : stop])
+        site.send("readings", LESSON[start:stop])
         site = site.restarted()
     site.train()
     whole = taught()
@@ -243,10 +245,22 @@ def test_a_restart_under_other_settings_retrains_and_regroups():
     assert site.restarted(groups={"other": ["a"]}).published()["site"]["gone"]
 
 
+def test_a_start_without_the_settings_deletes_nothing_that_was_taught():
+    options = {"groups": {"hall": list(NODES)}}
+    site = Site(**options)
+    site.send("labels", [label | {"group": "hall"} for label in LABELS])
+    site.send("readings", LESSON)
+    site.train()
+    site = site.restarted().restarted().restarted(**options, examples=64)
+    site.send("readings", room(80, 100, lux=300))
+    assert site.published()["hall"]["label"] == "lit"
+    assert len(site.processor.snapshot()["groups"][0]["examples"]["examples"]) == 80
+
+
 def test_a_long_silent_group_is_retired():
     site = Site()
     site.send("readings", room(0, 5))
-    site.processor.tick(limits.FORGET_SECONDS - 10)
+    site.processor.tick(7000)
     assert not site.published()["site"]["gone"]
     site.processor.tick(3600)
     assert site.published()["site"]["gone"]

@@ -64,11 +64,24 @@ def test_results_do_not_depend_on_batches(method, cuts):
     assert fed(processor(method=method), *batches) == whole
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_redelivery_changes_nothing(method):
-    first, rest = between(LIVELY, 0, 100), between(LIVELY, 100)
-    again = fed(processor(method=method), first, first, first[-2:], rest, LIVELY)
-    assert again == fed(processor(method=method), LIVELY)
+@pytest.mark.parametrize("distinct", [1000, 1])
+def test_every_reading_of_an_array_counts_though_they_share_a_stamp(distinct):
+    rows = [{"node": "n0", "time": time_of(0), "x": at % distinct} for at in range(1000)]
+    assert len(fed(processor(), frame(rows))[0]) == 1000
+
+
+def test_a_late_reading_reaches_the_history_and_is_not_the_latest():
+    running = processor()
+    samples, _ = fed(running, between(LIVELY, 10, 20), between(LIVELY, 0, 3))
+    assert len(samples) == 13 * 5
+    assert sensors(running, 0)["n0"]["time"] == time_of(19)
+
+
+def test_a_passer_by_is_forgotten_within_hours():
+    running = processor()
+    running.process("readings", between(LIVELY, 0, 30))
+    assert running.tick(3600) == {}
+    assert running.tick(4 * 3600)["sensors"]["gone"].sum() == 5
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -87,7 +100,7 @@ def test_a_snapshot_of_another_method_is_learned_anew():
     running, restored = processor(method="fusion-bayes"), processor()
     running.process("readings", between(LIVELY, 0, 20))
     restored.restore(running.snapshot())
-    assert ("n0", "spike", 60) in brief(fed(restored, LIVELY)[1])
+    assert ("n0", "spike", 60) in brief(fed(restored, between(LIVELY, 20))[1])
 
 
 def test_outputs_are_the_documented_messages():
@@ -186,9 +199,9 @@ def test_a_clock_that_is_put_right_is_followed(wrong):
 def test_a_silent_node_is_retired_and_its_room_used_again():
     running = processor()
     running.process("readings", between(LIVELY, 0, 100))
-    running.tick(limits.FORGET_SECONDS - 10)
+    running.tick(10 * 3600)
     running.process("readings", between(LIVELY, 100, 101).filter(node="n0"))
-    gone = running.tick(4000)["sensors"]
+    gone = running.tick(4 * 3600)["sensors"]
     assert gone.select("node", "gone").rows() == [(f"n{n}", True) for n in range(1, 5)]
     assert list(sensors(running, 0)) == ["n0"]
     newcomers = LIVELY.with_columns(node="new " + pl.col("node"), name="new " + pl.col("name"))

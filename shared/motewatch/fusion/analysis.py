@@ -1,13 +1,23 @@
 """Classifying a table of features, given a table of labelled ones."""
 
+import logging
+
 import numpy as np
 import polars as pl
 
 from motewatch.errors import Refusal
 from motewatch.fusion import classifiers
 from motewatch.fusion.dag import Floats
+from motewatch.fusion.dag_svm import thinned
 from motewatch.fusion.settings import FusionSettings
 from motewatch.messages import rules
+
+log = logging.getLogger(__name__)
+
+SVM_STATES = 64
+"""The most labels for an SVM, which trains a machine for every pair of them."""
+SVM_ROWS = 10_000
+"""An SVM learns from about this many rows at most, since its time grows with their square."""
 
 
 def analyze(features: pl.DataFrame, train: pl.DataFrame, settings: FusionSettings) -> pl.DataFrame:
@@ -25,6 +35,12 @@ def analyze(features: pl.DataFrame, train: pl.DataFrame, settings: FusionSetting
     names = train["label"].unique().sort()
     if len(names) < 2:
         raise Refusal(f"the training table needs at least two different labels (got {len(names)})")
+    is_svm = settings.method in classifiers.KNOWN
+    if is_svm and len(names) > SVM_STATES:
+        raise Refusal(
+            f"the training table has {len(names):,} different labels, and {settings.method} "
+            f"takes at most {SVM_STATES}: merge some, or name another classifier as module:Class"
+        )
     if features.is_empty():
         return names.clear().to_frame()
     wanted = settings.features or train.columns
@@ -35,6 +51,10 @@ def analyze(features: pl.DataFrame, train: pl.DataFrame, settings: FusionSetting
         raise Refusal("no column has numbers both in the input and in the training table")
     known, asked = known[:, usable], asked[:, usable]
     classes = train["label"].rank("dense").to_numpy().astype(np.intp) - 1
+    if is_svm and len(classes) > SVM_ROWS:
+        kept = thinned(classes, SVM_ROWS)
+        log.warning("learning from %d of %d rows, evenly spread", kept.sum(), len(kept))
+        known, classes = known[kept], classes[kept]
     found = pl.Series(classifiers.fit(settings.method, known, classes).predict(asked))
     return names.gather(found.scatter(np.flatnonzero(np.isnan(asked).all(axis=1)), None)).to_frame()
 

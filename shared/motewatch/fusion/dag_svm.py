@@ -108,7 +108,7 @@ class DagSvm(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _search(self, rows: Floats, labels: NDArray[np.intp]) -> tuple[float, float]:
         """The width and penalty that cross-validate best; of equals, the smoothest."""
-        kept = _ranks(labels) % math.ceil(len(labels) / SEARCHED) == 0
+        kept = thinned(labels, SEARCHED)
         rows, labels = rows[kept], labels[kept]
         squares = dag.square_distances(rows, rows)
         if self.width == "median":
@@ -142,6 +142,11 @@ def separability(rows: Floats, labels: NDArray[np.intp]) -> Floats:
     spreads = np.sqrt([member.var(axis=0).sum() for member in members])
     apart = np.sqrt(dag.square_distances(centres, centres))
     return np.asarray(apart / (spreads[:, None] + spreads + 1e-12))
+
+
+def thinned(labels: NDArray[np.intp], most: int) -> NDArray[np.bool_]:
+    """Chooses about `most` samples, evenly spaced within each class and leaving no class out."""
+    return np.asarray(_ranks(labels) % math.ceil(len(labels) / most) == 0)
 
 
 def _ranks(labels: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -75,8 +75,6 @@ class Examples:
 
     def label(self, span: Span) -> str | None:
         """Take a label, which overrides earlier ones. The reason, if it is refused."""
-        if span in self._spans:
-            return None
         if span.until is not None and span.until <= span.time:
             return "until: must be later than time"
         if len({span.label, *self._states, *(known.label for known in self._spans)}) > STATES:
@@ -101,7 +99,8 @@ class Examples:
         }
 
     def restore(self, state: State) -> None:
-        """Fill a new `Examples`."""
+        """Fill a new `Examples`. A lower limit in the settings deletes none that were taught."""
+        self._most = max(self._most, len(state["examples"]))
         self._recent.extend(Sample(*sample) for sample in state["recent"])
         for span in state["spans"]:
             self._remember(Span(*span))
@@ -110,6 +109,7 @@ class Examples:
         self.edits, self.growing = state["edits"], state["growing"]
 
     def _remember(self, span: Span) -> None:
+        self._spans.pop(span, None)
         self._spans[span] = None
         self._horizon = max(self._horizon, span.until or span.time)
         if len(self._spans) > SPANS:

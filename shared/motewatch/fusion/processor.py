@@ -51,6 +51,8 @@ class FusionProcessor(Processor):
             for node in group.members or ():
                 self._memberships[node].append(at)
         self._dropped: list[Group] = []
+        self._dormant: list[State] = []
+        """Groups that were taught states and are not in the settings now. They may be again."""
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
         refused = dict(self._read(rows) if kind == "readings" else self._label(rows))
@@ -107,15 +109,17 @@ class FusionProcessor(Processor):
     def snapshot(self) -> State:
         return {
             "detector": self._detector.snapshot(),
-            "groups": [group.snapshot() for group in self._groups],
+            "groups": [group.snapshot() for group in self._groups] + self._dormant,
         }
 
     def restore(self, state: State) -> None:
         self._detector.restore(state["detector"])
-        self._groups = self._new_groups()
+        self._groups, self._dormant = self._new_groups(), []
         for saved in state["groups"]:
             if (at := self._places.get(saved["name"])) is None:
                 self._dropped.append(Group(saved["name"], None, self._settings))
+                if saved["examples"]["spans"]:
+                    self._dormant.append(saved | {"sensors": {"sensors": []}})
                 continue
             self._groups[at].restore(saved)
             if saved["sensors"]["sensors"]:

@@ -24,7 +24,7 @@ def analyze(
     if not readings["time"].is_sorted():
         readings = readings.sort("time", maintain_order=True)
     marks = {} if labels is None else labels.drop_nulls("time").partition_by("time", as_dict=True)
-    # Cuts fall between times, so they part no reading from its other values or its duplicates.
+    # Cuts fall between times, so they part no reading from its other values.
     times, parts, start = readings["time"].to_numpy(), [], 0
     for time in sorted({*times[AT_ONCE::AT_ONCE], *(time for (time,) in marks), np.inf}):
         end = int(times.searchsorted(time, "right"))
@@ -49,11 +49,7 @@ def _judged(detector: Detector, readings: pl.DataFrame) -> pl.DataFrame:
     if not readings["row"].is_sorted():
         readings = readings.sort("time", "row", maintain_order=True)
     verdicts = detector.judge(readings)
-    lines = readings.with_columns(score=verdicts.score, kind=verdicts.kind)
-    if (verdicts.lines.fresh | np.isnan(verdicts.lines.value)).all():
-        return lines
-    # A duplicate gets the verdict of the line that it repeats.
-    return lines.with_columns(pl.col("score", "kind").first().over("node", "name", "time", "value"))
+    return readings.with_columns(score=verdicts.score, kind=verdicts.kind)
 
 
 def _worst(lines: pl.DataFrame) -> pl.DataFrame:

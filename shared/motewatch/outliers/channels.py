@@ -1,4 +1,4 @@
-"""A site's channels, one for each attribute of each node, and which of their values are new."""
+"""A site's channels: one for each attribute of each node."""
 
 import sys
 from dataclasses import dataclass
@@ -8,46 +8,54 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.messages import limits
-from motewatch.stream.clock import LONGEST_STEP, Clock
-from motewatch.stream.compiling import Records, jit, record
+from motewatch.stream.clock import LONGEST_STEP, Clock, forgettable
+from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
-from motewatch.stream.shortcuts import Shortcuts
-from motewatch.stream.table import Rows, Table
+from motewatch.stream.records import Record, Records
+from motewatch.stream.table import SEPARATOR, PairIndex, Rows, Table
 
 CHANNELS = 200_000
-"""The most that a live site holds: about 250 MB."""
+"""The most that a live site holds: about 300 MB."""
 CROWDED = f"a node has at most {limits.ATTRIBUTES} attributes, and a site {CHANNELS:,} in all"
-SWEEP_SECONDS = 3600.0
-"""Between searches for silent channels, which may stay for days."""
+SWEEP_SECONDS = 900.0
+"""The time between searches for channels to forget, so that an idle tick costs nothing."""
 LEAP = 100.0
-"""In paces. After a longer step the clock may be wrong, so we remember where it came from."""
+"""In paces. After a longer step forwards, a step back is taken for a wrong clock put right."""
 RESET_AFTER = 8
-"""Old times in a row, amid other nodes' new ones, that show a clock which was set back."""
+"""This many old times in a row mean that the node's clock was set back, and is followed again."""
+PACE_MEMORY = 8
+"""The number of recent intervals that a channel's pace is averaged over."""
 
-CHANNEL = record(
-    node="i8",
-    attribute="i8",
-    behind="i8",  # old times in a row
-    turn="i8",  # the site's count of new values when it last sent any
-    values="i8",  # bits for each value taken at `time`
-    first="f8",  # its earliest own time
-    time="f8",  # and its latest
-    before="f8",  # its last leap went from here
-    leap="f8",  # to here
-    late="f8",  # the last old time
-    pace="f8",
-    seen="f8",  # the site's elapsed time at its last value
-    idle="f8",  # and the site's idle time then
-    # Its last value, and the verdict on it.
-    value="f8",
-    expected="f8",
-    score="f8",
-)
-"""One attribute of one node, whatever the method."""
-OWNER = record(channels="i8")
-"""A node or an attribute. It is forgotten with its last channel."""
 
-_PARTS = ("table", "nodes", "attributes", "clock")
+class Channel(Record):
+    """What is kept about one attribute of one node, whichever method judges it."""
+
+    node: int = -1
+    attribute: int
+    time: float = np.nan
+    """The time of its latest value, by the node's own clock."""
+    before_leap: float = np.inf
+    """The time of the value before, if the step between them was a leap."""
+    behind: int
+    """How many late values have come in a row."""
+    pace: float
+    """Its usual seconds between values; 0 until known."""
+    seen: float
+    """The site's elapsed time at its latest value."""
+    idle: float
+    """The site's idle time at its latest value."""
+    value: float
+    expected: float = np.nan
+    low: float = np.nan
+    """The lower end of the band in which `value` would have been normal."""
+    high: float = np.nan
+    score: float
+
+
+class Owner(Record):
+    """A node or an attribute's name. It is forgotten with its last channel."""
+
+    channels: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +67,7 @@ class Lines:
     time: NDArray[np.float64]
     value: NDArray[np.float64]
     fresh: NDArray[np.bool_]
-    """False for a duplicate, a late line, or one with no value."""
+    """False for a line with no channel, or one that is older than its channel's latest."""
     elapsed: NDArray[np.float64]
     """The site's `Clock.elapsed` at each fresh line."""
     pace: NDArray[np.float64]
@@ -72,51 +80,51 @@ class Lines:
 
 
 class Channels:
-    """Gives every channel a row, drops what was seen before, and forgets the silent."""
+    """Gives every channel a row, tells late values from fresh ones, and finds the silent."""
+
+    _PARTS = ("table", "nodes", "attributes", "clock")
 
     def __init__(self, bounded: bool) -> None:
-        self.table = Table(
-            CHANNEL, CHANNELS if bounded else sys.maxsize, node=-1, time=np.nan, leap=np.nan
-        )
-        self.nodes, self.attributes = Table(OWNER, sys.maxsize), Table(OWNER, sys.maxsize)
+        self.table = Table(Channel, CHANNELS if bounded else sys.maxsize)
+        self.nodes, self.attributes = Table(Owner, sys.maxsize), Table(Owner, sys.maxsize)
         self.clock = Clock()
         """It follows event time alone, so that no pause in the input can change a verdict."""
         self.idle = 0.0
         """The wall time for which the site has been silent, in all."""
         self.of: dict[str, dict[str, int]] = {}
         """Each node's channels, by attribute."""
-        self._widest = limits.ATTRIBUTES if bounded else sys.maxsize
-        self._taken = np.zeros(1, np.int64)
+        self._most_attributes = limits.ATTRIBUTES if bounded else sys.maxsize
         self._swept = 0.0
-        self._shortcuts = Shortcuts()
+        self._index = PairIndex(self.table)
 
     def take(self, readings: pl.DataFrame) -> Lines:
         """Find or make each line's channel, and move the clocks on."""
         row, time, value = (readings[n].to_numpy(writable=True) for n in ("row", "time", "value"))
-        channel, known = np.full(len(row), -1), pl.Series(np.isfinite(value))
-        nodes, names = readings["node"].filter(known), readings["name"].filter(known)
-        channel[known] = self._shortcuts.find(nodes, names, self._look_up)
-        fresh, pace = np.zeros(len(row), np.bool_), np.zeros(len(row))
-        _admit(self.table.rows, self._taken, channel, time, value.view(np.int64), fresh, pace)
-        elapsed, owners = np.zeros(len(row)), self.table.rows["node"][channel[fresh]]
-        elapsed[fresh] = self.clock.observe(owners, time[fresh])
-        self.table.rows["seen"][channel[fresh]] = elapsed[fresh]
-        self.table.rows["idle"][channel[fresh]] = self.idle
+        channel, known = np.full(len(row), -1), np.isfinite(value)
+        ids = readings["node", "name"] if known.all() else readings["node", "name"].filter(known)
+        channel[known] = self._index.find(ids["node"], ids["name"], self._look_up)
+        fresh, pace, rows = np.zeros(len(row), np.bool_), np.zeros(len(row)), self.table.rows
+        _admit(rows, channel, time, fresh, pace)
+        elapsed, taken = np.zeros(len(row)), channel[fresh]
+        elapsed[fresh] = self.clock.observe(rows["node"][taken], time[fresh])
+        rows["seen"][taken], rows["idle"][taken] = elapsed[fresh], self.idle
         return Lines(row, channel, time, value, fresh, elapsed, pace)
 
     def tick(self, idle: float) -> list[int]:
-        """The channels to forget. It looks only now and then, so that an idle tick is cheap."""
+        """The channels to forget: soon for a passer-by, after 30 days for a node known for long."""
         self.idle += idle
         if self.clock.elapsed + self.idle < self._swept + SWEEP_SECONDS:
             return []
-        self._swept, rows = self.clock.elapsed + self.idle, self.table.rows
+        self._swept = self.clock.elapsed + self.idle
+        used = np.flatnonzero(self.table.rows["node"] >= 0)
+        rows = self.table.rows[used]
         quiet = np.maximum(self.clock.elapsed - rows["seen"], self.idle - rows["idle"])
-        old = quiet > limits.FORGET_SECONDS
-        return np.flatnonzero(old & (rows["node"] >= 0)).tolist()
+        silent: list[int] = used[forgettable(self.clock.known(rows["node"]), quiet)].tolist()
+        return silent
 
     def name(self, channel: int) -> tuple[str, str]:
         """A channel's node and attribute."""
-        node, _, attribute = (self.table.ids[channel] or "").partition("\0")
+        node, _, attribute = (self.table.ids[channel] or "").partition(SEPARATOR)
         return node, attribute
 
     def forget(self, channel: int) -> None:
@@ -125,25 +133,21 @@ class Channels:
         if not self.of[node]:
             del self.of[node]
             self.clock.forget(self.nodes.lookup([node]))
-        for owners, row in (
-            (self.nodes, self.nodes.row(node)),
-            (self.attributes, self.attributes.row(name)),
-        ):
+        for owners, owner in (self.nodes, node), (self.attributes, name):
+            row = owners.row(owner)
             owners.rows["channels"][row] -= 1
             if not owners.rows["channels"][row]:
                 owners.forget(np.array([row]))
         self.table.forget(np.array([channel]))
-        self._shortcuts = Shortcuts()
 
     def snapshot(self) -> State:
-        parts = {name: getattr(self, name).snapshot() for name in _PARTS}
-        return {**parts, "taken": self._taken, "swept": self._swept, "idle": self.idle}
+        parts = {name: getattr(self, name).snapshot() for name in self._PARTS}
+        return {**parts, "swept": self._swept, "idle": self.idle}
 
     def restore(self, state: State) -> None:
-        for name in _PARTS:
+        for name in self._PARTS:
             getattr(self, name).restore(state[name])
-        self._taken, self._swept, self.of = state["taken"].copy(), state["swept"], {}
-        self.idle, self._shortcuts = state["idle"], Shortcuts()
+        self._swept, self.idle, self.of = state["swept"], state["idle"], {}
         for channel in self.table.index.values():
             node, name = self.name(channel)
             self.of.setdefault(node, {})[name] = channel
@@ -155,62 +159,43 @@ class Channels:
         try:
             return self.of[node][name]
         except KeyError:
-            crowded = len(self.of.get(node, ())) >= self._widest
-        channel = -1 if crowded else self.table.row(f"{node}\0{name}")
+            crowded = len(self.of.get(node, ())) >= self._most_attributes
+        channel = -1 if crowded else self.table.row(node + SEPARATOR + name)
         if channel >= 0:
             self.of.setdefault(node, {})[name] = channel
-            for field, owners, key in (
-                ("node", self.nodes, node),
-                ("attribute", self.attributes, name),
-            ):
-                self.table.rows[field][channel] = row = owners.row(key)
+            owned_by = ("node", self.nodes, node), ("attribute", self.attributes, name)
+            for field, owners, owner in owned_by:
+                self.table.rows[field][channel] = row = owners.row(owner)
                 owners.rows["channels"][row] += 1
         return channel
 
 
 @jit()
 def _admit(
-    channels: Records,
-    taken: NDArray[np.int64],
+    channels: Records[Channel],
     rows: NDArray[np.int64],
     times: NDArray[np.float64],
-    bits: NDArray[np.int64],
     fresh: NDArray[np.bool_],
     paces: NDArray[np.float64],
 ) -> None:
     for at in range(len(rows)):
-        if rows[at] < 0:
-            continue
-        channel, time = channels[rows[at]], times[at]
-        # Coarse clocks, and arrays with no times, give several values one time. Two bits of a
-        # Fibonacci hash tell those from a redelivery.
-        mixed = (bits[at] ^ (bits[at] >> 32)) * -0x61C8864680B583EB
-        mask = 1 << (mixed >> 58 & 63) | 1 << (mixed >> 52 & 63)
-        step = time - channel["time"]
-        if np.isnan(step):
-            fresh[at], channel["first"] = True, time
-        elif step == 0:
-            fresh[at] = channel["values"] & mask != mask
-        elif step > 0:
-            fresh[at] = time != channel["leap"]
-            if fresh[at] and channel["pace"] == 0:
-                channel["pace"] = step
-            elif fresh[at]:
-                if step > LEAP * channel["pace"]:
-                    channel["before"], channel["leap"] = channel["time"], time
-                channel["pace"] += (min(step, LONGEST_STEP * channel["pace"]) - channel["pace"]) / 8
-        else:
-            # Nothing from before its first time, or from within a leap, can be a redelivery.
-            unseen = time < channel["first"] or channel["before"] < time < channel["leap"]
-            if time > channel["late"] and (unseen or channel["turn"] != taken[0]):
-                channel["behind"] += 1
-            channel["late"] = time
-            corrected = channel["time"] == channel["leap"] and time > channel["before"]
-            fresh[at] = corrected or channel["behind"] >= RESET_AFTER
-            if fresh[at]:
-                channel["first"], channel["before"] = min(time, channel["first"]), np.inf
-        if fresh[at]:
-            channel["values"] = mask | (channel["values"] if step == 0 else 0)
-            channel["time"], channel["behind"] = time, 0
-            taken[0] += 1
-        channel["turn"], paces[at] = taken[0], channel["pace"]
+        row: int = rows[at]
+        if row >= 0:
+            fresh[at], paces[at] = _is_fresh(channels[row], times[at]), channels[row].pace
+
+
+@jit(inline=True)
+def _is_fresh(channel: Channel, time: float) -> bool:
+    """Whether a value is its channel's latest. If so, the channel's time and pace follow it."""
+    step = time - channel.time
+    if step < 0:
+        channel.behind += 1
+        if time < channel.before_leap and channel.behind < RESET_AFTER:
+            return False
+        channel.before_leap = np.inf
+    elif step > 0:
+        channel.pace = channel.pace or step
+        channel.before_leap = channel.time if step > LEAP * channel.pace else np.inf
+        channel.pace += (min(step, LONGEST_STEP * channel.pace) - channel.pace) / PACE_MEMORY
+    channel.time, channel.behind = time, 0
+    return True

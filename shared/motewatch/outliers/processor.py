@@ -114,9 +114,9 @@ class OutlierProcessor(Processor):
 
 
 def _samples(rows: pl.DataFrame, verdicts: Verdicts) -> Outputs:
-    """A `Sample` for each reading that has a new value."""
+    """A `Sample` for each reading that has a value, late or not."""
     lines = verdicts.lines
-    if not len(fresh := np.flatnonzero(lines.fresh)):
+    if not len(fresh := np.flatnonzero(lines.channel >= 0)):
         return {}
     starts = np.flatnonzero(np.diff(lines.row[fresh], prepend=-1))
     names, sizes = rows["name"][fresh].to_list(), np.diff(starts, append=len(fresh)).tolist()
