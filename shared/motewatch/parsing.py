@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, repeat
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 
 from motewatch.errors import Refusal, explain
 from motewatch.messages import limits, rules
-from motewatch.messages.decoding import decode, to_series
+from motewatch.messages.decoding import decode, nulls
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.values import Measurements
 
@@ -83,11 +83,13 @@ def to_columns(kind: str, rows: Sequence[Row], first: int = 0) -> pl.DataFrame:
     """Validated rows as the columns of their kind, numbered from `first`."""
     spec = INPUTS[kind]
     used = set().union(*rows)
-    columns = [
-        to_series(name, [row.get(name) for row in rows] if name in used else [], dtype, len(rows))
-        for name, dtype in spec.fields.items()
-    ]
-    frame = pl.DataFrame([_row_numbers(first, len(rows)), *columns])
+    columns = [_row_numbers(first, len(rows))]
+    for name, dtype in spec.fields.items():
+        if name in used:
+            columns.append(pl.Series(name, list(map(dict.get, rows, repeat(name))), dtype))
+        else:
+            columns.append(nulls(name, dtype, len(rows)))
+    frame = pl.DataFrame(columns)
     if not spec.long:
         return frame
     sources = [row.get(spec.values_in) or {} for row in rows] if spec.values_in else rows

@@ -50,6 +50,8 @@ def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         rows = rows.select(*spec.schema, pl.exclude(spec.schema.names()))
     # Most senders use few of the fields, and a column of nulls needs no rule.
     given = tuple(c.name for c in rows if c.name in spec.columns and c.null_count() < len(c))
+    if "snr" in given and (rows["snr"] >= _HIGHEST_LORA_SNR).any():
+        rows = rows.with_columns(snr=_signed_snr())
     rows, faults = rows.with_columns(_corrections(kind, given)), _faults(kind, given)
     faulty = rows.select(pl.any_horizontal(False, *(test for test, _ in faults))).to_series()
     if not faulty.any():
@@ -74,8 +76,7 @@ def _corrections(kind: str, given: tuple[str, ...]) -> list[pl.Expr]:
     for name in given:
         column = pl.col(name)
         if name in possible:
-            value = _signed_snr() if name == "snr" else column
-            corrected[name] = pl.when(value.is_between(*possible[name])).then(value)
+            corrected[name] = pl.when(column.is_between(*possible[name])).then(column)
         elif name in ("time", "until"):
             seconds = in_seconds(column, 1000)
             corrected[name] = pl.when(column >= MILLISECONDS_FROM).then(seconds).otherwise(column)

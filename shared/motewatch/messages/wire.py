@@ -45,16 +45,14 @@ def _objects(kind: str, frame: pl.DataFrame) -> pl.Series:
     return frame.with_columns(json=text)["json"]
 
 
-def arrays(rows: list[bytes]) -> Iterator[bytes]:
+def arrays(rows: list[bytes], most_bytes: int = limits.PAYLOAD_BYTES) -> Iterator[bytes]:
     """JSON objects joined into one array, or into several where one would pass a limit."""
     payload = b"[%b]" % b",".join(rows)
-    if len(rows) == 1 or (
-        len(payload) <= limits.PAYLOAD_BYTES and len(rows) <= limits.PAYLOAD_ROWS
-    ):
+    if len(rows) == 1 or (len(payload) <= most_bytes and len(rows) <= limits.PAYLOAD_ROWS):
         yield payload
     else:
-        yield from arrays(rows[: len(rows) // 2])
-        yield from arrays(rows[len(rows) // 2 :])
+        yield from arrays(rows[: len(rows) // 2], most_bytes)
+        yield from arrays(rows[len(rows) // 2 :], most_bytes)
 
 
 # Polars escapes text only inside a struct, so the quoted name is cut out of one.
