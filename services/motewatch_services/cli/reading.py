@@ -19,7 +19,7 @@ File = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="CSV, JSON Lines (either may be gzipped), Parquet or .xlsx; - is standard input.",
+        help="A table, a recording, or a folder of saved events; - is standard input.",
     ),
 ]
 Source = Annotated[
@@ -32,7 +32,11 @@ Source = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="OURS=YOURS", help="The file's name for a column, as in seq=fCnt."),
+    Option(
+        "--column",
+        metavar="OURS=YOURS",
+        help="The file's name for a column, as in seq=fCnt. time= says that it has none.",
+    ),
 ]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8 or UTF-16.")]
 DecimalMark = Annotated[
@@ -62,7 +66,7 @@ def dialect(
     named = {}
     for pair in columns or ():
         ours, _, yours = (part.strip() for part in pair.partition("="))
-        if not yours or ours.lower() not in shapes.known(None):
+        if "=" not in pair or ours.lower() not in shapes.known(None):
             raise Refusal(f"--column takes our name, then the file's, as in seq=fCnt (got {pair})")
         named[ours.lower()] = yours
     names = dict.fromkeys(name.strip() for name in (by or "").split(",") if name.strip())
@@ -75,7 +79,10 @@ def watching(files: "Files", verb: str, *, show: bool = True) -> Iterator[None]:
     """Show progress on a terminal, and afterwards what was remarked about the files."""
     with _progress(files, verb) if show and sys.stderr.isatty() else nullcontext():
         yield
+    from motewatch_services.files.report import printable
+
     for report in files.reports:
+        echo(printable(f"{report.name}: read as {report.read_as}"), err=True)
         for remark in report.remarks():
             echo(remark, err=True)
 

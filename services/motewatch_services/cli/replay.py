@@ -40,13 +40,13 @@ def replay(
     from motewatch_services.settings import load
 
     settings = load(config, broker=broker, broker_port=broker_port)
-    own_name = "stdin" if file == Path("-") else file.name.strip(".").partition(".")[0]
+    own_name = "stdin" if file == Path("-") else file.absolute().name.strip(".").partition(".")[0]
     default_site = check_site(own_name if site is None else site)
     dialect = reading.dialect(column, None, encoding, decimal, dates, sheet, sort)
     files = Files(settings, dialect, source, site)
     with reading.watching(files, "Publishing"):
         reader = files.open(file, kind)
-        reader.live = not file.is_file()
+        reader.live = not (file.is_file() or file.is_dir())
         with Connection(settings.address, {settings.topics.every("status"): 0}) as connection:
             sent = Replay(connection, settings.topics, speed or None).publish(
                 files, reader, default_site

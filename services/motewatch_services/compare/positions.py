@@ -58,7 +58,7 @@ def from_files(
     anchors: Path | None,
     truth: Path | None,
 ) -> Findings:
-    ranges, given = datasets.network(files, path, anchors)
+    ranges, given, _ = datasets.network(files, path, anchors)
     given = given.unique("node", keep="last", maintain_order=True)
     true = files.whole(truth, "anchors").join(given, "node", "anti") if truth else given
     if true.is_empty() or true["x"].has_nulls() or given["x"].has_nulls():

@@ -1,7 +1,7 @@
 """A table or a recording, seen alike: rows of some kinds of input, in their order."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
@@ -9,12 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from motewatch.errors import Refusal
+from motewatch_services.files import chronology
+from motewatch_services.files.chronology import WHEN, Batch, Part
 from motewatch_services.files.dialect import Dialect
-from motewatch_services.files.formats import tables
 from motewatch_services.files.reader import Reader
-from motewatch_services.files.recordings.translator import Part, Translator
+from motewatch_services.files.recordings.messages import Recording
+from motewatch_services.files.recordings.translator import Translator
 from motewatch_services.files.report import Report
 from motewatch_services.settings import Settings
+
+DAY = 86_400.0
 
 
 @dataclass
@@ -35,39 +39,50 @@ class Files:
         """`--column` and `--by` must fit the first file opened, and apply to others if they do."""
         reader = Reader(path, kind, self.dialect, strict=not self.reports)
         if self.source and not self.reports and not reader.recorded:
-            raise Refusal('--source needs JSON Lines of {"topic": …, "payload": …}')
+            raise Refusal(
+                f"--source is for saved messages or events, and {reader.report.name} is a table"
+            )
         self.reports.append(reader.report)
         return reader
 
-    def parts(self, reader: Reader, grain: float = inf) -> Iterator[Part]:
-        if isinstance(reader.content, tables.Table):
-            return ((None, reader.kind, frame) for frame in reader.frames())
-        if self.dialect.by:
-            raise Refusal("--by is for tables; choose among a recording's sites with --site")
-        from motewatch_services.sources import registry
+    def in_time_order(
+        self, path: Path, kind: str | None = None, grain: float = DAY
+    ) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Each kind and checked frame of one site, in the order of time, in bounded memory.
 
-        adapters = self.settings.adapters
-        sources = (
-            [registry.create(self.source, adapters)]
-            if self.source
-            else list(registry.every(adapters).values())
-        )
-        return Translator(sources, self.settings.topics, reader.report).parts(reader.content, grain)
+        Each kind's rows are sorted, and a frame spans at most `grain` seconds, so no kind runs
+        further ahead of another. The whole file is read before the first frame comes.
+        """
+        reader = self.open(path, kind)
+        if isinstance(reader.content, Recording):
+            batches = self._translated(reader.content, reader.report)
+        else:
+            batches = (
+                {(None, reader.kind): frame.with_columns(_when(frame))}
+                for frame in reader.frames(sort=False)
+            )
+        parts = chronology.interleaved(chronology.by_time(batches), grain)
+        return self._own_site(parts, reader.report)
+
+    def parts(self, reader: Reader, grain: float = inf) -> Iterator[Part]:
+        """The rows of all sites, in the order in which they arrived."""
+        if not isinstance(reader.content, Recording):
+            return ((None, reader.kind, frame) for frame in reader.frames())
+        batches = self._translated(reader.content, reader.report)
+        sort = reader.content.exported if self.dialect.sort is None else self.dialect.sort
+        if sort and not reader.live:
+            batches = chronology.by_time(batches)
+        return chronology.interleaved(batches, grain)
 
     def of_one_site(self, reader: Reader, *kinds: str) -> Iterator[tuple[str, pl.DataFrame]]:
         """The rows of these kinds. There must be some of the first, the kind it was opened as."""
         found = False
-        for site, kind, frame in self.parts(reader):
-            if kind not in kinds:
-                continue
-            self.site = self.site or site
-            if site not in (None, self.site):
-                reader.report.note(f"read only the site {self.site}; choose another with --site")
-                continue
+        wanted = (part for part in self.parts(reader) if part[1] in kinds)
+        for kind, frame in self._own_site(wanted, reader.report):
             found = found or kind == kinds[0] or (kinds[0], kind) == ("ranges", "packets")
             yield kind, frame
         if not found:
-            raise Refusal(f"{reader.report.name} has no {kinds[0]}")
+            raise reader.report.refusal(f"has no {kinds[0]}")
 
     def gathered(self, reader: Reader, *kinds: str) -> dict[str, pl.DataFrame]:
         """All the rows of each of these kinds that there are."""
@@ -78,3 +93,33 @@ class Files:
 
     def whole(self, path: Path, kind: str) -> pl.DataFrame:
         return self.gathered(self.open(path, kind), kind)[kind]
+
+    def _translated(self, recording: Recording, report: Report) -> Iterator[Batch]:
+        from motewatch_services.sources import registry
+
+        if self.dialect.by:
+            raise Refusal("--by is for tables; choose among a recording's sites with --site")
+        adapters = self.settings.adapters
+        if recording.exported:  # Its events were given their network's default topics.
+            adapters = adapters.model_copy(update={"base": {}, "mapping": None})
+        sources = (
+            [registry.create(self.source, adapters)]
+            if self.source
+            else list(registry.every(adapters).values())
+        )
+        report.read_as = recording.form
+        return Translator(sources, self.settings.topics, report).batches(recording)
+
+    def _own_site(
+        self, parts: Iterable[Part], report: Report
+    ) -> Iterator[tuple[str, pl.DataFrame]]:
+        for site, kind, frame in parts:
+            self.site = self.site or site
+            if site in (None, self.site):
+                yield kind, frame
+            else:
+                report.note(f"read only the site {self.site}; choose another with --site")
+
+
+def _when(frame: pl.DataFrame) -> pl.Expr:
+    return (pl.col("time").fill_null(0) if "time" in frame else pl.lit(0.0)).alias(WHEN)

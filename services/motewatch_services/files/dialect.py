@@ -13,7 +13,7 @@ class Dialect:
     """Everything left unsaid is worked out from the file."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's names for our columns, by our name."""
+    """The file's names for our columns, by our name. An empty one means that it has none."""
     by: tuple[str, ...] = ()
     """The columns that tell one experiment from another."""
     encoding: str | None = None

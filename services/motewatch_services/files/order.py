@@ -6,7 +6,6 @@ from itertools import chain
 import polars as pl
 
 from motewatch_services.files.analysis import experiments
-from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.report import Report
 
 # Redeliveries and late frames put a few rows out of order in any log.
@@ -17,7 +16,7 @@ SAMPLED_ROWS = 1000
 
 
 def in_time(
-    frames: Iterator[pl.DataFrame], dialect: Dialect, report: Report
+    frames: Iterator[pl.DataFrame], sort: bool | None, report: Report
 ) -> Iterator[pl.DataFrame]:
     """Sort an export that has the newest row first, or one receiver's log after another's.
 
@@ -25,10 +24,11 @@ def in_time(
     """
     first = next(frames)
     frames = chain([first], frames)
-    if "time" not in first or dialect.sort is False:
+    if "time" not in first or sort is False:
         yield from frames
-    elif (backwards := _newest_first(first)) or dialect.sort or _log_after_log(first):
-        report.note("put the rows in time order")
+    elif (backwards := _newest_first(first)) or sort or _log_after_log(first):
+        if not sort:
+            report.note("put the rows in time order")
         whole = pl.concat(frames, how="diagonal").sort(
             "time", "row", descending=[False, backwards], maintain_order=True
         )

@@ -5,8 +5,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from motewatch.errors import Refusal
+
 SHOWN_CAUSES = 10
 SHOWN_LINES = 5
+SHOWN_IN_ERROR = 3
+# In a folder, each file's lines are numbered from a multiple of this.
+LINES_PER_FILE = 10**9
 
 
 @dataclass
@@ -14,12 +19,6 @@ class _Cause:
     example: str
     count: int = 0
     lines: list[int] = field(default_factory=list)
-
-    def __str__(self) -> str:
-        lines = ", ".join(map(str, self.lines))
-        more = self.count - len(self.lines)
-        lines += f" and {more:,} more" if more else ""
-        return f"line{'s' * (self.count > 1)} {lines}: {self.example}"
 
 
 @dataclass
@@ -29,10 +28,18 @@ class Report:
     name: str
     done: float = 0.0
     """The share of the file that has been read."""
+    read_as: str = ""
+    """What the file was taken for."""
     rows: int = 0
     skipped: int = 0
     _notes: dict[str, None] = field(default_factory=dict)
     _causes: dict[str, _Cause] = field(default_factory=dict)
+    _files: list[str] = field(default_factory=list)
+
+    def start_file(self, name: str) -> int:
+        """The number to give the first line of a folder's next file."""
+        self._files.append(name)
+        return (len(self._files) - 1) * LINES_PER_FILE + 1
 
     def note(self, text: str) -> None:
         """Say once how something in the file was understood."""
@@ -59,14 +66,27 @@ class Report:
             cause.count += len(lines)
             cause.lines += lines[: SHOWN_LINES - len(cause.lines)]
 
-    def first_flaw(self) -> str | None:
-        return next(map(str, self._causes.values()), None)
+    def refusal(self, what: str) -> Refusal:
+        """The error for a file that gave nothing, with the most common causes."""
+        causes = sorted(self._causes.values(), key=lambda cause: -cause.count)[:SHOWN_IN_ERROR]
+        return Refusal(printable("; ".join([f"{self.name} {what}", *map(self._told, causes)])))
 
     def remarks(self) -> Iterator[str]:
         """The lines to show the user."""
         skipped = [f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}"]
-        for remark in (*self._notes, *skipped * (self.skipped > 0), *self._causes.values()):
+        causes = map(self._told, self._causes.values())
+        for remark in (*self._notes, *skipped * (self.skipped > 0), *causes):
             yield printable(f"{self.name}: {remark}")
+
+    def _told(self, cause: _Cause) -> str:
+        lines = ", ".join(map(self._place, cause.lines))
+        if cause.count > len(cause.lines):
+            lines += f", … ({cause.count:,} in all)"
+        return f"line{'s' * (cause.count > 1)} {lines}: {cause.example}"
+
+    def _place(self, line: int) -> str:
+        file, within = divmod(line, LINES_PER_FILE)
+        return f"{within} of {self._files[file]}" if self._files else str(line)
 
 
 def printable(text: str) -> str:

@@ -15,12 +15,13 @@ from pydantic import ValidationError
 
 from motewatch.errors import Refusal
 from motewatch.messages import wire
+from motewatch.messages.inputs import INPUTS
 from motewatch.messages.outputs import Status
 from motewatch.messages.topics import Topics
 from motewatch_services import workers
+from motewatch_services.files.chronology import Part
 from motewatch_services.files.contents import Files
 from motewatch_services.files.reader import Reader
-from motewatch_services.files.recordings.translator import Part
 from motewatch_services.replay.timeline import Timeline
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
 
@@ -63,7 +64,7 @@ class Replay:
         sent: Counter[str] = Counter()
         for own_site, kind, frame in self._ahead(files.parts(reader, STEP * (self._speed or inf))):
             topic = self._topics.of(files.site or own_site or default_site, kind)
-            sent[topic] += frame["row"].n_unique()
+            sent[topic] += frame["row"].n_unique() if INPUTS[kind].long else frame.height
             for rows in self._paced(frame):
                 for payload in wire.payloads(kind, rows, ROWS_PER_MESSAGE):
                     self._wait_for_workers()

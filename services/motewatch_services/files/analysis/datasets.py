@@ -11,7 +11,6 @@ from motewatch.messages.inputs import INPUTS
 from motewatch_services.files.columns import header
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
-from motewatch_services.files.order import in_time
 from motewatch_services.files.values.cells import ids, typed, without_padding
 
 _NORMAL, _FAULTY = ("normal", "false", "no", "ok"), ("faulty", "true", "yes", "outlier")
@@ -27,6 +26,13 @@ class Readings(NamedTuple):
     """A table's `label` column, in the form of those messages."""
 
 
+class Network(NamedTuple):
+    ranges: pl.DataFrame
+    anchors: pl.DataFrame
+    devices: pl.DataFrame | None
+    """What a recording says of its nodes, such as their known places."""
+
+
 class Scans(NamedTuple):
     checked: pl.DataFrame
     given: pl.DataFrame
@@ -39,26 +45,30 @@ def readings(files: Files, path: Path) -> Readings:
         found = files.gathered(reader, "readings", "labels")
         return Readings(found["readings"], _widened(found["readings"]), found.get("labels"))
     chunks = [without_padding(cells) for cells in reader.cells()]
-    checked = pl.concat(in_time(map(reader.checked, chunks), files.dialect, reader.report))
+    checked = pl.concat(reader.in_time(map(reader.rows.checked, chunks)))
     if checked.is_empty():
-        raise reader.nothing_usable()
+        raise reader.report.refusal("has no usable rows")
     cells = pl.concat(chunks, how="diagonal")
-    given = typed(cells, reader.numbers, texts=("node", "label", *files.dialect.by))
+    given = typed(cells, reader.numbers, texts=("node", "name", "label", *files.dialect.by))
     return Readings(checked, given, truth=_marks(given, checked) if "label" in given else None)
 
 
-def network(files: Files, path: Path, anchors: Path | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Ranges, with the RSSI of a recording's packets; and the anchors, by default its own."""
-    found = files.gathered(files.open(path, "ranges"), "ranges", "packets", "anchors")
-    placed = files.whole(anchors, "anchors") if anchors else found.get("anchors")
-    if placed is None:
-        raise Refusal("positions need anchors: give a file of node,x,y,z with --anchors")
+def network(files: Files, path: Path, anchors: Path | None) -> Network:
+    """Ranges, with the signal of a recording's packets; and the anchors, by default its own."""
+    reader = files.open(path, "ranges")
+    placed = files.whole(anchors, "anchors") if anchors else None
+    reader.anchors = None if placed is None else set(placed["node"])
+    found = files.gathered(reader, "ranges", "packets", "anchors", "devices")
+    if (placed := found.get("anchors") if placed is None else placed) is None:
+        raise Refusal(
+            "positions need anchors: give a file of node,x,y or node,latitude,longitude "
+            "with --anchors"
+        )
     ranges = found.get("ranges", INPUTS["ranges"].schema.to_frame())
     if "packets" in found:
-        heard = found["packets"].select("row", "src", "dst", "time", "rssi").drop_nulls("rssi")
-        heard = heard.filter(pl.col("src") != pl.col("dst"))
+        heard = found["packets"].drop_nulls("rssi").filter(pl.col("src") != pl.col("dst"))
         ranges = pl.concat([ranges, heard], how="diagonal").sort("row")
-    return ranges, placed
+    return Network(ranges, placed, found.get("devices"))
 
 
 def scans(files: Files, path: Path) -> Scans:
@@ -70,7 +80,7 @@ def scans(files: Files, path: Path) -> Scans:
     naming, kept, frames = (*files.dialect.by, "node", "time", LINE), [], []
     for cells in reader.cells():
         kept.append(cells.select(name for name in naming if name in cells))
-        frames.append(reader.checked(cells))
+        frames.append(reader.rows.checked(cells))
     return Scans(_one_case(pl.concat(frames)), pl.concat(kept, how="diagonal"))
 
 
@@ -83,7 +93,9 @@ def features(files: Files, path: Path, *, labelled: bool) -> pl.DataFrame:
     reader, chunks = files.open(path, "features"), []
     for cells in reader.cells():
         labels = [ids(cells["label"])] if "label" in cells else []
-        columns = chain([cells[LINE]], reader.measured(cells), labels, reader.experiment(cells))
+        columns = chain(
+            [cells[LINE]], reader.rows.measured(cells), labels, reader.rows.experiment(cells)
+        )
         chunks.append(pl.DataFrame({column.name: column for column in columns}))
         reader.report.rows += cells.height
     rows = pl.concat(chunks, how="diagonal")
@@ -96,10 +108,8 @@ def features(files: Files, path: Path, *, labelled: bool) -> pl.DataFrame:
 
 def matched(files: Files, asked: pl.DataFrame, taught: pl.DataFrame) -> pl.DataFrame:
     """The first file's features, `asked`, spelt as in the training file."""
-    spelt = {header.plain(name): name for name in taught.columns if name not in asked}
-    asked = asked.rename(
-        {n: spelt.pop(header.plain(n), n) for n in asked.columns if n not in taught}
-    )
+    spelt = {header.key(name): name for name in taught.columns if name not in asked}
+    asked = asked.rename({n: spelt.pop(header.key(n), n) for n in asked.columns if n not in taught})
     if lacking := [name for name in taught.columns if name not in asked and name != "label"]:
         files.reports[0].note(f"lacks the training file's {', '.join(lacking):.100}")
     return asked

@@ -1,11 +1,9 @@
-"""Finding a table's header under its titles, and our columns among its names."""
+"""Finding a table's header under its titles, and what each of its names says."""
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from statistics import median_low
-
-from motewatch.errors import Refusal
-from motewatch_services.files.dialect import Dialect
 
 LINE = "\0line"
 """The column of line numbers, under a name that no file uses."""
@@ -13,53 +11,61 @@ SEARCHED_ROWS = 50
 
 Cells = Sequence[str | None]
 
-# Only units that we use ourselves: `range (cm)` must not pass for metres.
-_DECORATION = re.compile(r"^[#\ufeff]\s*|\s*[(\[](dbm|db|m|s|utc|°|deg)[)\]]$")
-_SYNONYMS = {
-    "time": ("timestamp", "datetime", "date time", "date"),
-    "latitude": ("lat",),
-    "longitude": ("lon", "lng"),
-}
+_QUALIFIED = re.compile(
+    r"(.+?)(?:\s*[(\[]([^()\[\]]*)[)\]]|[\s,_]+((?:GMT|UTC)\s?[-+][\d:]+|UTC|GMT)"
+    r"|[\s_]+(dbm?|[mck]?m|ft|[munµ]?s|sec|deg))",
+    re.IGNORECASE,
+)
 
 
-def plain(name: str) -> str:
+@lru_cache(2**12)
+def split(name: str) -> tuple[str, str]:
+    """A name without its case and punctuation, and the unit or time zone after it.
+
+    >>> split("f_cnt"), split(" Range (mm)"), split("Date Time, GMT+01:00")
+    (('fcnt', ''), ('range', 'mm'), ('datetime', 'GMT+01:00'))
     """
-    >>> plain(" RSSI (dBm)")
-    'rssi'
+    name = name.strip()
+    found = _QUALIFIED.fullmatch(name[:200])
+    name, qualifier = (found[1], found[2] or found[3] or found[4] or "") if found else (name, "")
+    return re.sub(r"[\W_]+", "", name.casefold()) or name, qualifier.strip()
+
+
+def key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return split(name)[0]
+
+
+def words(name: str) -> set[str]:
     """
-    return " ".join(_DECORATION.sub("", name.strip().casefold()).split())
+    >>> sorted(words("gwRSSI_2"))
+    ['gw', 'rssi']
+    """
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def find(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, int]:
     """Which row is the header, and how many of the expected names it has.
 
-    It is the row with most of them; failing that, the first that is about as full as the data.
+    Of the rows that are about as full as the data, it is the first with most of those names.
     """
-    filled = [[plain(cell) for cell in row if cell and cell.strip()] for row in rows]
+    filled = [[key(cell) for cell in row if cell and cell.strip()] for row in rows]
     usual = median_low([len(row) for row in filled if row] or [1])
     # An index column has no name, so a header may be one cell short.
     enough = max(usual - 1, min(usual, 2))
-    scores = [(len(set(row).intersection(expected)), len(row) >= enough) for row in filled]
+
+    def score(row: list[str]) -> tuple[bool, int, bool]:
+        known = len(set(row).intersection(expected))
+        # A title such as "Date, 2026-03-09" has an expected name too, but beside a number.
+        numbers = any(cell[0].isdigit() for cell in row)
+        return len(row) >= enough or known > 1, known, known > 0 and not numbers
+
+    scores = list(map(score, filled))
     best = scores.index(max(scores))
-    return best, scores[best][0]
+    return best, scores[best][1]
 
 
 def names(header: Cells) -> list[str | None]:
     """The header's names, trimmed; None for a column that has none, such as a saved index."""
     trimmed = [(cell or "").strip() for cell in header]
     return [name if name and name != "Unnamed: 0" else None for name in trimmed]
-
-
-def renaming(given: Sequence[str], known: Collection[str], dialect: Dialect) -> dict[str, str]:
-    """The name under which to read each of the columns `given`."""
-    found: dict[str, str] = {}
-    for ours in (*known, *dialect.by):
-        for wanted in (dialect.columns.get(ours, ours), ours, *_SYNONYMS.get(ours, ())):
-            matches = [n for n in given if plain(n) == plain(wanted) and n not in found]
-            if len(matches) > 1 and wanted not in matches:
-                raise Refusal(f"{' and '.join(matches)} could each be {ours}: choose with --column")
-            if matches:
-                found[wanted if wanted in matches else matches[0]] = ours
-                break
-    taken = set(found.values())
-    return {name: found.get(name, f"{name}_input" if name in taken else name) for name in given}

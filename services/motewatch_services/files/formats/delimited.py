@@ -11,6 +11,7 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch_services.files.columns import header
 from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.formats.tables import Types, named
 from motewatch_services.files.formats.text import Block
 from motewatch_services.files.report import Report
 
@@ -19,13 +20,14 @@ DELIMITERS = "\t;,|"
 # A pipe may deliver a title before its header. This many lines are waited for, and no more.
 TITLE_LINES = 10
 
-Types = dict[str, pl.DataType]
+# A line that starts with as many of the header's names is a header too.
+_TELLING_NAMES = 3
 
 
 def read(
     blocks: Iterator[Block], expected: Collection[str], types: Types, report: Report
 ) -> tuple[str, list[str | None], Iterator[pl.DataFrame]]:
-    """The delimiter, the header's names, and the rows under it, in numbered columns.
+    """The delimiter, the header's names, and the rows under it.
 
     Cells are text, but for the columns in `types` until one of their cells is of another type.
     """
@@ -36,9 +38,32 @@ def read(
         first = Block(first.line, first.text + following.text)
     delimiter, at, _ = layout
     *_, line, rest = first.text.split("\n", at + 1)
-    names = header.names(_split(line, delimiter))
     below = chain([Block(first.line + at + 1, rest)], blocks)
-    return delimiter, names, (_cells(b, delimiter, names, types, report) for b in below if b.text)
+    chunks = (
+        named(_cells(block, delimiter, names, types, report), names, report)
+        for names, block in _sections(line, below, delimiter)
+        if block.text
+    )
+    return delimiter, header.names(_split(line, delimiter)), chunks
+
+
+def _sections(
+    heading: str, blocks: Iterator[Block], delimiter: str
+) -> Iterator[tuple[list[str | None], Block]]:
+    """Each block with the names above it. InfluxDB and joined files have many headers."""
+    start = re.escape(delimiter.join(heading.split(delimiter)[:_TELLING_NAMES]))
+    again = re.compile(rf"\n({start}(?:{re.escape(delimiter)}.*)?)(?=\n)")
+    for block in blocks:
+        line, (text, *later) = block.line, again.split("\n" + block.text)
+        if not later and not heading.startswith(delimiter):
+            yield header.names(_split(heading, delimiter)), block
+            continue
+        for following, rest in [*zip(later[::2], later[1::2], strict=True), ("", "")]:
+            # InfluxDB annotates each header in the lines above it.
+            rows = re.sub(r"\n#(?:group|datatype|default)\b.*", "\n", text)[1:] + "\n"
+            yield header.names(_split(heading, delimiter)), Block(line, rows)
+            line += text.count("\n") + 1
+            heading, text = following or heading, rest
 
 
 def _layout(block: Block, expected: Collection[str]) -> tuple[str, int, int]:

@@ -25,6 +25,9 @@ STDIN = Path("-")
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**26
 
+Lines = list[tuple[int, str]]
+"""Pieces of text, each with the number of its line."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -73,13 +76,13 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
         raise Refusal(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def blocks(path: Path, encoding: str | None, report: Report) -> Iterator[Block]:
+def blocks(path: Path, encoding: str | None, report: Report, line: int = 1) -> Iterator[Block]:
     """A file in large blocks; a pipe in whatever has arrived, so that no line has to wait."""
     with opened(path) as stream:
         size = path.stat().st_size if path.is_file() else 0
         read = stream.read if size else stream.read1
         decoder = _decoder(encoding or json.detect_encoding(stream.peek()[:4]))
-        line, rest, more = 1, "", True
+        rest, more = "", True
         while more:
             data = read(BLOCK_BYTES)
             # A file's last line stays in its block even with no newline, and so is among the rows

@@ -1,116 +1,94 @@
-"""Recorded MQTT traffic, native or a real network's, as checked frames."""
+"""Recorded messages, native or a real network's, as checked frames."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from functools import lru_cache
 
+import msgspec
+import numpy as np
 import polars as pl
-from pydantic import ValidationError
-from pydantic_core import to_json
 
 from motewatch import parsing
-from motewatch.errors import Refusal, explain
-from motewatch.messages import rules
+from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
+from motewatch.messages.rules import MILLISECONDS_FROM
 from motewatch.messages.topics import Topics
-from motewatch_services.files.formats.tables import Objects, Recording
+from motewatch_services.files.chronology import ORDER, WHEN, Batch
+from motewatch_services.files.recordings.messages import Message, Recording
 from motewatch_services.files.report import Report
-from motewatch_services.sources.fields import Format, Moment, decode
-from motewatch_services.sources.source import Row, Rows, Source
+from motewatch_services.sources.source import Source
 
-Part = tuple[str | None, str, pl.DataFrame]
-"""Rows of one site (None if they are a real network's) and one kind."""
-Run = list[tuple[int, Row]]
-
-
-class _Message(Format):
-    topic: str
-    payload: Any
-    time: Moment = None
-    retained: bool = False
-
-    @property
-    def raw(self) -> bytes:
-        """A string stands for its own bytes."""
-        return self.payload.encode() if isinstance(self.payload, str) else to_json(self.payload)
+_Native = tuple[int, bytes, float]
+"""A message's line, a native payload made of it, and its time."""
+# A network has a few topics for each device, and matching one takes longer than looking it up.
+_REMEMBERED_TOPICS = 2**16
 
 
 class Translator:
-    """Turns a recording into frames in its order, whose `row` counts on through the file."""
+    """Does what the bridge and the workers do with the same messages when they arrive live."""
 
     def __init__(self, sources: Sequence[Source], topics: Topics, report: Report) -> None:
-        self._sources, self._topics, self._report = sources, topics, report
+        self._topics, self._report = topics, report
+        self._source_of = lru_cache(_REMEMBERED_TOPICS)(
+            lambda topic: next((source for source in sources if source.matches(topic)), None)
+        )
         self._clock = 0.0
-        self._rows = 0
-        self._first_topic: str | None = None
+        self._rows: Counter[str] = Counter()
 
-    def parts(self, recording: Recording, grain: float) -> Iterator[Part]:
-        """Kinds are gathered apart, but not over more than `grain` seconds of the recording."""
+    def batches(self, recording: Recording) -> Iterator[Batch]:
         for chunk in recording.chunks:
-            runs: list[tuple[str | None, str, Run]] = []
-            growing: dict[tuple[str | None, str], Run] = {}
-            since = self._clock
-            for site, line, kind, row in self._messages(chunk):
-                if abs(self._clock - since) > grain:
-                    growing, since = {}, self._clock
-                # A join must stay between the two frames that it came between.
-                if kind == "away" or (kind == "devices" and row.keys() - {"node", "time", "name"}):
-                    growing.pop((site, "packets"), None)
-                    growing.pop((site, kind), None)
-                if (site, kind) not in growing:
-                    runs.append((site, kind, growing.setdefault((site, kind), [])))
-                growing[site, kind].append((line, row))
-            for site, kind, run in runs:
-                if (frame := self._checked(kind, run)).height:
-                    yield site, kind, frame
-        if not self._report.rows:
-            cause = self._report.first_flaw() or f"its first topic is {self._first_topic!r:.100}"
-            raise Refusal(f"{self._report.name} has no usable messages; {cause}")
-
-    def _messages(self, chunk: Objects) -> Iterator[tuple[str | None, int, str, Row]]:
-        for line, content in chunk:
-            try:
-                message = _Message.model_validate(content)
+            gathered: defaultdict[tuple[str | None, str], list[_Native]] = defaultdict(list)
+            for message in chunk:
                 # With no time of arrival on record, a message came a second after the one before.
-                arrival = message.time or self._clock + 1
-                site, found = self._translated(message, arrival)
-            except ValidationError as error:
-                self._report.skip(line, explain(error))
-                continue
-            except Refusal as refusal:
-                self._report.skip(line, str(refusal))
-                continue
-            for kind, candidates in found.items():
-                rows, reasons = parsing.validate(kind, candidates)
-                for reason in reasons:
-                    self._report.skip(line, reason)
-                for row in rows:
-                    if "time" in INPUTS[kind].columns:
-                        row["time"] = arrival if row.get("time") is None else row["time"]
-                        if 0 < row["time"] < rules.MILLISECONDS_FROM:
-                            self._clock = row["time"]
-                    yield site, line, kind, row
+                self._clock = self._clock + 1 if message.time is None else message.time
+                try:
+                    for key, payload in self._translated(message):
+                        gathered[key].append((message.line, payload, self._clock))
+                except Refusal as refusal:
+                    self._report.skip(message.line, str(refusal))
+            yield {key: self._checked(key[1], natives) for key, natives in gathered.items()}
+        if not self._report.rows:
+            raise self._report.refusal("has no usable messages")
 
-    def _translated(self, message: _Message, arrival: float) -> tuple[str | None, Rows]:
-        self._first_topic = self._first_topic or message.topic
-        if message.topic.startswith(f"{self._topics.prefix}/"):
-            site, kind = self._topics.split(message.topic)
-            if site == "status" or kind not in INPUTS:
-                return None, {}
-            content = (
-                decode(message.raw, len(message.raw))
-                if isinstance(message.payload, str)
-                else message.payload
-            )
-            return site, {kind: content if isinstance(content, list) else [content]}
-        for source in self._sources:
-            if source.matches(message.topic):
-                return None, source.translate(message.topic, message.raw, message.retained, arrival)
-        return None, {}
+    def _translated(self, message: Message) -> Iterator[tuple[tuple[str | None, str], bytes]]:
+        topic = message.topic
+        if topic.startswith(f"{self._topics.prefix}/"):
+            site, kind = self._topics.split(topic)
+            if kind in INPUTS:
+                if message.time is None:
+                    with suppress(Refusal):
+                        self._follow(parsing.validate(kind, parsing.split(message.payload))[0])
+                yield (site, kind), message.payload
+            elif site != "status":
+                self._report.mention([message.line], f"not a topic for input (got {topic:.100})")
+        elif source := self._source_of(topic):
+            found = source.translate(topic, message.payload, message.retained, self._clock)
+            if message.time is None:
+                for rows in found.values():
+                    self._follow(rows)
+            for kind, rows in found.items():
+                yield (None, kind), msgspec.json.encode(rows)
+        else:
+            self._report.mention([message.line], f"no adapter reads this topic (got {topic:.100})")
 
-    def _checked(self, kind: str, run: Run) -> pl.DataFrame:
-        lines, rows = zip(*run, strict=True)
-        frame, refused = rules.check(kind, parsing.to_columns(kind, rows))
-        self._report.skip_all(refused.with_columns(row=pl.Series(lines).gather(refused["row"])))
-        self._report.rows += len(rows) - refused.height
-        self._rows += len(rows)
-        return frame.with_columns(pl.col("row") + (self._rows - len(rows)))
+    def _follow(self, rows: Sequence[parsing.Row]) -> None:
+        """Set the clock by the rows' own time, if they have one."""
+        if rows and 0 < (time := rows[-1].get("time") or 0) < MILLISECONDS_FROM:
+            self._clock = time
+
+    def _checked(self, kind: str, natives: Sequence[_Native]) -> pl.DataFrame:
+        lines, payloads, arrivals = zip(*natives, strict=True)
+        parsed = parsing.parse(kind, payloads, arrivals)
+        for at, reason in parsed.rejected:
+            self._report.skip(lines[at], reason)
+        frame, first = parsed.rows, self._rows[kind]
+        self._rows[kind] += parsed.ends[-1]
+        self._report.rows += frame["row"].n_unique()
+        message = np.searchsorted(parsed.ends, frame["row"].to_numpy(), "right")
+        arrived = pl.Series(np.array(arrivals, float)[message])
+        return frame.with_columns(
+            pl.col("row") + first,
+            pl.Series(ORDER, np.array(lines, float)[message]),
+            (frame["time"].fill_null(arrived) if "time" in frame else arrived).alias(WHEN),
+        )

@@ -7,16 +7,34 @@ import polars as pl
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.values.numbers import Numbers, absent
 
+_INVISIBLE = r"[\u200b\u200e\u200f\u2060\ufeff\u00ad]"
+_SAMPLED_ROWS = 1000
+
 
 def ids(cells: pl.Series) -> pl.Series:
-    """Cells as trimmed text, so that leading zeros stay; null where empty."""
+    """Cells as trimmed text, so that leading zeros stay; null where empty.
+
+    Ids that look alike are alike: a no-break space is a space, however an accent is encoded.
+    """
     if cells.dtype.is_float():
         cells = cells.cast(pl.String).str.strip_suffix(".0")
     text = cells.cast(pl.String)
-    # Ids repeat, so it is much quicker to see that none needs trimming than to trim them all.
-    if not text.unique().str.contains(r"^$|^\s|[\s\x00]$").any():
-        return text
-    return text.str.strip_chars().str.strip_chars_end("\0").replace("", None)
+    # Ids repeat, so it is much quicker to tidy each spelling than each cell.
+    spellings = text.drop_nulls().unique()
+    tidy = (
+        spellings.str.normalize("NFC").str.replace_all(_INVISIBLE, "").str.replace_all(r"\s", " ")
+    )
+    tidy = tidy.str.strip_chars().str.strip_chars_end("\0").replace("", None)
+    return text if tidy.equals(spellings) else text.replace(spellings, tidy)
+
+
+def holds_text(cells: pl.Series) -> bool:
+    """Whether most of the first cells that hold anything are not numbers."""
+    given = cells.head(_SAMPLED_ROWS)
+    given = given.filter(~absent(given)).cast(pl.String)
+    return 2 * given.str.contains(
+        r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
+    ).sum() < len(given)
 
 
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:

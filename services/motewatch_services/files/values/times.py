@@ -1,7 +1,9 @@
 """Times as people write them, as Unix seconds. A time with no zone is UTC."""
 
+import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
 
@@ -9,6 +11,7 @@ from motewatch.errors import Refusal
 from motewatch.messages.rules import MILLISECONDS_FROM, in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.report import Report
+from motewatch_services.files.values import units
 from motewatch_services.files.values.numbers import Numbers
 
 DAY = 86_400
@@ -19,7 +22,19 @@ SERIAL_2000_TO_2050 = (36_526, 54_789)
 _MINUTES_AND_SECONDS = r"^(.*?\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?(.*)$"
 _YEAR_LAST = r"^\s*(\d{1,2})[-/.](\d{1,2})[-/.]\d\d"
 # The parser would make a date of a lone word or number, such as "sat" or "12 h".
-LIKE_A_TIME = r"\d:\d\d|\d[-/.]\w+[-/.]\d|\d,? \d{4}|[A-Za-z]{3}\.? \d{4}|\d{8}T\d"
+_LIKE_A_TIME = r"\d:\d\d|\d[-/.]\w+[-/.]\d|\d,? \d{4}|[A-Za-z]{3}\.? \d{4}|\d{8}T\d"
+# Hours east of UTC. CST is also China's zone and IST is three countries', so they are left out.
+_ZONES = {
+    **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2},
+    **{"EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EST": -5, "EDT": -4},
+    **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+}
+# How HOBO loggers name a zone that changes for the summer.
+_SEASONAL = {
+    **{"CET/CEST": "Europe/Berlin", "GMT/BST": "Europe/London", "EET/EEST": "Europe/Helsinki"},
+    **{"EST/EDT": "America/New_York", "CST/CDT": "America/Chicago"},
+    **{"MST/MDT": "America/Denver", "PST/PDT": "America/Los_Angeles"},
+}
 
 
 @dataclass
@@ -29,8 +44,36 @@ class Times:
     numbers: Numbers
     report: Report
     dates: Dates | None = None
+    usual_dates: Dates | None = None
+    """The order to take if the dates themselves leave it open."""
+    _zone: tzinfo = UTC
+    _seconds_per_unit: float | None = None
     _order_is_ours: bool = False
     _seen_numbers: bool = False
+
+    def follow_header(self, qualifier: str) -> None:
+        """Take up the unit or zone in the column's name, as in `Time (ms)` or `Time, GMT+01:00`."""
+        unit = qualifier.lower().replace("µ", "μ")
+        self._seconds_per_unit = units.ratio(unit, "s")
+        self.numbers.units["time"] = unit if self._seconds_per_unit else "s"
+        if offset := re.search(r"(?i)(?:GMT|UTC|^) ?([-+])(\d\d?):?(\d\d)?$", qualifier):
+            east = timedelta(hours=int(offset[2]) % 24, minutes=int(offset[3] or 0) % 60)
+            self._zone = timezone(east if offset[1] == "+" else -east)
+        elif qualifier and not self._seconds_per_unit and not re.search("(?i)yy|hh|iso", qualifier):
+            self._zone = self._named_zone(qualifier)
+
+    def _named_zone(self, name: str) -> tzinfo:
+        if name.upper() in _ZONES:
+            return timezone(timedelta(hours=_ZONES[name.upper()]))
+        if (place := _SEASONAL.get(name, name)) in available_timezones():
+            return ZoneInfo(place)
+        self.report.note(f"{name} is not a known unit or time zone, so times are read as UTC")
+        return UTC
+
+    def _zone_in_cell(self, name: str | None, offset: int | None) -> tzinfo | None:
+        if offset is not None:
+            return timezone(timedelta(seconds=offset))
+        return self._named_zone(name) if name else None
 
     def read(self, cells: pl.Series) -> pl.Series:
         """Null where a cell is no time."""
@@ -38,13 +81,16 @@ class Times:
             return in_seconds(cells.dt.epoch("us"), 10**6)
         if cells.dtype != pl.String:
             return self._counted(self.numbers.read(cells))
-        if not cells.cast(pl.Float64, strict=False).has_nulls():
+        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
             return self._counted(self.numbers.read(cells))
-        written = cells.str.contains(LIKE_A_TIME).fill_null(False)
-        counted = self._counted(self.numbers.read(cells.set(written, None)))
-        return counted.fill_null(self._written(cells.set(~written, None)))
+        written = self._written(cells.set(~cells.str.contains(_LIKE_A_TIME).fill_null(False), None))
+        return written.fill_null(
+            self._counted(self.numbers.read(cells.set(written.is_not_null(), None)))
+        )
 
     def _counted(self, values: pl.Series) -> pl.Series:
+        if self._seconds_per_unit not in (None, 1):
+            return (values * self._seconds_per_unit).round(6)
         if self.dates is None and not self._seen_numbers and len(days := values.drop_nulls()):
             self._seen_numbers = True
             if days.is_between(*SERIAL_2000_TO_2050).all() and (days != days.round(6)).any():
@@ -84,7 +130,9 @@ class Times:
             return
         first, second = unsure.str.extract_groups(_YEAR_LAST).struct.unnest().cast(pl.Int8)
         example = cells.filter(cells.str.contains(_YEAR_LAST))[0].strip()
-        usual = self.dates or ("mdy" if example.upper().endswith("M") else "dmy")
+        usual = (
+            self.dates or self.usual_dates or ("mdy" if example.upper().endswith("M") else "dmy")
+        )
         misfits: dict[Dates, float] = {"dmy": (second > 12).sum(), "mdy": (first > 12).sum()}
         leaps = {order: self._parsed(unsure, order).diff().abs().sum() for order in misfits}
         best = min(misfits, key=lambda order: (misfits[order], leaps[order], order != usual))
@@ -109,7 +157,9 @@ class Times:
         from dateutil.parser import parse
 
         try:
-            moment = parse(text, default=datetime(1970, 1, 1), dayfirst=day_first)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            moment = parse(
+                text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=self._zone_in_cell
+            )
+            return moment.replace(tzinfo=moment.tzinfo or self._zone).timestamp()
         except (ValueError, ArithmeticError):
             return None

@@ -1,0 +1,127 @@
+"""What other tools call our columns. This is data only: `layout` applies it to any table.
+
+Names match whatever their case, spaces, punctuation and unit, so `f cnt` is also `fCnt`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from motewatch_services.files.dialect import Dates
+
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Export:
+    """One tool's table."""
+
+    name: str
+    marks: Names = ()
+    """The columns that together show a table to be this tool's."""
+    kind: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Its names for our columns, where `USUAL_NAMES` lacks them."""
+    bookkeeping: Names = ()
+    """Columns that measure nothing."""
+    rows_under_header: int = 0
+    """Rows of units and the like, between the header and the data."""
+    dates: Dates | None = None
+    """Its order of day and month, where the dates themselves leave it open."""
+    counter_prefix: str = ""
+    by_series: bool = False
+    """Whether it lists one series after another, and so is not in time order."""
+    tagged: bool = False
+    """Whether its other columns of text are tags, which together name the node."""
+
+
+ANY_TABLE = Export("a table")
+EXPORTS = (
+    Export(
+        "Home Assistant's history",
+        marks=("entity id", "state"),
+        kind="readings",
+        by_series=True,
+    ),
+    Export(
+        "InfluxDB's annotated CSV",
+        marks=("result", "table", "_time"),
+        kind="readings",
+        bookkeeping=("result", "table", "_start", "_stop", "_measurement"),
+        by_series=True,
+        tagged=True,
+    ),
+    Export(
+        "a ThingSpeak feed",
+        marks=("created at", "entry id"),
+        kind="readings",
+        bookkeeping=("entry id", "latitude", "longitude", "elevation", "status"),
+    ),
+    Export(
+        "a Campbell logger's table",
+        marks=("timestamp", "record"),
+        kind="readings",
+        bookkeeping=("record",),
+        rows_under_header=2,
+    ),
+    Export(
+        "a HOBO logger's table",
+        marks=("#", "date time"),
+        kind="readings",
+        bookkeeping=(
+            *("#", "coupler attached", "coupler detached", "host connected", "host connect"),
+            *("button down", "button up", "started", "stopped", "end of file"),
+        ),
+        dates="mdy",
+    ),
+    Export(
+        "Meshtastic's range test",
+        marks=("from", "rx snr", "payload"),
+        kind="packets",
+        columns={"seq": "payload", "latitude": "sender lat", "longitude": "sender long"},
+        counter_prefix="seq ",
+    ),
+    Export(
+        "a LoRaWAN table",
+        marks=("f cnt",),
+        bookkeeping=("f cnt", "f port", "frequency", "bandwidth", "dr", "sf", "spreading factor"),
+    ),
+)
+
+_DEVICE = (
+    *("node", "node id", "device id", "dev eui", "device eui", "dev id", "entity id", "sensor id"),
+    *("mote id", "device name", "node name", "sensor name", "device", "mote"),
+)
+_TAG = ("tag id", "tag")
+_ANCHOR = ("anchor id", "anchor", "beacon id", "beacon")
+_GATEWAY = ("gateway id", "gateway eui", "gw id", "gtw id", "gateway name", "gateway", "gw")
+
+USUAL_NAMES: dict[str, Names] = {
+    "time": (
+        *("timestamp", "date time", "received at", "created at", "last changed", "last updated"),
+        *("recorded at", "measured at", "unix time", "unix timestamp", "epoch", "ts", "millis"),
+        "date",
+    ),
+    "node": (*_DEVICE, "sensor", "series"),
+    "src": ("sender id", "sender", "from", "source", *_DEVICE, *_TAG, "dev addr"),
+    "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "destination"),
+    "seq": (
+        *("f cnt", "f cnt up", "frame counter", "frame count", "sequence", "sequence number"),
+        *("seq no", "seq num", "packet counter", "counter"),
+    ),
+    "session": ("dev addr",),
+    "lqi": ("link quality",),
+    "sf": ("spreading factor",),
+    "range": ("distance", "dist"),
+    "latitude": ("lat",),
+    "longitude": ("lon", "lng", "long"),
+    "value": ("reading", "val"),
+    "name": (
+        *("field", "attribute", "variable", "metric", "quantity", "parameter", "measurement"),
+        *("key", "property", "sensor type", "type", "sensor", "sensor name", "sensor id"),
+    ),
+}
+"""Other names for each of our columns. Where a table has several, the earliest here is taken."""
+ANCHOR_NAMES = (*_ANCHOR, *_GATEWAY, "name", "id")
+"""Further names for `node`, in a table of anchors."""
+ALSO_MEASURED = ("sensor", "tag", "source", "beacon", "type", "key", "measurement", "parameter")
+"""Under these names, only a column of text is an id. One of numbers may be a measurement."""

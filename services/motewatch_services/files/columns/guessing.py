@@ -1,0 +1,65 @@
+"""Telling by its columns what a table holds, for the commands that take any kind."""
+
+import polars as pl
+
+from motewatch_services.files.columns import header, reshaping, shapes
+from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.columns.layout import SIGNALS, Layout, export_of
+from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.values.numbers import Numbers
+
+# WiFi and Bluetooth radios hear little outside this span, in dBm; surveys mark the rest.
+_LIKE_RSSI, _NOT_HEARD = (-127, -10), 100
+_SAMPLED_ROWS = 100
+# Fewer anchors than this place nothing.
+_LEAST_ANCHORS = 3
+
+
+def kind_of(cells: pl.DataFrame, dialect: Dialect, numbers: Numbers) -> str:
+    if kind := export_of(cells.columns).kind:
+        return kind
+    cells = cells.head(_SAMPLED_ROWS)
+
+    def found_as(kind: str | None) -> set[str]:
+        return set(Layout(cells, kind, dialect).theirs)
+
+    own = Layout(cells, None, dialect)
+    given, packets = set(own.theirs), found_as("packets")
+    others = cells.drop(LINE, *own.theirs.values())
+    numbers.learn(others, None)
+    measured = [column for column in map(numbers.read, others) if column.count()]
+    signals = [c.name for c in measured if header.words(c.name) & {*SIGNALS}]
+    has_signal = bool(signals or packets & {*SIGNALS})
+    only_signal = all(c.name in signals or header.key(c.name) == "id" for c in measured)
+    like_rssi = _like_rssi(measured, others.width) or any(
+        name.startswith("rssi.") for name in others.columns
+    )
+    per_anchor = sum(map(reshaping.names_an_anchor, others.columns)) >= _LEAST_ANCHORS
+
+    if "node" not in given:
+        if "range" in given or per_anchor or {"dst", "range"} <= found_as("ranges"):
+            return "ranges"
+        # A device that reports its WiFi's RSSI beside its temperature gives readings.
+        sensor = "src" in packets and "src" not in given and not only_signal
+        if {"seq", *SIGNALS} & given and not sensor:
+            return "packets"
+        if len({"dst", "seq"} & packets) + has_signal > 1 or (
+            signals and only_signal and not like_rssi
+        ):
+            return "packets"
+    if {"src", "dst"} & given:
+        return "packets"
+    if ({"x", "y"} <= given or {"latitude", "longitude"} <= given) and like_rssi:
+        return "survey"
+    if "time" not in given and {"x", "latitude"} & given and "node" in found_as("anchors"):
+        return "anchors"
+    if "label" in given and given <= set(shapes.fields("labels")) and not others.width:
+        return "labels"
+    return "scans" if like_rssi else "readings"
+
+
+def _like_rssi(measured: list[pl.Series], width: int) -> bool:
+    """A freezer's temperatures look like dBm too, but seldom come three to a row."""
+    values = pl.concat([pl.Series(dtype=pl.Float64), *measured]).drop_nulls()
+    heard = values.filter(values != _NOT_HEARD)
+    return width > 2 and len(heard) > 0 and heard.is_between(*_LIKE_RSSI).all()

@@ -1,0 +1,136 @@
+"""Which of a table's columns is which of ours."""
+
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from motewatch.errors import Refusal
+from motewatch_services.files.columns import exports, header, shapes
+from motewatch_services.files.columns.exports import Export
+from motewatch_services.files.columns.header import LINE, key
+from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.values import units
+from motewatch_services.files.values.cells import holds_text, ids
+
+LENGTHS = ("range", "x", "y", "z")
+SIGNALS = ("rssi", "snr", "lqi")
+
+
+def expected(kind: str | None, dialect: Dialect) -> set[str]:
+    """The names that show a row to be the header."""
+    ours = shapes.known(kind)
+    usual = (name for role in ours for name in exports.USUAL_NAMES.get(role, ()))
+    marks = (name for export in exports.EXPORTS for name in export.marks)
+    return set(map(key, (*ours, *usual, *marks, *dialect.columns.values(), *dialect.by)))
+
+
+def export_of(columns: Iterable[str]) -> Export:
+    keys = set(map(key, columns))
+    fitting = (export for export in exports.EXPORTS if keys.issuperset(map(key, export.marks)))
+    return next(fitting, exports.ANY_TABLE)
+
+
+class Layout:
+    """The columns of one table, read as one kind of input."""
+
+    def __init__(self, cells: pl.DataFrame, kind: str | None, dialect: Dialect) -> None:
+        self.export = export_of(cells.columns)
+        self.theirs: dict[str, str] = {}
+        """The file's name for each of our columns that it has."""
+        self.bookkeeping: list[str] = []
+        """The columns that are neither ours nor measurements."""
+        self._kind, self._dialect = kind, dialect
+        self._seen = {LINE}
+        self.tags: list[str] = []
+        """The columns that together name the node."""
+        self._place(cells)
+
+    def unit(self, ours: str) -> str:
+        """The unit or time zone in the name of one of our columns."""
+        name, unit = header.split(self.theirs.get(ours, ""))
+        return "ms" if name == "millis" else unit
+
+    def renamed(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The cells under our names. Any other column that has one of them gains `_input`."""
+        self._place(cells)
+        ours = {theirs: name for name, theirs in self.theirs.items()}
+        taken = {*self.theirs, *(name for name, own in self._dialect.columns.items() if not own)}
+        cells = cells.rename(lambda n: ours.get(n, f"{n}_input" if n in taken else n))
+        if tags := [ids(cells[tag]) for tag in self.tags if tag in cells]:
+            cells = cells.with_columns(node=pl.concat_str(tags, separator="/", ignore_nulls=True))
+        if (prefix := self.export.counter_prefix) and "seq" in cells:
+            cells = cells.with_columns(ids(cells["seq"]).str.strip_prefix(prefix))
+        day = next((name for name in cells.columns if key(name) == "date"), None)
+        if day and "time" in cells and cells["time"].cast(str).str.contains(r"^\s*\d\d?:").any():
+            date = pl.col(day).cast(pl.String).str.strip_suffix(" 00:00:00")
+            cells = cells.with_columns(time=pl.concat_str(date, "time", separator=" ")).drop(day)
+        return cells
+
+    def take_signals(self, cells: pl.DataFrame) -> None:
+        """Take a column such as `gateway rssi` as the signal, if no other could be."""
+        for signal in SIGNALS:
+            if signal not in self.theirs and signal not in self._dialect.columns:
+                free = (name for name in cells.columns if name not in self.theirs.values())
+                self._take(signal, [name for name in free if signal in header.words(name)])
+
+    def described(self) -> list[str]:
+        """Our columns, as `--column` would name them."""
+        named = self.theirs | ({"node": "/".join(self.tags)} if self.tags else {})
+        return [ours if ours == name.lower() else f"{ours}={name}" for ours, name in named.items()]
+
+    def _place(self, cells: pl.DataFrame) -> None:
+        """Find a place for the columns not seen before. In JSON, more may come at any time."""
+        if not (free := [name for name in cells.columns if name not in self._seen]):
+            return
+        self._seen.update(free)
+        asked = self._dialect.columns
+        wanted = [*shapes.known(self._kind), *self._dialect.by]
+        # The user's word comes first, then our own names, and other tools' names last.
+        choices = [(role, asked[role]) for role in wanted if asked.get(role)]
+        wanted = [role for role in wanted if asked.get(role) != ""]
+        choices += [(role, role) for role in wanted]
+        choices += [(role, name) for role in wanted for name in self._other_names(role)]
+        keys = {key(name) for name in free}
+        for role, name in choices:
+            if role in self.theirs or key(name) not in keys:
+                continue
+            if name in free and name == asked.get(role):
+                matches = [name]
+            else:
+                matches = [n for n in free if key(n) == key(name) and _fits(role, name, cells[n])]
+            self._take(role, [name] if name in matches else matches)
+            free = [name for name in free if name not in self.theirs.values()]
+        if not {"name", "value"} <= self.theirs.keys() and self._kind == "readings":
+            # Only together do they make a long table.
+            free += [self.theirs.pop(role) for role in ("name", "value") if role in self.theirs]
+        spare = {*map(key, self.export.bookkeeping)}
+        if "time" in self.theirs:
+            spare.update(map(key, exports.USUAL_NAMES["time"]))
+        self.bookkeeping += [name for name in free if key(name) in spare]
+        if self.export.tagged and self._kind == "readings" and "node" not in self.theirs:
+            others = (name for name in free if key(name) not in spare)
+            self.tags += [n for n in others if "value" in self.theirs or holds_text(cells[n])]
+            self.bookkeeping += self.tags
+
+    def _other_names(self, role: str) -> Collection[str]:
+        names = exports.USUAL_NAMES.get(role, ())
+        if role in self.export.columns:
+            return (self.export.columns[role], *names)
+        if self._kind == "anchors" and role == "node":
+            return (*names, *exports.ANCHOR_NAMES)
+        # Until the kind is known, `distance` or `counter` may as well be a sensor's reading.
+        return names if self._kind or role in ("time", "latitude", "longitude") else ()
+
+    def _take(self, role: str, matches: list[str]) -> None:
+        if len(matches) > 1:
+            flags = " or ".join(f"--column '{role}={name}'" for name in matches)
+            raise Refusal(f"{' and '.join(matches)} could each be {role}: add {flags}")
+        if matches:
+            self.theirs[role] = matches[0]
+
+
+def _fits(role: str, name: str, cells: pl.Series) -> bool:
+    """A matching name is not enough: `x (g)` is no place, and `sensor` may hold measurements."""
+    if role in LENGTHS:
+        return units.ratio(header.split(cells.name)[1].lower() or "m", "m") is not None
+    return holds_text(cells) if role == "name" or name in exports.ALSO_MEASURED else True

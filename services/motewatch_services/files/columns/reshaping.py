@@ -1,0 +1,79 @@
+"""Tables whose rows are not one measurement each: totals, and wide and long forms."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import polars as pl
+
+from motewatch_services.files.columns import header
+from motewatch_services.files.columns.exports import Export
+from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.report import Report
+
+_SUMMARY = re.compile(
+    r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*", re.IGNORECASE
+)
+# A spreadsheet's totals come last, though empty rows and a footnote may follow them.
+_LAST_ROWS = 10
+_MEASURE_WORD = r"range|distance|dist|rssi"
+_AROUND_ANCHOR = re.compile(rf"^({_MEASURE_WORD}|anchor|d|r)(to)?|({_MEASURE_WORD})$")
+
+
+def without_totals(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """A node may be called Total, but then it has many rows, or a time in its only one."""
+    lines = []
+    for row in cells.tail(_LAST_ROWS).iter_rows(named=True):
+        line = row.pop(LINE)
+        name, label = next(((n, c) for n, c in row.items() if c and str(c).strip()), ("", None))
+        if isinstance(label, str) and name != "label" and _SUMMARY.fullmatch(label.strip()):
+            dated = name != "time" and re.search(r"\d[-:/]\d", str(row.get("time")))
+            if not dated and cells.height > 1 and (cells[name] == label).sum() == 1:
+                lines.append(line)
+                report.mention([line], f"a row of totals, so left out (got {label.strip()})")
+    return cells.filter(~pl.col(LINE).is_in(lines)) if lines else cells
+
+
+def below_units(cells: pl.DataFrame, export: Export) -> pl.DataFrame:
+    """The first rows without those of units, which someone may have deleted already."""
+    top = cells.head(export.rows_under_header).drop(LINE).to_series().cast(pl.String)
+    return cells[int((~top.str.contains(r"\d").fill_null(False)).sum()) :]
+
+
+def field_per_column(chunks: Iterable[pl.DataFrame], export: Export) -> pl.DataFrame:
+    """InfluxDB's row for each field as a row for each packet."""
+    cells = pl.concat(chunks, how="diagonal").drop(export.bookkeeping, strict=False)
+    keys = cells.drop(LINE, "_field", "_value").columns
+    cells = cells.drop_nulls("_field").with_columns(pl.col(LINE).min().over(keys))
+    return cells.pivot("_field", index=[LINE, *keys], values="_value", aggregate_function="first")
+
+
+def names_an_anchor(column: str) -> bool:
+    """Whether the name alone shows a distance to an anchor, as `range_A1` or `anchor 2` do."""
+    return bool(re.fullmatch(r"(range|distance|dist|anchor)(to)?\w{1,4}", header.key(column)))
+
+
+def anchor_columns(columns: Iterable[str], anchors: Collection[str] | None) -> dict[str, str]:
+    """The anchor that each column is for. With no list of anchors, each column is for one."""
+    if anchors is None:
+        prefix = rf"(?i)^({_MEASURE_WORD})[\s_.]+|\s*[(\[].*|_[mc]?m$"
+        return {name: re.sub(prefix, "", name) or name for name in columns}
+    known = {header.key(anchor): anchor for anchor in anchors}
+    found = {}
+    for name in columns:
+        key = header.key(name)
+        anchor = name if name in anchors else known.get(key, known.get(_AROUND_ANCHOR.sub("", key)))
+        if anchor:
+            found[name] = anchor
+    return found
+
+
+def row_per_anchor(
+    cells: pl.DataFrame, measured: Iterable[tuple[str, pl.Series]], measure: str
+) -> pl.DataFrame:
+    """A row for each anchor that answered. Ranging kits write -1 for one that did not."""
+    parts = (
+        cells.with_columns(values.alias(measure), dst=pl.lit(anchor)) for anchor, values in measured
+    )
+    answered = pl.col(measure) >= 0 if measure == "range" else pl.col(measure) < 0
+    rows = pl.concat(parts).filter(answered).sort(LINE, maintain_order=True)
+    return rows.filter(pl.col("src").cast(str).ne_missing(pl.col("dst"))) if "src" in rows else rows

@@ -1,0 +1,91 @@
+"""Telling what a file or a folder holds by its content, since a name may say nothing."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+from motewatch.errors import Refusal
+from motewatch_services.files.columns.header import SEARCHED_ROWS
+from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.formats import delimited, documents, tables, text
+from motewatch_services.files.formats.tables import Table
+from motewatch_services.files.recordings import messages
+from motewatch_services.files.recordings.messages import Message, Recording
+from motewatch_services.files.report import Report
+
+_SIGNATURE_LENGTH = 32
+_PREAMBLE_LENGTH = 10_000
+"""A device may print this many characters as it starts, before its first line of JSON."""
+_MESSAGES_AT_ONCE = 4000
+"""Of a folder: about as many as a block of text holds."""
+
+
+def load(
+    path: Path, expected: Collection[str], dialect: Dialect, report: Report, first_line: int = 1
+) -> Table | Recording:
+    """`expected` are the names, as `header.key` gives them, by which to find a table's header."""
+    if path.is_dir():
+        return _folder(path, dialect, report)
+    if path.is_file():
+        with text.opened(path) as stream:
+            magic = stream.read(4)
+        if magic == b"PAR1":
+            return Table(tables.parquet(path, report))
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            return Table(tables.workbook(path, expected, dialect, report))
+    blocks = text.blocks(path, dialect.encoding, report, first_line)
+    first = next((block for block in blocks if not block.text.isspace()), None)
+    if first is None:
+        raise Refusal(f"{report.name} is empty")
+    # Two NULs in a row, so early, are the mark of a binary format.
+    if path.is_file() and "\0\0" in first.text[:_SIGNATURE_LENGTH]:
+        raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
+    blocks, start = chain([first], blocks), first.text[:_PREAMBLE_LENGTH]
+    if re.match(r"\s*(\[\s*[{\]]|\{ *\n|\{ *\".*[,{\[] *\n\s*\")", start):
+        return _json(documents.in_any_layout(blocks, report), report)
+    if messages.LOG_LINE.search(start):
+        return messages.from_log((list(block.lines()) for block in blocks), report)
+    if re.search(r'(?m)^\s*\{\s*"', start):
+        return _json(documents.one_per_line(blocks), report)
+    types: tables.Types = {}
+    delimiter, names, chunks = delimited.read(blocks, expected, types, report)
+    if messages.CHIRPSTACK_COLUMNS.issubset(names):
+        return messages.from_event_table(chunks, report)
+    return Table(chunks, delimiter, types)
+
+
+def _json(chunks: Iterator[text.Lines], report: Report) -> Table | Recording:
+    first = next(filter(None, chunks), [])
+    chunks = chain([first], chunks)
+    recording = messages.from_json_lines(first[:SEARCHED_ROWS], chunks, report)
+    return recording or Table(documents.cells(chunk, report) for chunk in chunks)
+
+
+def _folder(folder: Path, dialect: Dialect, report: Report) -> Recording:
+    """The messages of all the files below `folder`. Their lines are numbered on through them."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
+
+    def recordings() -> Iterator[Recording]:
+        for at, name in enumerate(names):
+            first_line = report.start_file(str(name))
+            try:
+                content = load(folder / name, {"deveui"}, dialect, report, first_line)
+            except Refusal:
+                content = None
+            if isinstance(content, Recording):
+                yield content
+            else:
+                report.mention(
+                    [first_line], "the file holds no messages or events, and is not used"
+                )
+            report.done = at / len(names)
+
+    found = recordings()
+    if (first := next(found, None)) is None:
+        raise Refusal(f"the folder {report.name} holds no saved messages or events")
+    every: Iterator[Message] = (m for r in chain([first], found) for c in r.chunks for m in c)
+    chunks = iter(lambda: list(islice(every, _MESSAGES_AT_ONCE)), [])
+    return replace(first, chunks=chunks, form=f"{first.form}, in {len(names):,} files")

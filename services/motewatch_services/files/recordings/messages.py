@@ -1,0 +1,208 @@
+"""The ways in which messages get saved, all read as a topic and a payload."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+from msgspec import Raw
+from pydantic.alias_generators import to_camel
+from pydantic_core import from_json, to_json
+
+from motewatch.messages.rules import MILLISECONDS_FROM
+from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.formats.text import Lines
+from motewatch_services.files.report import Report
+
+CHIRPSTACK_COLUMNS = {"dev_eui", "f_cnt", "rx_info"}
+"""These mark the table `event_up`, which ChirpStack's PostgreSQL integration fills."""
+_DEVICE_COLUMNS = (
+    *("dev_eui", "device_name", "device_profile_name"),
+    *("application_id", "application_name", "tags"),
+)
+_JSON_COLUMNS = ("tags", "object", "rx_info", "tx_info")
+
+_STAMP = r"(?:(\d{4}-\d\d-\d\d[T ]\d\d:\S+|\d{10}\S*) )?"
+LOG_LINE = re.compile(rf'(?m)^{_STAMP}[^\s,;"{{\[]+/[^\t\n,;"{{\[]* [{{\[]\s*["{{]')
+"""A line of `mosquitto_sub -v` whose payload is JSON."""
+# Topics may hold spaces, so the payload starts at the first bracket, or else is the last word.
+_LOGGED = re.compile(rf"{_STAMP}([^{{\[]+?) ([{{\[].*|\S*)")
+
+
+class Message(msgspec.Struct, gc=False):
+    line: int
+    topic: str
+    payload: bytes
+    time: float | None = None
+    """Of arrival."""
+    retained: bool = False
+
+
+@dataclass(frozen=True)
+class Recording:
+    chunks: Iterator[list[Message]]
+    form: str
+    """What to call it when saying how the file was read."""
+    exported: bool = False
+    """Whether it is a server's own events. They have no topics, and may be in any order."""
+
+
+class _Saved(msgspec.Struct, gc=False):
+    """The fields that tell one saved form from another. `Raw` ones are skipped, not decoded."""
+
+    # `motewatch record`, and `mosquitto_sub -F %j` or `%J`
+    topic: str | None = None
+    payload: Raw = Raw()
+    time: Raw = Raw()
+    tst: Raw = Raw()
+    retained: bool = False
+    retain: bool | int = False
+    # ChirpStack
+    device_info: Raw = msgspec.field(default=Raw(), name="deviceInfo")
+    rx_info: Raw = msgspec.field(default=Raw(), name="rxInfo")
+    dev_addr: Raw = msgspec.field(default=Raw(), name="devAddr")
+    f_cnt: Raw = msgspec.field(default=Raw(), name="fCnt")
+    battery_level: Raw = msgspec.field(default=Raw(), name="batteryLevel")
+    margin: Raw = Raw()
+    code: Raw = Raw()
+    # The Things Stack. Its storage API wraps an event in `result`, and its console in `data`.
+    end_device_ids: Raw = Raw()
+    uplink_message: Raw = Raw()
+    join_accept: Raw = Raw()
+    result: Raw = Raw()
+    name: Any = None
+    data: Raw = Raw()
+
+
+_decode = msgspec.json.Decoder(_Saved).decode
+
+
+def from_json_lines(first: Lines, chunks: Iterable[Lines], report: Report) -> Recording | None:
+    """The messages in `chunks`, unless the `first` few lines show none and so are a table's."""
+    if not (sample := _read(first, Report(report.name))):
+        return None
+    messages = (_read(chunk, report) for chunk in chunks)
+    for start, network in (("application/-/", "ChirpStack"), ("v3/-/", "The Things Stack")):
+        if sample[0].topic.startswith(start):
+            return Recording(messages, f"saved events of {network}", exported=True)
+    return Recording(messages, "a recording of MQTT messages")
+
+
+def _read(lines: Lines, report: Report) -> list[Message]:
+    messages: list[Message] = []
+    for line, text in lines:
+        try:
+            found = _unwrapped(line, text.encode())
+        except (ValueError, RecursionError) as error:
+            report.skip(line, str(error))
+            continue
+        if not found:
+            report.skip(line, "neither a topic with a payload, nor a network server's event")
+        messages += found
+    return messages
+
+
+def _unwrapped(line: int, text: bytes) -> list[Message]:
+    """An event is given the topic on which its server would have published it."""
+    saved = _fields(text)
+    if saved.topic is not None and saved.payload:
+        payload = bytes(saved.payload)
+        if payload.startswith(b'"'):  # A string stands for its own bytes.
+            payload = from_json(payload).encode()
+        time = _seconds(from_json(bytes(saved.time or saved.tst or b"null")))
+        return [Message(line, saved.topic, payload, time, bool(saved.retained or saved.retain))]
+    if saved.device_info:
+        return [Message(line, f"application/-/device/-/event/{_chirpstack_event(saved)}", text)]
+    if saved.end_device_ids:
+        event = "up" if saved.uplink_message else "join" if saved.join_accept else "other"
+        return [Message(line, f"v3/-/devices/-/{event}", text)]
+    inner = bytes(saved.data if str(saved.name).startswith("as.up.") else saved.result)
+    if not inner.startswith((b"{", b"[")):
+        return []
+    events = msgspec.json.decode(inner, type=list[Raw]) if inner.startswith(b"[") else [inner]
+    return [message for event in events for message in _unwrapped(line, bytes(event))]
+
+
+def _fields(text: bytes) -> _Saved:
+    try:
+        return _decode(text)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"not a message (got {error})") from None
+    except msgspec.DecodeError:
+        pass
+    try:  # Python writes NaN, which is not JSON.
+        return _decode(to_json(from_json(text), inf_nan_mode="null"))
+    except (ValueError, msgspec.DecodeError) as error:
+        raise ValueError(f"not JSON (got {str(error).partition(' at line')[0]})") from None
+
+
+def _chirpstack_event(saved: _Saved) -> str:
+    """ChirpStack names the type of an event in the topic alone, so the fields must tell it."""
+    if saved.rx_info or saved.f_cnt:
+        return "up"
+    if saved.dev_addr:
+        return "join"
+    if saved.battery_level or saved.margin:
+        return "status"
+    return "log" if saved.code else "other"
+
+
+def _seconds(time: object) -> float | None:
+    """Unix seconds, Unix milliseconds or ISO 8601."""
+    try:
+        if isinstance(time, str) and "-" in time:
+            # Mosquitto 2.0 writes a Z between the local time and its offset.
+            moment = datetime.fromisoformat(time.replace("Z+", "+").replace("Z-", "-"))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if time is None:
+            return None
+        seconds = float(str(time))
+    except ValueError:
+        raise ValueError(f"time: not a time (got {time!r:.40})") from None
+    return seconds / 1000 if seconds >= MILLISECONDS_FROM else seconds
+
+
+def from_log(chunks: Iterable[Lines], report: Report) -> Recording:
+    """Lines of `topic payload`, perhaps after a time, as `mosquitto_sub` prints them."""
+
+    def read(lines: Lines) -> Iterator[Message]:
+        for line, text in lines:
+            try:
+                if not (found := _LOGGED.fullmatch(text.strip())):
+                    raise ValueError("not a topic and a payload")
+                time, topic, payload = found.groups()
+                empty = payload == "(null)"
+                yield Message(line, topic, b"" if empty else payload.encode(), _seconds(time))
+            except ValueError as error:
+                report.skip(line, str(error))
+
+    return Recording((list(read(lines)) for lines in chunks), "a log of mosquitto_sub")
+
+
+def from_event_table(chunks: Iterable[pl.DataFrame], report: Report) -> Recording:
+    """Each row of ChirpStack's `event_up` as the event from which it was made."""
+
+    def read(cells: pl.DataFrame) -> Iterator[Message]:
+        for row in cells.iter_rows(named=True):
+            line = row.pop(LINE)
+            row = {name: str(cell) for name, cell in row.items() if cell not in (None, "NULL")}
+            if not row:
+                continue
+            try:
+                event: dict[str, Any] = {n: from_json(row[n]) for n in _JSON_COLUMNS if n in row}
+                event = {**row, **event, "f_cnt": int(row.get("f_cnt", 0))}
+                time = _seconds(row.get("time"))
+            except ValueError as error:
+                report.skip(line, f"not a row of event_up (got {error})")
+                continue
+            device = {to_camel(name): event[name] for name in _DEVICE_COLUMNS if name in event}
+            names = ("dev_addr", "f_cnt", "object", "rx_info", "tx_info")
+            uplink = {to_camel(name): event[name] for name in names if name in event}
+            payload = to_json({"deviceInfo": device, **uplink})
+            yield Message(line, "application/-/device/-/event/up", payload, time)
+
+    messages = (list(read(cells)) for cells in chunks)
+    return Recording(messages, "ChirpStack's table event_up", exported=True)
