@@ -170,10 +170,6 @@ def test_a_single_links_log_needs_only_its_counter(read):
     assert frame[COLUMNS[:4]].rows() == [("sender", "receiver", 4, 1), ("sender", "receiver", 6, 2)]
 
 
-def test_a_column_that_may_be_an_id_under_another_name_is_pointed_out(read):
-    assert "--column src=NAME" in read("mote,seq\na,1\nb,1\n")[1]
-
-
 def test_a_named_column_beats_one_with_our_name(read):
     assert read("seq,fCnt\n1,9\n", columns={"seq": "fCnt"})[0]["seq"][0] == 9
 

@@ -1,0 +1,185 @@
+"""Other tools' tables are read with no flags, or refused with the flag to add."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from motewatch.errors import Refusal
+from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.formats import text
+from motewatch_services.files.reader import Reader
+
+T0 = datetime(2026, 3, 9, 14, 30, tzinfo=UTC).timestamp()
+FIRST, SECOND = "2026-03-09T14:30:00Z", "2026-03-09T14:31:00Z"
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Returns the frame, and keeps the reader."""
+
+    def read(content, kind=None, anchors=None, **dialect):
+        (path := tmp_path / "export").write_text(content)
+        read.reader = Reader(path, kind, Dialect(**dialect))
+        read.reader.anchors = anchors
+        return pl.concat(read.reader.frames())
+
+    return read
+
+
+def values(frame):
+    rows = frame.drop_nulls("value").select("node", pl.col("time") - T0, "name", "value")
+    return rows.rows()
+
+
+INFLUX_HEAD = (
+    "#group,false,false,true,true,false,false,true,true,true\n"
+    "#datatype,string,long,dateTime:RFC3339,dateTime:RFC3339,dateTime:RFC3339,double,string,string\n"
+    "#default,_result,,,,,,,,\n"
+    ",result,table,_start,_stop,_time,_value,_field,_measurement,{}\n"
+)
+SPAN = f"{FIRST},{SECOND}"
+READINGS = {
+    "Home Assistant": (
+        f"entity_id,state,last_changed\nsensor.a,1,{FIRST}\nsensor.a,unavailable,{SECOND}\n"
+        f"sensor.a,3,{SECOND}\nsensor.b,2,{FIRST}\n",
+        [("sensor.a", 0, "state", 1), ("sensor.b", 0, "state", 2), ("sensor.a", 60, "state", 3)],
+    ),
+    "InfluxDB, with a second header": (
+        INFLUX_HEAD.format("room")
+        + f",,0,{SPAN},{SECOND},1,t,air,hall\n\n"
+        + INFLUX_HEAD.format("floor,room")
+        + f",,1,{SPAN},{FIRST},2,rh,air,2,attic\n",
+        [("attic/2", 0, "rh", 2), ("hall", 60, "t", 1)],
+    ),
+    "ThingSpeak, in local time": (
+        "created_at,entry_id,field1,latitude,status\n2026-03-09 15:30:00 CET,7,1.5,48,\n",
+        [("sensor", 0, "field1", 1.5)],
+    ),
+    "Grafana, with scaled units": (
+        f'sep=,\n"Time","cell","air"\n{FIRST},960 mV,1013 hPa\n{SECOND},1.15 V,undefined\n',
+        [("sensor", 0, "cell", 0.96), ("sensor", 0, "air", 1013), ("sensor", 60, "cell", 1.15)],
+    ),
+    "Grafana, with a row per series": (
+        f"Series;Time;Value\nhall;{FIRST};1\nattic;{FIRST};2\n",
+        [("hall", 0, "Value", 1), ("attic", 0, "Value", 2)],
+    ),
+    "HOBO": (
+        '"Plot Title: Pond"\n"#","Date Time, GMT+01:00","Temp, °C (LGR S/N: 1)",'
+        '"End Of File (LGR S/N: 1)"\n1,03/09/26 15:30:00,4.5,\n2,03/09/26 15:31:00,,Logged\n',
+        [("sensor", 0, "Temp, °C (LGR S/N: 1)", 4.5)],
+    ),
+    "Campbell": (
+        '"TOA5","Mast","CR300"\n"TIMESTAMP","RECORD","Wind"\n"TS","RN","m/s"\n"","","Avg"\n'
+        '"2026-03-09 14:30:00",0,3.5\n"2026-03-09 14:31:00",1,"NAN"\n',
+        [("sensor", 0, "Wind", 3.5)],
+    ),
+    "a long table": (
+        f"created_at,deviceId,metric,value\n{FIRST},a,rssi,-70\n{FIRST},a,t,2\n",
+        [("a", 0, "rssi", -70), ("a", 0, "t", 2)],
+    ),
+    "a sensor's own numbers": (
+        f"time,sensor,distance\n{FIRST},512,3\n",
+        [("sensor", 0, "sensor", 512), ("sensor", 0, "distance", 3)],
+    ),
+    "two files joined": (
+        f"time,node,t\n{FIRST},a,1\ntime,node,t\n{SECOND},a,2\n",
+        [("a", 0, "t", 1), ("a", 60, "t", 2)],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ["readings", None])
+@pytest.mark.parametrize("tool", READINGS)
+def test_exported_readings(read, tool, kind):
+    content, expected = READINGS[tool]
+    assert values(read(content, kind)) == expected
+    assert all("first; if not" in remark for remark in read.reader.report.remarks())
+
+
+PACKETS = {
+    "LoRaWAN": f"received_at,device_id,gateway_id,f_cnt,gateway_snr\n{FIRST},7,g,4,5\n",
+    "camel case": f"Timestamp (ms),devEUI,gatewayId,fCnt,SNR [dB]\n{T0:.0f}000,7,g,4,5\n",
+    "a zone by name": "Time (Europe/Berlin),src,dst,seq,snr\n2026-03-09 15:30,7,g,4,5\n",
+    "Meshtastic": "date,time,from,dst,rx snr,distance,payload\n2026-03-09,14:30:00,7,g,5,90,seq 4\n",
+    "InfluxDB": INFLUX_HEAD.format("dev_eui,gateway_id")
+    + f",,0,{SPAN},{FIRST},4,f_cnt,up,7,g\n,,1,{SPAN},{FIRST},5,snr,up,7,g\n",
+}
+
+
+@pytest.mark.parametrize("tool", PACKETS)
+def test_exported_packets(read, tool):
+    frame = read(PACKETS[tool], "packets" if tool == "InfluxDB" else None)
+    assert frame["src", "dst", "seq", "time", "snr"].rows() == [("7", "g", 4, T0, 5)]
+
+
+@pytest.mark.parametrize(
+    ("content", "anchors"),
+    [
+        ("time,A,B,C,quality\n1,2.5,-1,4,99\n", {"a", "b", "c"}),
+        ("time,a (mm),b (mm),c (mm)\n1,2500,,4000\n", {"a", "b", "c"}),
+        ("time,dist_a,dist_b,dist_c\n1,250 cm,,4 m\n", {"a", "b", "c"}),
+        ("time,range_a,range_b,range_c\n1,2.5,,4\n", None),
+        ("time,anchor,distance_cm\n1,a,250\n1,c,400\n", None),
+    ],
+)
+def test_ranging_logs_give_metres_to_each_anchor(read, content, anchors):
+    frame = read(content, "ranges" if anchors else None, anchors)
+    assert frame["src", "dst", "range"].rows() == [("tag", "a", 2.5), ("tag", "c", 4)]
+
+
+def test_a_headers_unit_holds_far_into_a_file(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    rows = "".join(f"{n}00.0,a,b,{n}.0\n" for n in range(1, 40))
+    frame = read(f"Time(ms),src,dst,range (mm)\n{rows}")
+    assert frame["time", "range"].rows() == [(n / 10, n / 1000) for n in range(1, 40)]
+
+
+def table(header, row):
+    return header + "\n" + "".join(row(n) + "\n" for n in range(20))
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "flag"),
+    [
+        (table("Zeit,t", lambda n: f"09.03.2026 14:{n:02},1"), "readings", "time=Zeit"),
+        (table("when,t", lambda n: f"{T0 + n:.0f},1"), "readings", "time=when"),
+        (table("time,Raum,t", lambda n: f"{n},{'ab'[n % 2]},1"), "readings", "node=Raum"),
+        (table("time,room,t", lambda n: f"{n},{'ab'[n // 10]},1"), "readings", "node=room"),
+        (table("time,id,seq", lambda n: f"{n},{n % 2},{n // 2}"), "packets", "src=id"),
+        (table("time,rx mac,seq", lambda n: f"{n},a{n % 2}b,{n // 2}"), "packets", "dst=rx mac"),
+        (table("time,node,Art,value", lambda n: f"{n // 2},a,{'th'[n % 2]},1"), None, "name=Art"),
+        (table("time,id,ED RSSI,GW RSSI", lambda n: f"{n},{n},-9,-8"), None, "rssi=GW RSSI"),
+    ],
+)
+def test_a_doubt_stops_with_the_flag_that_settles_it(read, content, kind, flag):
+    with pytest.raises(Refusal, match=f"--column '{flag}'"):
+        read(content, kind)
+    ours, theirs = flag.split("=")
+    assert read(content, kind, columns={ours: theirs}).height
+    assert flag in read.reader.report.read_as
+    assert read(content, kind, columns={ours: ""}).height
+
+
+def test_a_status_and_a_row_number_raise_no_doubt(read):
+    content = table("id,time,status,uptime", lambda n: f"{n},{n},{'ok' if n % 7 else 'low'},{n}")
+    assert read(content, "readings")["node"].unique().to_list() == ["sensor"]
+
+
+@pytest.mark.parametrize(
+    ("content", "nodes"),
+    [
+        ("node,x,y\na,0,0\nb,1,1\nTotal,1,1\n,,\n", ["a", "b"]),
+        (f"time,node,t\n{FIRST},a,1\nGrand total,,1\n", ["a"]),
+        (f"node,time,t\na,{FIRST},1\ntotal,{FIRST},1\n", ["a", "total"]),
+    ],
+)
+def test_a_row_of_totals_is_no_node(read, content, nodes):
+    assert read(content)["node"].to_list() == nodes
+    assert ("totals" in "".join(read.reader.report.remarks())) == ("total" not in nodes)
+
+
+def test_ids_that_look_alike_are_one(read):
+    spellings = ["Küche 2", "Küche\u00a02", "Ku\u0308che 2\u200b"]
+    frame = read("src,seq\n" + "".join(f"{src},1\n" for src in spellings))
+    assert frame["src"].to_list() == ["Küche 2"] * 3
