@@ -101,7 +101,8 @@ PACKETS = {
     "LoRaWAN": f"received_at,device_id,gateway_id,f_cnt,gateway_snr\n{FIRST},7,g,4,5\n",
     "camel case": f"Timestamp (ms),devEUI,gatewayId,fCnt,SNR [dB]\n{T0:.0f}000,7,g,4,5\n",
     "a zone by name": "Time (Europe/Berlin),src,dst,seq,snr\n2026-03-09 15:30,7,g,4,5\n",
-    "Meshtastic": "date,time,from,dst,rx snr,distance,payload\n2026-03-09,14:30:00,7,g,5,90,seq 4\n",
+    "Meshtastic": "date,time,from,dst,rx snr,distance,payload\n"
+    "2026-03-09,14:30:00,7,g,5,90,seq 4\n",
     "InfluxDB": INFLUX_HEAD.format("dev_eui,gateway_id")
     + f",,0,{SPAN},{FIRST},4,f_cnt,up,7,g\n,,1,{SPAN},{FIRST},5,snr,up,7,g\n",
 }
@@ -158,7 +159,8 @@ def test_a_doubt_stops_with_the_flag_that_settles_it(read, content, kind, flag):
     ours, theirs = flag.split("=")
     assert read(content, kind, columns={ours: theirs}).height
     assert flag in read.reader.report.read_as
-    assert read(content, kind, columns={ours: ""}).height
+    if ours != "rssi":  # That table would then hold nothing to read.
+        assert read(content, kind, columns={ours: ""}).height
 
 
 def test_a_status_and_a_row_number_raise_no_doubt(read):

@@ -69,7 +69,7 @@ class Files:
         if not isinstance(reader.content, Recording):
             return ((None, reader.kind, frame) for frame in reader.frames())
         batches = self._translated(reader.content, reader.report)
-        sort = reader.content.exported if self.dialect.sort is None else self.dialect.sort
+        sort = bool(reader.content.network) if self.dialect.sort is None else self.dialect.sort
         if sort and not reader.live:
             batches = chronology.by_time(batches)
         return chronology.interleaved(batches, grain)
@@ -100,15 +100,16 @@ class Files:
         if self.dialect.by:
             raise Refusal("--by is for tables; choose among a recording's sites with --site")
         adapters = self.settings.adapters
-        if recording.exported:  # Its events were given their network's default topics.
-            adapters = adapters.model_copy(update={"base": {}, "mapping": None})
+        if self.source and recording.network not in (None, self.source):
+            raise Refusal(f"{report.name} holds {recording.form}: leave out --source {self.source}")
+        server = registry.create(recording.network, adapters) if recording.network else None
         sources = (
             [registry.create(self.source, adapters)]
             if self.source
             else list(registry.every(adapters).values())
         )
         report.read_as = recording.form
-        return Translator(sources, self.settings.topics, report).batches(recording)
+        return Translator(sources, server, self.settings.topics, report).batches(recording)
 
     def _own_site(
         self, parts: Iterable[Part], report: Report

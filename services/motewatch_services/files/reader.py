@@ -104,14 +104,10 @@ class Reader:
 
         placed = {*self.layout.theirs, *self.layout.bookkeeping, *self._per_anchor, "node"}
         others = [name for name in cells.drop(LINE).columns if name not in placed]
-        lacking = [
-            name
-            for name in shapes.WORTH_HAVING.get(self.kind, ())
-            if name not in columns and name not in self.dialect.columns
-        ]
-        if self.kind == "readings" and "name" not in (*self.layout.theirs, *self.dialect.columns):
-            lacking += ["name"] * ("value" in map(header.key, others))
-        doubts.check(cells, lacking, others)
+        lacking = [name for name in shapes.WORTH_HAVING.get(self.kind, ()) if name not in columns]
+        if self.kind == "readings" and "value" in map(header.key, others):
+            lacking.append("name")
+        doubts.check(cells, lacking, others, denied=self.dialect.columns)
         self._describe(cells, others, lacking)
 
     def _require_named(self, first: pl.DataFrame) -> None:
@@ -134,9 +130,10 @@ class Reader:
         }
         parts = (f"{what}: {_listed(names)}" for what, names in lists.items() if names)
         self.report.read_as = f"{self.kind} in {self.layout.export.name} ({'; '.join(parts)})"
-        if "seq" in lacking and unused:
+        counters = [name for name in unused if not holds_text(cells[name])]
+        if "seq" in lacking and "seq" not in self.dialect.columns and counters:
             self.report.note(
-                f"with no counter, loss is not counted; if it is among {_listed(unused)}, "
+                f"with no counter, loss is not counted; if it is among {_listed(counters)}, "
                 "add --column seq=NAME"
             )
 

@@ -1,5 +1,6 @@
 """What happened while a file was read: how far it has got, and which rows were bad."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ SHOWN_LINES = 5
 SHOWN_IN_ERROR = 3
 # In a folder, each file's lines are numbered from a multiple of this.
 LINES_PER_FILE = 10**9
+# What follows these differs from row to row, while the cause is the same.
+_EXAMPLE = re.compile(r" \(got|, in [{\[]")
 
 
 @dataclass
@@ -60,11 +63,12 @@ class Report:
 
     def mention(self, lines: list[int], reason: str) -> None:
         """Record a flaw, whether or not it cost the rows."""
-        key = reason.partition(" (got")[0]
-        if key in self._causes or len(self._causes) < SHOWN_CAUSES:
-            cause = self._causes.setdefault(key, _Cause(reason))
-            cause.count += len(lines)
-            cause.lines += lines[: SHOWN_LINES - len(cause.lines)]
+        key = _EXAMPLE.split(reason, 1)[0]
+        if key not in self._causes and len(self._causes) >= SHOWN_CAUSES:
+            key = reason = "further flaws"
+        cause = self._causes.setdefault(key, _Cause(reason))
+        cause.count += len(lines)
+        cause.lines += lines[: SHOWN_LINES - len(cause.lines)]
 
     def refusal(self, what: str) -> Refusal:
         """The error for a file that gave nothing, with the most common causes."""

@@ -18,7 +18,6 @@ from motewatch.positions.settings import PositionSettings
 from motewatch_services.files.analysis import datasets, experiments
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
-from motewatch_services.files.report import SHOWN_LINES, Report
 
 Results = Iterator[pl.DataFrame]
 
@@ -70,15 +69,7 @@ def positions(
     ranges, placed, _ = datasets.network(files, path, anchors)
     for nodes in experiments.each(partial(analyze, settings=settings), ranges, placed):
         files.found["placed"] += nodes["x"].count()
-        if "warning" in nodes:
-            _pass_on(nodes.drop_nulls("warning"), files.reports[-1])
         yield nodes
-
-
-def _pass_on(warned: pl.DataFrame, report: Report) -> None:
-    for (warning,), nodes in warned.group_by("warning", maintain_order=True):
-        more = f" and {nodes.height - SHOWN_LINES:,} more" * (nodes.height > SHOWN_LINES)
-        report.note(f"{', '.join(nodes['node'].head(SHOWN_LINES))}{more}: {warning}")
 
 
 def fingerprints(files: Files, path: Path, survey: Path, settings: FingerprintSettings) -> Results:

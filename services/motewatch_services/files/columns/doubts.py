@@ -26,9 +26,13 @@ _TAKING_TURNS = 0.75
 _MOSTLY = 0.9
 
 
-def check(cells: pl.DataFrame, lacking: Collection[str], unused: Collection[str]) -> None:
-    """Refuse if one of the `unused` columns seems to be one of ours that is `lacking`."""
+def check(
+    cells: pl.DataFrame, lacking: Collection[str], unused: Collection[str], denied: Collection[str]
+) -> None:
+    """Refuse if an `unused` column seems to be a `lacking` one that the user has not `denied`."""
     for ours, name in _suspects(cells.head(SAMPLED_ROWS), lacking, unused):
+        if ours in denied:
+            continue
         what = {"time": "the time", "name": "the name of each value"}.get(ours, "an id")
         raise Refusal(
             f"the column {name} looks like {what}: add --column '{ours}={name}', "
@@ -48,8 +52,9 @@ def _suspects(
                 yield "time", name
         elif _like_ids(cells, column, words):
             roles = ("dst", "src") if words & _RECEIVER_WORDS else ("src", "dst", "node")
-            yield from ((role, name) for role in roles if role in lacking)
-            if "name" in lacking and _tells_apart(cells, name):
+            if role := next((role for role in roles if role in lacking), None):
+                yield role, name
+            elif "name" in lacking and _tells_apart(cells, name):
                 yield "name", name
 
 
@@ -85,4 +90,4 @@ def _tells_apart(cells: pl.DataFrame, name: str) -> bool:
 
 
 def _share(tests: pl.Series) -> float:
-    return tests.sum() / max(tests.count(), 1)
+    return int(tests.sum()) / max(tests.count(), 1)

@@ -8,6 +8,8 @@ from statistics import median_low
 LINE = "\0line"
 """The column of line numbers, under a name that no file uses."""
 SEARCHED_ROWS = 50
+TELLING_NAMES = 3
+"""A row that starts with this many of the header's names is a header too."""
 
 Cells = Sequence[str | None]
 
@@ -62,6 +64,9 @@ def find(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, int]:
 
     scores = list(map(score, filled))
     best = scores.index(max(scores))
+    # A file may have several headers, and the first need not have most of the names.
+    if len(filled[best]) > TELLING_NAMES:
+        best = [row[:TELLING_NAMES] for row in filled].index(filled[best][:TELLING_NAMES])
     return best, scores[best][1]
 
 

@@ -20,9 +20,6 @@ DELIMITERS = "\t;,|"
 # A pipe may deliver a title before its header. This many lines are waited for, and no more.
 TITLE_LINES = 10
 
-# A line that starts with as many of the header's names is a header too.
-_TELLING_NAMES = 3
-
 
 def read(
     blocks: Iterator[Block], expected: Collection[str], types: Types, report: Report
@@ -51,7 +48,7 @@ def _sections(
     heading: str, blocks: Iterator[Block], delimiter: str
 ) -> Iterator[tuple[list[str | None], Block]]:
     """Each block with the names above it. InfluxDB and joined files have many headers."""
-    start = re.escape(delimiter.join(heading.split(delimiter)[:_TELLING_NAMES]))
+    start = re.escape(delimiter.join(heading.split(delimiter)[: header.TELLING_NAMES]))
     again = re.compile(rf"\n({start}(?:{re.escape(delimiter)}.*)?)(?=\n)")
     for block in blocks:
         line, (text, *later) = block.line, again.split("\n" + block.text)

@@ -12,7 +12,7 @@ from msgspec import Raw
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json, to_json
 
-from motewatch.messages.rules import MILLISECONDS_FROM
+from motewatch.messages.moments import MILLISECONDS_FROM
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.formats.text import Lines
 from motewatch_services.files.report import Report
@@ -34,7 +34,8 @@ _LOGGED = re.compile(rf"{_STAMP}([^{{\[]+?) ([{{\[].*|\S*)")
 
 class Message(msgspec.Struct, gc=False):
     line: int
-    topic: str
+    topic: str | None
+    """None for a network server's event that was saved without one."""
     payload: bytes
     time: float | None = None
     """Of arrival."""
@@ -46,8 +47,8 @@ class Recording:
     chunks: Iterator[list[Message]]
     form: str
     """What to call it when saying how the file was read."""
-    exported: bool = False
-    """Whether it is a server's own events. They have no topics, and may be in any order."""
+    network: str | None = None
+    """The source whose server's own events it holds, which may be in any order."""
 
 
 class _Saved(msgspec.Struct, gc=False):
@@ -62,16 +63,8 @@ class _Saved(msgspec.Struct, gc=False):
     retain: bool | int = False
     # ChirpStack
     device_info: Raw = msgspec.field(default=Raw(), name="deviceInfo")
-    rx_info: Raw = msgspec.field(default=Raw(), name="rxInfo")
-    dev_addr: Raw = msgspec.field(default=Raw(), name="devAddr")
-    f_cnt: Raw = msgspec.field(default=Raw(), name="fCnt")
-    battery_level: Raw = msgspec.field(default=Raw(), name="batteryLevel")
-    margin: Raw = Raw()
-    code: Raw = Raw()
     # The Things Stack. Its storage API wraps an event in `result`, and its console in `data`.
     end_device_ids: Raw = Raw()
-    uplink_message: Raw = Raw()
-    join_accept: Raw = Raw()
     result: Raw = Raw()
     name: Any = None
     data: Raw = Raw()
@@ -85,10 +78,11 @@ def from_json_lines(first: Lines, chunks: Iterable[Lines], report: Report) -> Re
     if not (sample := _read(first, Report(report.name))):
         return None
     messages = (_read(chunk, report) for chunk in chunks)
-    for start, network in (("application/-/", "ChirpStack"), ("v3/-/", "The Things Stack")):
-        if sample[0].topic.startswith(start):
-            return Recording(messages, f"saved events of {network}", exported=True)
-    return Recording(messages, "a recording of MQTT messages")
+    if sample[0].topic is not None:
+        return Recording(messages, "a recording of MQTT messages")
+    if _fields(sample[0].payload).device_info:
+        return Recording(messages, "saved events of ChirpStack", "chirpstack")
+    return Recording(messages, "saved events of The Things Stack", "tts")
 
 
 def _read(lines: Lines, report: Report) -> list[Message]:
@@ -106,7 +100,6 @@ def _read(lines: Lines, report: Report) -> list[Message]:
 
 
 def _unwrapped(line: int, text: bytes) -> list[Message]:
-    """An event is given the topic on which its server would have published it."""
     saved = _fields(text)
     if saved.topic is not None and saved.payload:
         payload = bytes(saved.payload)
@@ -114,11 +107,8 @@ def _unwrapped(line: int, text: bytes) -> list[Message]:
             payload = from_json(payload).encode()
         time = _seconds(from_json(bytes(saved.time or saved.tst or b"null")))
         return [Message(line, saved.topic, payload, time, bool(saved.retained or saved.retain))]
-    if saved.device_info:
-        return [Message(line, f"application/-/device/-/event/{_chirpstack_event(saved)}", text)]
-    if saved.end_device_ids:
-        event = "up" if saved.uplink_message else "join" if saved.join_accept else "other"
-        return [Message(line, f"v3/-/devices/-/{event}", text)]
+    if saved.device_info or saved.end_device_ids:
+        return [Message(line, None, text)]
     inner = bytes(saved.data if str(saved.name).startswith("as.up.") else saved.result)
     if not inner.startswith((b"{", b"[")):
         return []
@@ -137,17 +127,6 @@ def _fields(text: bytes) -> _Saved:
         return _decode(to_json(from_json(text), inf_nan_mode="null"))
     except (ValueError, msgspec.DecodeError) as error:
         raise ValueError(f"not JSON (got {str(error).partition(' at line')[0]})") from None
-
-
-def _chirpstack_event(saved: _Saved) -> str:
-    """ChirpStack names the type of an event in the topic alone, so the fields must tell it."""
-    if saved.rx_info or saved.f_cnt:
-        return "up"
-    if saved.dev_addr:
-        return "join"
-    if saved.battery_level or saved.margin:
-        return "status"
-    return "log" if saved.code else "other"
 
 
 def _seconds(time: object) -> float | None:
@@ -201,8 +180,7 @@ def from_event_table(chunks: Iterable[pl.DataFrame], report: Report) -> Recordin
             device = {to_camel(name): event[name] for name in _DEVICE_COLUMNS if name in event}
             names = ("dev_addr", "f_cnt", "object", "rx_info", "tx_info")
             uplink = {to_camel(name): event[name] for name in names if name in event}
-            payload = to_json({"deviceInfo": device, **uplink})
-            yield Message(line, "application/-/device/-/event/up", payload, time)
+            yield Message(line, None, to_json({"deviceInfo": device, "time": time, **uplink}))
 
     messages = (list(read(cells)) for cells in chunks)
-    return Recording(messages, "ChirpStack's table event_up", exported=True)
+    return Recording(messages, "ChirpStack's table event_up", "chirpstack")

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.messages.rules import MILLISECONDS_FROM, in_seconds
+from motewatch.messages.moments import MILLISECONDS_FROM
+from motewatch.messages.rules import in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.report import Report
 from motewatch_services.files.values import units
@@ -133,7 +134,7 @@ class Times:
         usual = (
             self.dates or self.usual_dates or ("mdy" if example.upper().endswith("M") else "dmy")
         )
-        misfits: dict[Dates, float] = {"dmy": (second > 12).sum(), "mdy": (first > 12).sum()}
+        misfits: dict[Dates, int] = {"dmy": sum(second > 12), "mdy": sum(first > 12)}
         leaps = {order: self._parsed(unsure, order).diff().abs().sum() for order in misfits}
         best = min(misfits, key=lambda order: (misfits[order], leaps[order], order != usual))
         if self.dates and best != self.dates:
@@ -157,7 +158,7 @@ class Times:
         from dateutil.parser import parse
 
         try:
-            moment = parse(
+            moment: datetime = parse(
                 text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=self._zone_in_cell
             )
             return moment.replace(tzinfo=moment.tzinfo or self._zone).timestamp()
