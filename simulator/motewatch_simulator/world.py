@@ -7,7 +7,7 @@ import numpy as np
 
 from motewatch.errors import Refusal
 from motewatch_simulator import faults
-from motewatch_simulator.chance import Seed
+from motewatch_simulator.chance import Ints, Seed
 from motewatch_simulator.climate import Climate, Event
 from motewatch_simulator.frames import Columns, Piece
 from motewatch_simulator.interference import Source
@@ -52,7 +52,7 @@ class World:
             case Control(action="move", x=float(x), y=float(y)):
                 node = self.subject(control)
                 self.traffic.channel.moved(node, self.network.move(now, node, x, y, control.z))
-                return self.anchors() if self.network.anchor[node] else {}
+                return self.anchors(np.array([node]))
             case Control(action="jam", x=float(x), y=float(y)):
                 self._jam(control, x, y, until)
             case Control(action="unjam"):
@@ -105,8 +105,8 @@ class World:
         room.change(now)
         return {"labels": label} if labelled else {}
 
-    def anchors(self) -> Piece:
-        nodes = np.flatnonzero(self.network.anchor)
+    def anchors(self, among: Ints) -> Piece:
+        nodes = among[self.network.anchor[among]]
         x, y, z = self.network.places[nodes].round(3).T
         return {"anchors": {"node": self.network.named(nodes), "x": x, "y": y, "z": z}}
 

@@ -108,3 +108,57 @@ def test_it_carries_on_after_the_broker_is_killed(mosquitto, listen, start):
     listener.send("motewatch/office/control", {"action": "stop", "node": "sink"})
     until(lambda: listener.latest["motewatch/office/truth/nodes/sink"]["stopped"])
     assert process.stop() == 0
+
+
+def test_the_past_comes_first_and_ends_at_the_present(mosquitto, listen):
+    listener, began = listen(mosquitto.port, "motewatch/farm/packets"), time.time()
+    done = run("simulate", "farm", "--past", "--duration", 0.1, "--broker", mosquitto.url)
+    assert done.returncode == 0, done.stderr
+    until(lambda: rows(listener, "motewatch")[-1]["time"] > began - 60)
+    times = [row["time"] for row in rows(listener, "motewatch")]
+    assert times[0] == pytest.approx(began - 2 * 86_400, abs=60)
+    assert times == sorted(times) and times[-1] <= time.time()
+
+
+def test_it_waits_for_a_worker_that_lags(mosquitto, listen, start):
+    listener = listen(mosquitto.port, "motewatch/town/packets")
+    status = {"service": "links", "state": "online", "lag": 5}
+    listener.send("motewatch/status/links", status, retain=True)
+    start("simulate", "town", "--past", "--broker", mosquitto.url)
+
+    def settled():
+        before = len(listener.on("motewatch"))
+        time.sleep(2)
+        return len(listener.on("motewatch")) == before > 0
+
+    until(settled)
+    held = listener.on("motewatch")[-1][-1]["time"]
+    assert held < time.time() - 20 * 86_400
+    listener.send("motewatch/status/links", status | {"lag": 0})
+    until(lambda: listener.on("motewatch")[-1][-1]["time"] > held + 86_400)
+
+
+def test_the_networks_own_messages_are_published_on_request(mosquitto, listen):
+    listener = listen(mosquitto.port, "application/#", "motewatch/town/packets")
+    words = "--format", "network", "--duration", 600, "--speed", 0, "--broker", mosquitto.url
+    done = run("simulate", "town", *words)
+    assert done.returncode == 0, done.stderr
+    until(lambda: len(listener.on("application")) > 50)
+    assert listener.on("application")[0]["deviceInfo"]["tenantName"] == "Town"
+    assert not listener.on("motewatch")
+
+
+def test_an_anchor_that_the_user_removed_is_not_put_back(mosquitto, listen, start):
+    topic = "motewatch/office/anchors"
+    listener = listen(mosquitto.port, topic, "motewatch/office/survey")
+    start("simulate", "--broker", mosquitto.url)
+    until(lambda: listener.on(topic))
+    other = next(row["node"] for row in listener.on(topic)[0] if row["node"] != "sink")
+    listener.send(topic, [{"node": "sink", "remove": True}])
+    listener.send("motewatch/office/control", {"action": "move", "node": other, "x": 1, "y": 2})
+    surveyed = len(Simulator(load("office")).references()["survey"].unique("row"))
+    until(lambda: len(rows(listener, "motewatch/office/survey")) >= 2 * surveyed)
+    assert [[row["node"] for row in array] for array in listener.on(topic)[1:]] == [
+        ["sink"],
+        [other],
+    ]

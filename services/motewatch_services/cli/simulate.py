@@ -4,7 +4,7 @@ import math
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -26,8 +26,15 @@ def simulate(
         Option(help="Simulated seconds. Default: until stopped, or for files the scenario's own."),
     ] = None,
     speed: Annotated[
-        float, Option(help="Simulated seconds per second; 0 is as fast as the broker takes them.")
+        float, Option(help="Simulated seconds per second; 0 is as fast as they are taken.")
     ] = 1,
+    past: Annotated[
+        bool, Option("--past", help="Publish the scenario's past first, as `demo` does.")
+    ] = False,
+    form: Annotated[
+        Literal["native", "network"],
+        Option("--format", help="Publish our own inputs, or town's and home's networks' messages."),
+    ] = "native",
     output: Annotated[
         Path | None,
         Option(
@@ -56,11 +63,14 @@ def simulate(
         raise Refusal(f"--duration must be a positive number of seconds (got {duration:g})")
     if not speed >= 0:
         raise Refusal(f"--speed must be 0 or more (got {speed:g})")
+    if output and (past or form == "network"):
+        raise Refusal("--past and --format are for publishing: for a recording, use -o FILE.jsonl")
     described = scenarios.load(scenario)
+    history = described.past if past else 0.0
     seconds = duration or (described.duration if output else math.inf)
     hidden = seconds == math.inf or not sys.stderr.isatty()
     bar = Progress(console=Console(stderr=True), transient=True, disable=hidden)
-    task = bar.add_task("Simulating", total=seconds)
+    task = bar.add_task("Simulating", total=history + seconds)
 
     def progress(elapsed: float) -> None:
         bar.update(task, completed=elapsed)
@@ -73,6 +83,7 @@ def simulate(
         return
     site = check_site(described.name if site is None else site)
     chosen = settings.load(config, broker=broker, broker_port=broker_port)
-    player = live.Player(Simulator(described, seed, time.time()), chosen, site, speed or math.inf)
+    simulator = Simulator(described, seed, time.time() - history)
+    player = live.Player(simulator, chosen, site, network_format=form == "network")
     with bar:
-        player.play(seconds, progress)
+        player.play(history, seconds, speed or math.inf, progress)

@@ -20,21 +20,21 @@ class Controls:
         self.counts = {"messages": 0, "rows": 0, "rejected": 0}
         self._rejections = Rejections()
 
-    def obey(self, deliveries: list[Delivery]) -> None:
-        # An empty payload only clears a retained message.
-        for delivery in (each for each in deliveries if each.payload):
-            self.counts["messages"] += 1
+    def obey(self, delivery: Delivery) -> None:
+        if not delivery.payload:  # It only clears a retained message.
+            return
+        self.counts["messages"] += 1
+        try:
+            rows = _rows(delivery)
+        except Refusal as refusal:
+            self._refuse(delivery, str(refusal))
+            return
+        for number, row in enumerate(rows, 1):
             try:
-                rows = _rows(delivery)
+                self._simulator.control(row)
+                self.counts["rows"] += 1
             except Refusal as refusal:
-                self._refuse(delivery, str(refusal))
-                continue
-            for number, row in enumerate(rows, 1):
-                try:
-                    self._simulator.control(row)
-                    self.counts["rows"] += 1
-                except Refusal as refusal:
-                    self._refuse(delivery, f"row {number}: " * (len(rows) > 1) + str(refusal))
+                self._refuse(delivery, f"row {number}: " * (len(rows) > 1) + str(refusal))
 
     def _refuse(self, delivery: Delivery, reason: str) -> None:
         rejected = self._rejections.add(time.time(), delivery.topic, reason, delivery.payload)

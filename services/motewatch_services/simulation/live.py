@@ -1,15 +1,18 @@
 """A scenario played to the broker as a real network would send it, obeying `control`."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 
 from motewatch.messages import wire
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.runtime.service import Service, stop_signal
 from motewatch_services.settings import Settings
+from motewatch_services.simulation import references
 from motewatch_services.simulation.controls import Controls
 from motewatch_services.simulation.truth import TruthBoard
-from motewatch_simulator.frames import Frames
+from motewatch_services.workers.backlog import Backlog
+from motewatch_simulator.frames import Frames, in_order
 from motewatch_simulator.simulator import Simulator
 
 TICK = 0.2
@@ -25,33 +28,56 @@ MOST_UNCONFIRMED = 50
 
 
 class Player:
-    """`speed` is simulated seconds per second; at infinity, as many as the broker takes."""
+    """Publishes motewatch's own inputs, or with `network_format` the network's own messages."""
 
-    def __init__(self, simulator: Simulator, settings: Settings, site: str, speed: float) -> None:
-        self._simulator, self._speed = simulator, speed
-        self._topics, self._site = settings.topics, site
-        self._service = Service("simulator", settings, {self._topics.of(site, "control/#"): 1})
+    def __init__(
+        self, simulator: Simulator, settings: Settings, site: str, network_format: bool = False
+    ) -> None:
+        self._simulator, self._network_format = simulator, network_format
+        self._topics = topics = settings.topics
+        self._site = site
+        filters = {topics.of(site, "control/#"): 1, topics.every("status"): 0}
+        filters |= {topics.of(site, f"{kind}/#"): 1 for kind in references.KINDS}
+        self._service = Service("simulator", settings, filters)
         self._broker = self._service.broker
-        self._controls = Controls(simulator, self._broker, self._topics.of(site, "rejected"))
-        self._truth = TruthBoard(self._topics, site)
-        self._repeated = self._told = self._retold = 0.0
+        self._controls = Controls(simulator, self._broker, topics.of(site, "rejected"))
+        self._truth = TruthBoard(topics, site)
+        self._backlog, self._references = Backlog(), references.References()
+        self._unsent: deque[tuple[str | None, str, bytes]] = deque()
+        """The kind of input, the topic and the payload of each message that waits its turn."""
+        self._references_at = self._truth_at = self._places_at = time.monotonic()
 
-    def play(self, seconds: float, progress: Callable[[float], None]) -> None:
-        """Until the broker has all of `seconds`, or until SIGINT or SIGTERM."""
-        simulator, broker = self._simulator, self._broker
+    def play(
+        self, past: float, seconds: float, speed: float, progress: Callable[[float], None]
+    ) -> None:
+        """Send the `past` as fast as the workers take it, and then `seconds` more at `speed`.
+
+        It returns when the broker has them all, or at SIGINT or SIGTERM.
+        """
+        simulator, broker, end = self._simulator, self._broker, past + seconds
         stop = stop_signal(broker.wake)
         with broker:
-            began = self._repeated = self._told = self._retold = tick = time.monotonic()
+            began = next_step = time.monotonic()
             while not stop.is_set() and (
-                simulator.elapsed < seconds or broker.unconfirmed or self._truth.waiting
+                simulator.elapsed < end or self._unsent or broker.unconfirmed or self._truth.waiting
             ):
-                self._controls.obey(broker.receive(max(0, tick - time.monotonic())))
-                broker.acknowledge()
-                if (now := time.monotonic()) >= tick:
-                    hurry = self._step(now, min((now - began) * self._speed, seconds))
-                    tick = now if hurry else now + TICK
+                self._listen(max(0, next_step - time.monotonic()))
+                if (now := time.monotonic()) >= next_step:
+                    hurry = self._step(now, min(past + (now - began) * speed, end))
+                    next_step = now if hurry else now + TICK
                     self._service.report(**self._controls.counts)
                     progress(simulator.elapsed)
+
+    def _listen(self, timeout: float) -> None:
+        for delivery in self._broker.receive(timeout):
+            match self._topics.split(delivery.topic):
+                case "status", _:
+                    self._backlog.hear(delivery.payload)
+                case _, "control":
+                    self._controls.obey(delivery)
+                case _, kind:
+                    self._references.hear(kind, delivery.payload)
+        self._broker.acknowledge()
 
     def _step(self, now: float, due: float) -> bool:
         """Go towards `due` simulated seconds. True if there is more to do at once."""
@@ -59,23 +85,35 @@ class Player:
         if not (broker.ready and broker.flush(TICK, leave=MOST_UNCONFIRMED)):
             return False
         behind = max(0, due - simulator.elapsed)
-        self._send(simulator.advance(min(behind, simulator.stride)))
-        if now - self._repeated >= REPEAT_REFERENCES:
-            self._repeated = now
-            self._send(simulator.references())
-        if behind and now - self._retold >= REPEAT_TRUTH:
-            self._retold = now
+        if not self._unsent:
+            self._queue(simulator.advance(min(behind, simulator.stride)))
+            if now - self._references_at >= REPEAT_REFERENCES:
+                self._references_at = now
+                self._queue_inputs(self._references.to_repeat(simulator.references()))
+        while self._unsent and not self._backlog.full:
+            kind, topic, payload = self._unsent.popleft()
+            broker.publish(topic, payload)
+            self._backlog.sent(kind, payload)
+        if behind and now - self._places_at >= REPEAT_TRUTH:
+            self._places_at = now
             self._truth.repeat()
-        hurry = behind > simulator.stride
+        hurry = behind > simulator.stride and not self._unsent
         # Hurrying is for the inputs: the truth keeps its pace until there is nothing else to send.
-        if not hurry or now - self._told >= TICK:
-            self._told = now
+        if not hurry or now - self._truth_at >= TICK:
+            self._truth_at = now
             self._truth.publish(broker)
         return hurry or (not behind and self._truth.waiting)
 
-    def _send(self, frames: Frames) -> None:
+    def _queue(self, frames: Frames) -> None:
         self._truth.note(frames)
-        for kind, frame in frames.items():
-            if kind in INPUTS:
-                for payload in wire.payloads(kind, frame, ROWS_PER_MESSAGE):
-                    self._broker.publish(self._topics.of(self._site, kind), payload)
+        kinds = references.KINDS if self._network_format else INPUTS
+        self._queue_inputs({kind: frame for kind, frame in frames.items() if kind in kinds})
+        if self._network_format:
+            messages = self._simulator.messages(frames).select("topic", "payload").iter_rows()
+            self._unsent += ((None, topic, payload.encode()) for topic, payload in messages)
+
+    def _queue_inputs(self, inputs: Frames) -> None:
+        for kind, frame in in_order(inputs):
+            for payload in wire.payloads(kind, frame, ROWS_PER_MESSAGE):
+                self._references.sent(kind, payload)
+                self._unsent.append((kind, self._topics.of(self._site, kind), payload))

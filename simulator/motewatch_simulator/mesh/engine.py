@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
+
 from motewatch.errors import Refusal
 from motewatch_simulator.chance import Seed
 from motewatch_simulator.climate import ATTRIBUTES
@@ -39,7 +41,8 @@ class Mesh:
         self._next_change = 0.0
 
     def references(self) -> list[Piece]:
-        return [self._world.anchors(), self._scanning.survey()]
+        everyone = np.arange(len(self._world.network.names))
+        return [self._world.anchors(everyone), self._scanning.survey()]
 
     def control(self, control: Control) -> None:
         self._pending += self._catch_up()

@@ -37,6 +37,8 @@ class Presence:
     def between(self, begin: float, end: float) -> Iterator[Piece]:
         home, dice = self._home, self._dice
         people, times = self._timers.between(begin, end)
+        if not len(people):
+            return
         stranger = people == len(self._phones)
         nodes = self._phones[np.where(stranger, 0, people)]
         rooms, visits = room_of(dice, people, times), times // ADDRESS_SECONDS
