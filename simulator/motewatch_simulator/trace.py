@@ -48,6 +48,8 @@ def simulate(
 ) -> Trace:
     """Run from a Monday's midnight. In a week or more, every scripted incident happens once.
 
+    A town of under 100 `devices` may have no device left for a few of them.
+
     >>> trace = simulate("town", seed=1, days=7, devices=40)
     >>> trace.incidents.filter(kind="server_outage").select("subject", "rule").rows()
     [('network', 'network_silent')]

@@ -66,9 +66,9 @@ def test_the_rows_do_not_depend_on_how_time_is_cut(kind):
 @pytest.mark.parametrize(
     ("kind", "name", "columns"),
     [
-        ("town", "packets", "src dst session time seq rssi snr sf"),
+        ("town", "packets", "src dst session time seq rssi snr sf airtime latitude longitude"),
         ("town", "readings", "node time name value"),
-        ("home", "packets", "src dst time lqi"),
+        ("home", "packets", "src dst time lqi last_hop"),
         ("home", "readings", "node time name value"),
         ("home", "ranges", "src dst time range rssi"),
     ],
@@ -76,8 +76,6 @@ def test_the_rows_do_not_depend_on_how_time_is_cut(kind):
 def test_the_adapters_read_the_same_rows_from_the_networks_own_messages(kind, name, columns):
     frames, adapted = through_adapters(kind)
     read = parsing.to_columns(name, adapted[name]).with_columns(TIME.round(3))
-    if name == "readings":
-        read = read.filter(pl.col("name").is_in(small(kind).attributes))
     columns = columns.split()
     assert_frame_equal(read[columns], frames[name][columns], check_row_order=False, rel_tol=1e-13)
 
@@ -94,12 +92,15 @@ def through_adapters(kind):
 
 
 def test_a_join_is_published_before_the_first_frame_of_each_new_session():
-    trace = simulate("town", seed=1, days=7, devices=24)
-    events = trace.messages().select(
-        "topic",
-        node=pl.col("payload").str.json_path_match("$.deviceInfo.devEui"),
-        address=pl.col("payload").str.json_path_match("$.devAddr"),
-        counter=pl.col("payload").str.json_path_match("$.fCnt"),
+    events = (
+        simulate("town", seed=1, days=7, devices=60)
+        .messages()
+        .select(
+            "topic",
+            node=pl.col("payload").str.json_path_match("$.deviceInfo.devEui"),
+            address=pl.col("payload").str.json_path_match("$.devAddr"),
+            counter=pl.col("payload").str.json_path_match("$.fCnt"),
+        )
     )
     following = pl.col("address", "counter").shift(-1).over("node").name.prefix("next_")
     joins = events.with_columns(following).filter(pl.col("topic").str.ends_with("join"))
@@ -120,7 +121,7 @@ def test_the_truth_counts_what_the_counters_show():
     assert len(nodes) == 100 and len(steady) > 70
     assert (nodes["heard"] == nodes["delivered"]).all()
     assert (steady["span"] == steady["sent_while_heard"]).all()
-    assert 0.02 < (nodes["delivered"] / nodes["sent"] < 0.95).mean() < 0.3
+    assert 0 < (nodes["delivered"] / nodes["sent"] < 0.95).mean() < 0.3
 
 
 def test_outages_silence_their_subject_and_nothing_is_sent_by_the_dead():

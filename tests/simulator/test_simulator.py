@@ -15,6 +15,7 @@ from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.messages import TRUTHS
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import START, Simulator
+from motewatch_simulator.trace import simulate
 
 OFFICE = load("office")
 BUSY = Scenario(
@@ -92,7 +93,7 @@ def test_switching_one_effect_off_changes_no_other():
 @pytest.mark.parametrize("scenario", [BUSY, LORA])
 def test_inputs_are_exactly_what_a_worker_would_parse_from_the_wire(scenario):
     frames = Simulator(scenario).advance(30)
-    assert frames.keys() & INPUTS == INPUTS.keys() - {"devices", "away"}
+    assert frames.keys() & INPUTS == INPUTS.keys() - {"devices", "away", "rooms"}
     for kind in frames.keys() & INPUTS:
         payloads = list(wire.payloads(kind, frames[kind], 50))
         parsed = parsing.parse(kind, payloads, [0.0] * len(payloads))
@@ -102,7 +103,8 @@ def test_inputs_are_exactly_what_a_worker_would_parse_from_the_wire(scenario):
 
 @pytest.mark.parametrize("truth", TRUTHS)
 def test_truth_has_the_fields_of_its_message_and_comes_in_order(truth):
-    frame = Simulator(BUSY).advance(30)[truth.topic]
+    frames = Simulator(BUSY).advance(30)
+    frame = (frames if truth.topic in frames else simulate("home", days=4).frames)[truth.topic]
     assert frame.columns == list(truth.model_fields)
     assert frame["time"].is_sorted()
     assert [truth(**row).model_dump() for row in frame.to_dicts()] == frame.to_dicts()
@@ -177,7 +179,7 @@ def test_a_cleared_fault_ends():
         ({"action": "stop", "node": "n01", "duration": -1}, "^duration: "),
         ({"action": "fault", "node": "tag", "kind": "bias"}, "'tag' has no sensors"),
         ({"action": "unjam", "id": "none"}, "no jammer is named 'none'"),
-        ("stop", "valid dictionary"),
+        ("stop", "must be an object"),
     ],
 )
 def test_a_bad_control_is_refused_and_changes_nothing(control, reason):

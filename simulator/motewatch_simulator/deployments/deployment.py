@@ -17,12 +17,12 @@ from motewatch_simulator.deployments.incidents import NETWORK, RULES, Incident, 
 from motewatch_simulator.deployments.sensors import Profile, Sensors
 from motewatch_simulator.deployments.weather import DAY
 from motewatch_simulator.frames import Columns, Frames, Named, Piece, texts
-from motewatch_simulator.messages import Action, Control, FaultKind, Role
+from motewatch_simulator.messages import Action, Control, FaultKind, IncidentKind, Role
 from motewatch_simulator.scenario import Deployed
 
 ACTIONS: list[Action] = ["move", "stop", "start", "fault", "clear"]
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
-STOPS = "dead", "gateway_outage"
+STOPS: tuple[IncidentKind, ...] = "dead", "gateway_outage"
 FAULT_STEPS = 50
 """A fault with no size is this many steps of its sensor's resolution: 5 °C on a thermometer."""
 MOST_INCIDENTS = 1_000
@@ -103,7 +103,8 @@ class Deployment(ABC):
                 self._move(node, x, y)
             case Control(action="stop"):
                 until = now + (control.duration or math.inf)
-                self.incidents.add(Incident(STOPS[node in self.gateways], node, now, until))
+                stop: IncidentKind = "gateway_outage" if node in self.gateways else "dead"
+                self.incidents.add(Incident(stop, node, now, until))
             case Control(action="start"):
                 self.incidents.end(node, now, *STOPS, "battery")
             case Control(action="fault", kind=kind) if kind:
@@ -182,7 +183,7 @@ class Deployment(ABC):
             raise Refusal(f"node: {asked.node!r} has no sensors")
         if kind == "battery":
             return Incident(kind, node, now, math.inf, size=asked.duration or DAY)
-        attribute = asked.attribute or next(iter(profile.sensors))
+        attribute: str = asked.attribute or profile.attributes[0]
         if attribute not in profile.sensors:
             raise Refusal(f"attribute: {asked.node!r} does not measure {attribute}")
         size = FAULT_STEPS * profile.sensors[attribute].step if asked.size is None else asked.size

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from motewatch_simulator.chance import Floats, Ints
+from motewatch_simulator.chance import Flags, Floats, Ints
 
 Key = Floats | Ints | float
 """Only its whole part counts. Several keys are broadcast against each other."""
@@ -28,7 +28,7 @@ class Dice:
         self._seed = seed
 
     def uniform(self, effect: str, *keys: Key) -> Floats:
-        return (self._bits(effect, keys) >> 11) * 2.0**-53
+        return np.asarray((self._bits(effect, keys) >> 11) * 2.0**-53)
 
     def normal(self, effect: str, *keys: Key) -> Floats:
         return _normal_quantiles()[self._bits(effect, keys) >> (64 - _QUANTILE_BITS)]
@@ -74,7 +74,9 @@ class Timers:
         return timers[due], times[due]
 
 
-def lagged(level: Callable[[Floats], Floats], times: Floats, slot: float, lag: float) -> Floats:
+def lagged(
+    level: Callable[[Floats], Floats | Flags], times: Floats, slot: float, lag: float
+) -> Floats:
     """How something with the time constant `lag` follows a `level` that changes once a `slot`."""
     followed, age = np.zeros(len(times)), times % slot
     # After four time constants, less than 2 % of a slot's effect remains.

@@ -62,12 +62,13 @@ class Weather:
     def sunshine(self, times: Floats) -> Floats:
         """From 0 at night to about 1 at a clear summer's noon."""
         height = 0.32 * _summer(times) - 0.6 * np.cos(2 * np.pi * times / DAY)
-        return np.maximum(height, 0) * (1 - 0.8 * self.cloud(times))
+        return np.asarray(height.clip(0) * (1 - 0.8 * self.cloud(times)))
 
     def wind_speed(self, times: Floats) -> Floats:
         """Metres a second."""
         passing = self._dice.smooth("wind", times / (3 * HOUR))
-        return 3 * np.exp(0.35 * (passing - self._high_pressure(times))) + 2 * self.sunshine(times)
+        breeze: Floats = 3 * np.exp(0.35 * (passing - self._high_pressure(times)))
+        return breeze + 2 * self.sunshine(times)
 
     def wind_direction(self, times: Floats) -> Floats:
         """Degrees, not yet wrapped. It is mostly north-west, so it often passes north."""

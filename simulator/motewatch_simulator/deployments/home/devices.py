@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from motewatch_simulator.chance import Floats, Ints
+from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.dice import Dice, lagged
 from motewatch_simulator.deployments.home.household import (
     BATHROOM,
@@ -41,10 +41,10 @@ COIN_CELL = Battery("battery", "%"), Battery("voltage", 3000, 5)
 
 
 def _indoors(room: int, dice: Dice, weather: Weather, nodes: Ints, times: Floats) -> Values:
-    def heating(at: Floats) -> Floats:
-        return 1.0 * (is_awake(dice, at + HOUR) & ~is_out(dice, PEOPLE[:, None], at).all(axis=0))
+    def heating(at: Floats) -> Flags:
+        return is_awake(dice, at + HOUR) & ~is_out(dice, PEOPLE[:, None], at).all(axis=0)
 
-    used = lagged(lambda at: 1.0 * is_in_use(dice, room, at), times, STAY, STAY)
+    used = lagged(partial(is_in_use, dice, room), times, STAY, STAY)
     unheated = 14.5 + 0.3 * weather.mean_temperature(times - DAY / 2)
     thermostat = 20.5 + dice.normal("radiator", nodes)
     temperature = unheated + lagged(heating, times, HOUR, 2 * HOUR) * np.maximum(
@@ -78,7 +78,7 @@ def _washer(dice: Dice, times: Floats) -> Floats:
     stage = np.searchsorted((0, 5, 25, 80, 90), minutes)
     stage *= dice.uniform("wash day", times / DAY) < 0.45
     tumbling = 60 + 120 * dice.uniform("drum", times)
-    return np.choose(stage, (0.0, 30.0, 2050.0, tumbling, 420.0, 0.0))
+    return np.select([stage == step for step in (1, 2, 3, 4)], [30, 2050, tumbling, 420])
 
 
 def _television(dice: Dice, times: Floats) -> Floats:

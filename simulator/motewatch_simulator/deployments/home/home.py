@@ -136,9 +136,10 @@ class Home(Deployment):
         metres = np.linalg.norm(places - self.places[_COORDINATOR], axis=1)
         nearest = plugs[np.linalg.norm(places[:, None] - places[plugs], axis=2).argmin(axis=1)]
         hops = np.where(metres <= DIRECT_REACH, np.arange(len(places)), nearest)[nodes]
-        lqi = 220 - 18 * metres[hops] + 15 * self.dice.normal("antenna", hops)
+        lqi: Floats = 220 - 18 * metres[hops] + 15 * self.dice.normal("antenna", hops)
         lqi += 12 * self.dice.smooth("lqi", times / (3 * HOUR), hops)
-        return np.clip(np.rint(lqi + 5 * self.dice.normal("lqi noise", nodes, times)), 1, 255)
+        lqi += 5 * self.dice.normal("lqi noise", nodes, times)
+        return lqi.round().clip(1, 255)
 
 
 def _lay_out(random: np.random.Generator) -> list[Node]:

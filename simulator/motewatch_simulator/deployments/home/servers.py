@@ -40,7 +40,7 @@ def _zigbee2mqtt(frames: Frames) -> pl.DataFrame:
 
 
 def _espresense(ranges: pl.DataFrame) -> pl.DataFrame:
-    fields = {
+    fields: dict[str, pl.Expr | str] = {
         "id": quoted(pl.col("src")),
         "rssi@1m": f"{RSSI_AT_1M:g}",
         "rssi": pl.col("rssi"),

@@ -52,11 +52,11 @@ def _room(dice: Dice, weather: Weather, nodes: Ints, times: Floats) -> Values:
         booking = np.clip(1.6 * dice.uniform("booking", nodes, at / HOUR) - 0.5, 0, 1)
         return (is_open(at) | evening) * booking
 
-    def window_open(at: Floats) -> Floats:
-        return 1.0 * is_open(at) * (dice.uniform("window", nodes, at / (20 * MINUTE)) < 0.01)
+    def window_open(at: Floats) -> Flags:
+        return is_open(at) & (dice.uniform("window", nodes, at / (20 * MINUTE)) < 0.01)
 
     crowd, present = lagged(fullness, times, HOUR, HOUR), fullness(times)
-    heated = lagged(lambda at: 1.0 * is_open(at + HOUR), times, HOUR, 2.5 * HOUR)
+    heated = lagged(lambda at: is_open(at + HOUR), times, HOUR, 2.5 * HOUR)
     aired = lagged(window_open, times, 20 * MINUTE, 15 * MINUTE)
     daylight = weather.sunshine(times) * dice.uniform("window size", nodes)
     unheated = 15 + 0.3 * weather.mean_temperature(times - DAY / 2)
@@ -112,7 +112,7 @@ def _door_is_open(dice: Dice, nodes: Ints, times: Floats) -> Flags:
 
 
 def _door(dice: Dice, weather: Weather, nodes: Ints, times: Floats) -> Values:
-    is_open = 1.0 * _door_is_open(dice, nodes, times)
+    is_open = _door_is_open(dice, nodes, times).astype(np.float64)
     return {"door_open": is_open, "open_count": is_open}
 
 
@@ -132,7 +132,7 @@ def bay_is_taken(dice: Dice, nodes: Ints, times: Floats) -> Flags:
 
 
 def _bay(dice: Dice, weather: Weather, nodes: Ints, times: Floats) -> Values:
-    return {"occupied": 1.0 * bay_is_taken(dice, nodes, times)}
+    return {"occupied": bay_is_taken(dice, nodes, times).astype(np.float64)}
 
 
 ROOM = Make(

@@ -39,6 +39,8 @@ GPS_ERROR, GPS_MISSES = 8.0, 0.05
 """σ in metres, and the share of frames that have no fix."""
 WELL_HEARD, STRONG = 0.0, 12.0
 """dB of SNR at the best gateway. On such devices an incident cannot be taken for a weak link."""
+FEWEST_CANDIDATES = 5
+"""Where fewer of a make are heard so well, this many of its best-heard are chosen from."""
 
 _ATTRIBUTES = (*dict.fromkeys(name for make in MAKES for name in make.attributes), "battery_level")
 _NAMES = texts(_ATTRIBUTES)
@@ -82,7 +84,7 @@ class Town(Deployment):
         def heard(*makes: Make, snr: float = WELL_HEARD) -> Ints:
             """The devices of these makes that are heard so well, or else the best-heard few."""
             own = self.having(*makes)
-            return own[best[own] >= min(snr, np.sort(best[own])[-5:][0])]
+            return own.compress(best[own] >= min(snr, np.sort(best[own])[-FEWEST_CANDIDATES:][0]))
 
         plan.outage("server_outage", None, hours=2)
         plan.outage("gateway_outage", self.gateways[:1], hours=6)
@@ -119,7 +121,8 @@ class Town(Deployment):
         joined = self._joined(nodes, times, regular)
         seq, sessions = self._count(nodes, joined)
         sf, heard, rssi, snr = self._radio.receive(nodes, times, places)
-        delivered, seconds = heard.any(axis=1), airtime(sf, self._payload_bytes[nodes])
+        receivers = heard.sum(axis=1)
+        delivered, seconds = receivers > 0, airtime(sf, self._payload_bytes[nodes])
         yield self._announce(nodes[delivered], times[delivered], joined[delivered])
         yield self._readings(nodes, times, delivered, regular)
         frame, gateway = np.nonzero(heard)
@@ -136,7 +139,7 @@ class Town(Deployment):
             **{name: fix[frame] for name, fix in self._fixes(nodes, times, places, moving).items()},
         }
         truth: Columns = {"node": self.named(nodes), "time": times, "seq": seq}
-        yield {"packets": packets, "truth/frames": truth | {"receivers": heard.sum(axis=1)}}
+        yield {"packets": packets, "truth/frames": truth | {"receivers": receivers}}
 
     def _uplinks(self, begin: float, end: float) -> tuple[Ints, Floats, Flags]:
         """Each frame's sender and time, and whether the sender's regular timer caused it."""
