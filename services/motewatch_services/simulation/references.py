@@ -1,6 +1,5 @@
 """The anchors and the survey, which are repeated for a worker that starts later."""
 
-
 from motewatch_simulator.frames import Frames
 
 KINDS = "anchors", "survey"
