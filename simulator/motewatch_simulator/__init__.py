@@ -21,4 +21,7 @@ False
 `readings`, `ranges`, `scans`, `labels`) are in the checked columns of `messages.inputs`, ready for
 `Processor.process`. The keys that start with `truth/` have the fields of the classes in `messages`.
 The seed fixes every row, however time is cut into calls.
+
+`mesh` runs the networks that a scenario describes node by node, and `deployments` the ready-made
+town and home. `trace.simulate` gives a whole run of either of those, with its truth.
 """

@@ -19,29 +19,32 @@ from motewatch.messages.inputs import INPUTS
 from motewatch_simulator.messages import TRUTHS
 
 
-class Named(NamedTuple):
-    """A column of text, as the `numbers` of `names`. As the `value` of a long kind, it is instead a
-    matrix of `numbers` with a column for each of `names`, and NaN where there is none."""
+class Indexed(NamedTuple):
+    """A column of text, as indices into `names`.
+
+    For the `value` of readings and scans, `numbers` is instead a matrix of the values. It has a
+    column for each of `names`, and NaN where a row has no such value.
+    """
 
     names: pl.Series
     numbers: NDArray[Any]
 
 
-Columns = dict[str, NDArray[Any] | list[Any] | Named]
+Columns = dict[str, NDArray[Any] | list[Any] | Indexed]
 """Rows of one kind. A column that is left out is null, and so is NaN."""
-Piece = dict[str, Columns]
-"""Rows by their topic below the site."""
+Tables = dict[str, Columns]
+"""Rows by their kind, which is their topic below the site."""
 Frames = dict[str, pl.DataFrame]
-"""The same as frames."""
+"""The same rows as polars frames."""
 
 
-def assemble(pieces: Iterable[Piece]) -> Frames:
-    """The pieces end to end, with no kind that has no rows."""
+def assemble(parts: Iterable[Tables]) -> Frames:
+    """The parts end to end, with no kind that has no rows."""
     kinds: dict[str, list[Columns]] = defaultdict(list)
-    for piece in pieces:
-        for kind, columns in piece.items():
+    for tables in parts:
+        for kind, columns in tables.items():
             kinds[kind].append(columns)
-    frames = {kind: _frame(kind, parts) for kind, parts in kinds.items()}
+    frames = {kind: _frame(kind, own) for kind, own in kinds.items()}
     return {kind: frame for kind, frame in frames.items() if len(frame)}
 
 
@@ -72,11 +75,11 @@ def texts(values: Sequence[str | None]) -> pl.Series:
 
 
 def _frame(kind: str, parts: list[Columns]) -> pl.DataFrame:
-    given = {name: _joined([part[name] for part in parts]) for name in parts[0]}
+    given = {name: _concatenated([part[name] for part in parts]) for name in parts[0]}
     if kind in INPUTS and INPUTS[kind].long:
-        given = _lines(given.pop("value"), given)
+        given = _unpivot(given.pop("value"), given)
     columns = {
-        name: column.names[column.numbers] if isinstance(column, Named) else column
+        name: column.names[column.numbers] if isinstance(column, Indexed) else column
         for name, column in given.items()
     }
     height = len(next(iter(columns.values())))
@@ -91,25 +94,25 @@ def _frame(kind: str, parts: list[Columns]) -> pl.DataFrame:
     )
 
 
-def _joined(parts: list[Any]) -> Any:
+def _concatenated(parts: list[Any]) -> Any:
     match parts[0]:
-        case Named(names):
-            return Named(names, np.concatenate([part.numbers for part in parts]))
+        case Indexed(names):
+            return Indexed(names, np.concatenate([part.numbers for part in parts]))
         case list():
             return list(chain.from_iterable(parts))
     return np.concatenate(parts)
 
 
-def _lines(values: Named, shared: dict[str, Any]) -> dict[str, Any]:
+def _unpivot(values: Indexed, shared: dict[str, Any]) -> dict[str, Any]:
     """A line for each value, with the `shared` columns of its row. A row with none is left out."""
     present = ~np.isnan(values.numbers)
     rows, names = np.nonzero(present)
     return {
         "row": np.cumsum(present.any(axis=1))[rows] - 1,
-        "name": Named(values.names, names),
+        "name": Indexed(values.names, names),
         "value": values.numbers[present],
     } | {
-        name: Named(each.names, each.numbers[rows]) if isinstance(each, Named) else each[rows]
+        name: Indexed(each.names, each.numbers[rows]) if isinstance(each, Indexed) else each[rows]
         for name, each in shared.items()
     }
 

@@ -59,7 +59,7 @@ class Control(Section):
     id: str | None = Field(None, min_length=1, max_length=limits.ID_CHARACTERS)
     """A jammer's name. Jamming with it again moves that jammer; `unjam` without it removes all."""
     radius: Length | None = None
-    """Metres: a jammer's reach, or the width (σ) of an event."""
+    """Metres: a jammer's reach (by default a fifth of the area), or the width (σ) of an event."""
     power: Dbm | None = None
     """dBm: what a node sends with, or what receivers hear of a jammer."""
     share: Share | None = None
@@ -69,7 +69,7 @@ class Control(Section):
     """The one that is faulty; temperature if absent."""
     size: Amount | None = None
     """In the attribute's unit: a spike's or bias's offset, noise's σ, drift per hour, or the
-    change of temperature at an event's centre."""
+    change of temperature at an event's centre. The usual sizes are in `mesh/sensors/faults.py`."""
     duration: float | None = Field(None, ge=0.001, le=LONGEST)
     """Seconds. Without it a stop or a jammer lasts, and a fault or event has its usual length."""
 

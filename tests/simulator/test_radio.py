@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from motewatch_services.simulation.scenarios import load
-from motewatch_simulator.reception import ideal_prr
+from motewatch_simulator.mesh.radio.reception import ideal_prr
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import START, Simulator
 

@@ -10,7 +10,7 @@ from motewatch_services.runtime.service import Service, stop_signal
 from motewatch_services.settings import Settings
 from motewatch_services.simulation import references
 from motewatch_services.simulation.controls import Controls
-from motewatch_services.simulation.truth import TruthBoard
+from motewatch_services.simulation.truth import TruthPublisher
 from motewatch_services.workers.backlog import Backlog
 from motewatch_simulator.frames import Frames, in_order
 from motewatch_simulator.simulator import Simulator
@@ -41,7 +41,7 @@ class Player:
         self._service = Service("simulator", settings, filters)
         self._broker = self._service.broker
         self._controls = Controls(simulator, self._broker, topics.of(site, "rejected"))
-        self._truth = TruthBoard(topics, site)
+        self._truth = TruthPublisher(topics, site)
         self._backlog, self._references = Backlog(), references.References()
         self._unsent: deque[tuple[str | None, str, bytes]] = deque()
         """The kind of input, the topic and the payload of each message that waits its turn."""
@@ -105,7 +105,7 @@ class Player:
         return hurry or (not behind and self._truth.waiting)
 
     def _queue(self, frames: Frames) -> None:
-        self._truth.note(frames)
+        self._truth.add(frames)
         kinds = references.KINDS if self._network_format else INPUTS
         self._queue_inputs({kind: frame for kind, frame in frames.items() if kind in kinds})
         if self._network_format:

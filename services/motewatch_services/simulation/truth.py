@@ -10,22 +10,22 @@ from motewatch_simulator.frames import Frames
 from motewatch_simulator.messages import TRUTHS, TrueNode, TrueWorld
 
 MOST_AT_ONCE = 50
-"""Of each kind. The rest wait their turn, and only a topic's latest message waits."""
+"""Of each kind. The rest wait, and a topic's newer message replaces the one that is waiting."""
 
 
-class TruthBoard:
+class TruthPublisher:
     def __init__(self, topics: Topics, site: str) -> None:
         self._topics, self._site = topics, site
         self._latest: dict[str, dict[tuple[str, ...], bytes]] = {t.topic: {} for t in TRUTHS}
         self._due: dict[str, dict[tuple[str, ...], None]] = {t.topic: {} for t in TRUTHS}
-        self._noted: list[Frames] = []
+        self._new: list[Frames] = []
         self._connection = 0
 
-    def note(self, frames: Frames) -> None:
-        self._noted.append({kind: frames[kind] for kind in frames.keys() & self._latest.keys()})
+    def add(self, frames: Frames) -> None:
+        self._new.append({kind: frames[kind] for kind in frames.keys() & self._latest.keys()})
 
     def repeat(self) -> None:
-        """Tell the site and its nodes again, since they may not change for hours.
+        """Publish the site and its nodes again, since they may not change for hours.
 
         The gateway subscribes once for all browsers, so only the first gets what is retained.
         """
@@ -34,7 +34,7 @@ class TruthBoard:
 
     @property
     def waiting(self) -> bool:
-        return any(self._noted) or any(self._due.values())
+        return any(self._new) or any(self._due.values())
 
     def publish(self, broker: Connection) -> None:
         self._encode()
@@ -51,10 +51,10 @@ class TruthBoard:
                 broker.publish(topic, self._latest[kind][ids], qos=0, retain=True)
 
     def _encode(self) -> None:
-        """Of the rows that were noted, only each topic's last becomes a message."""
-        noted, self._noted = self._noted, []
+        """Of the new rows, only each topic's last becomes a message."""
+        new, self._new = self._new, []
         for truth in TRUTHS:
-            if frames := [each[truth.topic] for each in noted if truth.topic in each]:
+            if frames := [each[truth.topic] for each in new if truth.topic in each]:
                 rows = pl.concat(frames)
                 rows = (
                     rows.unique(truth.keys, keep="last", maintain_order=True)

@@ -11,13 +11,13 @@ import polars as pl
 
 from motewatch.errors import Refusal
 from motewatch.positions.geodesy import Origin
-from motewatch_simulator.chance import Floats, Ints, Seed
 from motewatch_simulator.deployments.dice import Dice
 from motewatch_simulator.deployments.incidents import NETWORK, RULES, Incident, Incidents, Round
 from motewatch_simulator.deployments.sensors import Profile, Sensors
 from motewatch_simulator.deployments.weather import DAY
-from motewatch_simulator.frames import Columns, Frames, Named, Piece, texts
+from motewatch_simulator.frames import Columns, Frames, Indexed, Tables, texts
 from motewatch_simulator.messages import Action, Control, FaultKind, IncidentKind, Role
+from motewatch_simulator.randomness import Floats, Ints, Seed
 from motewatch_simulator.scenario import Deployed
 
 ACTIONS: list[Action] = ["move", "stop", "start", "fault", "clear"]
@@ -69,18 +69,18 @@ class Deployment(ABC):
         """What `run` gave, as the network's own server publishes it: `topic, time, payload`."""
 
     @abstractmethod
-    def _traffic(self, begin: float, end: float) -> Iterator[Piece]:
+    def _traffic(self, begin: float, end: float) -> Iterator[Tables]:
         """What is sent from `begin` until before `end`."""
 
     @abstractmethod
     def _script(self, plan: Round) -> None:
         """Plant one round's incidents."""
 
-    def references(self) -> list[Piece]:
+    def references(self) -> list[Tables]:
         """What an operator enters by hand: the receivers' places and names."""
         return [self._anchors(self.gateways), self.describe(self.gateways, self._now)]
 
-    def run(self, elapsed: float) -> Iterator[Piece]:
+    def run(self, elapsed: float) -> Iterator[Tables]:
         pending, self._pending = self._pending, []
         yield from pending
         while (begin := self._now) < self.start + elapsed:
@@ -128,8 +128,8 @@ class Deployment(ABC):
     def having(self, *profiles: Profile) -> Ints:
         return np.flatnonzero([node.profile in profiles for node in self.nodes])
 
-    def named(self, nodes: Ints) -> Named:
-        return Named(self.ids, nodes)
+    def named(self, nodes: Ints) -> Indexed:
+        return Indexed(self.ids, nodes)
 
     def coordinates(self, places: Floats) -> dict[str, Floats]:
         """Rows of x and y as columns, with their degrees if the site is on a map."""
@@ -139,7 +139,7 @@ class Deployment(ABC):
         latitude, longitude = np.round(self.origin.degrees(x, y), 6)
         return {"x": x, "y": y, "latitude": latitude, "longitude": longitude}
 
-    def describe(self, nodes: Ints, times: Floats | float, joined: Ints | None = None) -> Piece:
+    def describe(self, nodes: Ints, times: Floats | float, joined: Ints | None = None) -> Tables:
         """Rows of `devices`. Where `joined` is 1, the node has also just joined."""
         described = [self.nodes[node] for node in nodes]
         devices: Columns = {
@@ -152,7 +152,7 @@ class Deployment(ABC):
         }
         return {"devices": devices}
 
-    def true_nodes(self, nodes: Ints, times: Floats, places: Floats | None = None) -> Piece:
+    def true_nodes(self, nodes: Ints, times: Floats, places: Floats | None = None) -> Tables:
         x, y = (self.places[nodes] if places is None else places).T.round(2)
         faults = np.full(len(nodes), None)
         for fault, rows in self.incidents.affecting(nodes, times, *FAULTS):
@@ -201,7 +201,7 @@ class Deployment(ABC):
             self._rounds += 1
         self.incidents.all = [each for each in self.incidents.all if each.until > self._now - DAY]
 
-    def _incident_truth(self, begin: float, end: float) -> Iterator[Piece]:
+    def _incident_truth(self, begin: float, end: float) -> Iterator[Tables]:
         """Each incident, and the state of its node, as it begins and as it ends."""
         real = [each for each in self.incidents.all if each.since < each.until]
         edges = [(time, each) for each in real for time in (each.since, each.until)]
@@ -221,10 +221,10 @@ class Deployment(ABC):
                 if incident.node != NETWORK:
                     yield self.true_nodes(np.array([incident.node]), np.array([float(time)]))
 
-    def _anchors(self, nodes: Ints) -> Piece:
+    def _anchors(self, nodes: Ints) -> Tables:
         return {"anchors": {"node": self.named(nodes), **self.coordinates(self.places[nodes])}}
 
-    def _world(self) -> Piece:
+    def _world(self) -> Tables:
         width, depth = self.size
         world = {"time": self.start, "scenario": self._name, "width": width, "depth": depth}
         lists = {"jammers": [], "wifi": [], "actions": ACTIONS}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from motewatch_simulator.chance import Flags, Floats, Ints
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 Key = Floats | Ints | float
 """Only its whole part counts. Several keys are broadcast against each other."""
@@ -31,7 +31,7 @@ class Dice:
         return np.asarray((self._bits(effect, keys) >> 11) * 2.0**-53)
 
     def normal(self, effect: str, *keys: Key) -> Floats:
-        return _normal_quantiles()[self._bits(effect, keys) >> (64 - _QUANTILE_BITS)]
+        return np.asarray(_normal_quantiles()[self._bits(effect, keys) >> (64 - _QUANTILE_BITS)])
 
     def smooth(self, effect: str, position: Floats, *keys: Key) -> Floats:
         """Normal noise that changes gradually, and is unrelated two units of `position` later."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.weather import HOUR
 from motewatch_simulator.messages import IncidentKind
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 NETWORK = -1
 """In place of a node's number, for an incident of the whole network."""

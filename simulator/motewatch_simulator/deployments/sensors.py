@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from motewatch_simulator.chance import Floats, Ints
 from motewatch_simulator.deployments.dice import Dice
 from motewatch_simulator.deployments.incidents import Incidents
 from motewatch_simulator.deployments.weather import HOUR, YEAR, Weather
+from motewatch_simulator.randomness import Floats, Ints
 
 Values = dict[str, Floats]
 """Columns by attribute."""
@@ -87,7 +87,7 @@ class Sensors:
             value += sensor.noise * dice.normal(f"{name} noise", nodes, times)
             if sensor.cumulative:
                 value = self._total(name, nodes, value)
-            value = self._spoil(name, nodes, times, value)
+            value = self.distort(name, nodes, times, value)
             values[name] = _quantise(np.clip(value, *sensor.limits), sensor.step)
         for battery in profile.batteries:
             value = self._battery(battery, profile.outdoors, nodes, times)
@@ -119,7 +119,7 @@ class Sensors:
             self._totals[name] = so_far.astype(np.int64)
         return running_totals(self._totals[name], nodes, (amounts * 1e6).astype(np.int64)) / 1e6
 
-    def _spoil(self, name: str, nodes: Ints, times: Floats, values: Floats) -> Floats:
+    def distort(self, name: str, nodes: Ints, times: Floats, values: Floats) -> Floats:
         kinds = "stuck", "bias", "spike", "drift", "noise"
         for fault, rows in self._incidents.affecting(nodes, times, *kinds):
             match fault.kind if fault.attribute == name else None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats
 from motewatch_simulator.deployments.dice import Dice
+from motewatch_simulator.randomness import Flags, Floats
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
 YEAR = 365.25 * DAY

@@ -6,16 +6,16 @@ from contextlib import suppress
 import numpy as np
 
 from motewatch.errors import Refusal
-from motewatch_simulator.chance import Seed
-from motewatch_simulator.climate import ATTRIBUTES
-from motewatch_simulator.frames import Piece
+from motewatch_simulator.frames import Tables
+from motewatch_simulator.mesh.ranging import Ranging
+from motewatch_simulator.mesh.scanning import Scanning
+from motewatch_simulator.mesh.script import Script
+from motewatch_simulator.mesh.sensors.climate import ATTRIBUTES
+from motewatch_simulator.mesh.world import SENSOR_ACTIONS, World
+from motewatch_simulator.mesh.world_truth import WorldTruth
 from motewatch_simulator.messages import Control
-from motewatch_simulator.ranging import Ranging
-from motewatch_simulator.scanning import Scanning
+from motewatch_simulator.randomness import Seed
 from motewatch_simulator.scenario import Scenario
-from motewatch_simulator.script import Script
-from motewatch_simulator.world import SENSOR_ACTIONS, World
-from motewatch_simulator.world_truth import WorldTruth
 
 _VALUES_AT_ONCE = 200_000
 """Keeps the working arrays in the processor's cache, and spreads numpy's cost per call."""
@@ -34,46 +34,46 @@ class Mesh:
         self._scanning = Scanning(scenario.scans, world.network, seeds)
         ranging = Ranging(scenario.ranges, world.network, seeds)
         self._radios = world.traffic, ranging, self._scanning
-        """Most changes only concern the sensors, so these run behind until one concerns them."""
-        load = sum(part.load for part in (*self._radios, world.sensing, self._truth))
-        self.stride = _VALUES_AT_ONCE / max(load, 1.0)
+        """These lag behind the sensors, in longer and cheaper steps, until a change hits them."""
+        values = sum(part.values_per_second for part in (*self._radios, world.sensing, self._truth))
+        self.stride = _VALUES_AT_ONCE / max(values, 1.0)
         self._pending = self.references()
         self._next_change = 0.0
 
-    def references(self) -> list[Piece]:
+    def references(self) -> list[Tables]:
         everyone = np.arange(len(self._world.network.names))
         return [self._world.anchors(everyone), self._scanning.survey()]
 
     def control(self, control: Control) -> None:
-        self._pending += self._catch_up()
+        self._pending += self._apply_due_changes()
         self._pending.append(self._world.apply(control, self.elapsed))
         self._next_change = self.elapsed
 
-    def run(self, end: float) -> Iterator[Piece]:
+    def run(self, end: float) -> Iterator[Tables]:
         pending, self._pending = self._pending, []
         yield from pending
         while self.elapsed < end:
             yield from self._sense(min(end, self.elapsed + self.stride))
             yield from self._transmit()
 
-    def _sense(self, end: float) -> Iterator[Piece]:
-        """Go from change to change."""
+    def _sense(self, end: float) -> Iterator[Tables]:
+        """Run the sensors, stopping at each scripted change and at each expiry."""
         while self.elapsed < end:
             if self._next_change <= self.elapsed:
-                yield from self._catch_up()
+                yield from self._apply_due_changes()
                 yield self._truth.changes(self.elapsed)
                 self._next_change = min(self._script.next, self._world.next_change(self.elapsed))
             self.elapsed = min(end, self._next_change)
             yield self._world.sensing.until(self.elapsed)
             yield self._truth.until(self.elapsed)
 
-    def _transmit(self) -> Iterator[Piece]:
+    def _transmit(self) -> Iterator[Tables]:
         """Bring the radios up to the present."""
         for radio in self._radios:
             yield radio.until(self.elapsed)
         self._world.network.forget(self.elapsed)
 
-    def _catch_up(self) -> Iterator[Piece]:
+    def _apply_due_changes(self) -> Iterator[Tables]:
         if self._world.expiry_concerns_radios(self.elapsed):
             yield from self._transmit()
         yield self._world.expire(self.elapsed)

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.dice import Dice, lagged
 from motewatch_simulator.deployments.home.household import (
     BATHROOM,
@@ -30,6 +29,7 @@ from motewatch_simulator.deployments.weather import (
     between_hours,
     relative_humidity,
 )
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 POLL = 30.0
 """Seconds between a device's looks at its sensors."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from motewatch_simulator.chance import Floats, Ints, Seed
 from motewatch_simulator.deployments.deployment import Deployment, Node
 from motewatch_simulator.deployments.dice import Timers
 from motewatch_simulator.deployments.home import servers
@@ -15,7 +14,8 @@ from motewatch_simulator.deployments.home.presence import Presence
 from motewatch_simulator.deployments.incidents import Round
 from motewatch_simulator.deployments.sensors import Profile
 from motewatch_simulator.deployments.weather import HOUR
-from motewatch_simulator.frames import Columns, Frames, Named, Piece, texts
+from motewatch_simulator.frames import Columns, Frames, Indexed, Tables, texts
+from motewatch_simulator.randomness import Floats, Ints, Seed
 from motewatch_simulator.scenario import Deployed
 
 STATIONS = {
@@ -90,7 +90,7 @@ class Home(Deployment):
     def _called(self, *makes: str) -> Ints:
         return np.flatnonzero([profile.name in makes for profile in _PROFILES])
 
-    def _traffic(self, begin: float, end: float) -> Iterator[Piece]:
+    def _traffic(self, begin: float, end: float) -> Iterator[Tables]:
         yield from self._presence.between(begin, end)
         nodes, times, values = self._reports(begin, end)
         if not len(nodes):
@@ -111,7 +111,7 @@ class Home(Deployment):
         switches = {name: values[:, _ATTRIBUTES.index(name)] for name in SWITCHES}
         yield {
             "packets": packets,
-            "readings": who | {"value": Named(_NAMES, np.where(_IS_SWITCH, np.nan, values))},
+            "readings": who | {"value": Indexed(_NAMES, np.where(_IS_SWITCH, np.nan, values))},
             "truth/switches": who | switches,
         }
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.dice import Dice
 from motewatch_simulator.deployments.weather import DAY, MINUTE, between_hours, is_weekday
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 
 class Room(NamedTuple):

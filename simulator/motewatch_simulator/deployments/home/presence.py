@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.deployment import Deployment
 from motewatch_simulator.deployments.dice import Timers
 from motewatch_simulator.deployments.home.household import AWAY, ROOMS, SIZE, STAY, room_of
 from motewatch_simulator.deployments.weather import HOUR, MINUTE, between_hours
-from motewatch_simulator.frames import Columns, Piece
+from motewatch_simulator.frames import Columns, Tables
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 REPORT_SECONDS = 15.0
 RSSI_AT_1M, ASSUMED_EXPONENT, FARTHEST = -59.0, 2.7, 16.0
@@ -34,7 +34,7 @@ class Presence:
         self._timers = Timers(np.full(len(phones) + 1, REPORT_SECONDS), home.dice, "bluetooth")
         """One for each resident, and the last for whoever is passing."""
 
-    def between(self, begin: float, end: float) -> Iterator[Piece]:
+    def between(self, begin: float, end: float) -> Iterator[Tables]:
         home, dice = self._home, self._dice
         people, times = self._timers.between(begin, end)
         if not len(people):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
 from motewatch_simulator.deployments.dice import Dice, lagged
 from motewatch_simulator.deployments.sensors import THERMOMETER, Battery, Profile, Sensor, Values
 from motewatch_simulator.deployments.weather import (
@@ -17,6 +16,7 @@ from motewatch_simulator.deployments.weather import (
     is_weekday,
     relative_humidity,
 )
+from motewatch_simulator.randomness import Flags, Floats, Ints
 
 ROOMS_PER_BUILDING = 5
 """Room sensors are the town's first nodes, so a room's number tells its building."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Floats, Ints
 from motewatch_simulator.deployments.deployment import Node
 from motewatch_simulator.deployments.dice import Dice
 from motewatch_simulator.deployments.town.devices import (
@@ -13,6 +12,7 @@ from motewatch_simulator.deployments.town.devices import (
     TRACKER,
 )
 from motewatch_simulator.deployments.weather import MINUTE, between_hours, is_weekday
+from motewatch_simulator.randomness import Floats, Ints
 
 SIZE = 6000.0, 5000.0
 GATEWAYS = {

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motewatch_simulator.chance import Field, Flags, Floats, Ints, Seed
+from motewatch_simulator import lora
 from motewatch_simulator.deployments.deployment import Deployment
 from motewatch_simulator.deployments.dice import Dice
 from motewatch_simulator.deployments.town.devices import PARKING, TRACKER, Make, bay_is_taken
 from motewatch_simulator.deployments.weather import DAY, HOUR
+from motewatch_simulator.randomness import Flags, Floats, Ints, RandomField, Seed
 
 POWER, NOISE_FLOOR = 14.0, -117.0
 """dBm: the European limit, and thermal noise in 125 kHz with a noise figure of 6 dB."""
@@ -29,8 +30,6 @@ COLLISIONS, LOCAL_INTERFERENCE = 0.015, 0.005
 """The shares of frames that are lost at one gateway, and at all of them, whatever the signal."""
 WEAKEST_INSTALLED = -17.0
 """dB of SNR. An installer moves the antenna until the best gateway hears at least this."""
-SF7_FLOOR, GAIN_PER_FACTOR = -7.5, 2.5
-"""The SNR that SF7 needs, and the dB that each higher spreading factor gains."""
 HIGHEST_SNR = 11.0
 """About where a gateway's estimate of SNR levels off."""
 
@@ -60,7 +59,7 @@ class Radio:
     def __init__(self, town: Deployment, makes: list[Make], seed: Seed) -> None:
         self._town, self._dice, self._gateways = town, town.dice, town.gateways
         self._districts = [
-            Field((DISTRICT_METRES,) * 2, seed(f"districts {number}"))
+            RandomField((DISTRICT_METRES,) * 2, seed(f"districts {number}"))
             for number in range(len(town.gateways))
         ]
         self._periods = np.array([make.period for make in makes])
@@ -70,7 +69,7 @@ class Radio:
         least, most = np.transpose([make.wall_loss for make in makes])
         self._power = POWER - least - (most - least) * self._dice.uniform("walls", devices)
         best = self._mean_snr(devices, town.places[devices]).max(axis=1)
-        spare = np.clip((best - SF7_FLOOR - 2 * ADR_MARGIN) // POWER_STEP, 0, MOST_POWER_STEPS)
+        spare = np.clip((best - lora.SF7_FLOOR - 2 * ADR_MARGIN) // POWER_STEP, 0, MOST_POWER_STEPS)
         spare[self._trackers] = 0
         self._power += np.maximum(WEAKEST_INSTALLED - best, 0) - POWER_STEP * spare
         self.survey()
@@ -94,7 +93,7 @@ class Radio:
         snr -= (PARKED_CAR_LOSS * parked + RAIN_LOSS * rain)[:, None] + self._antenna_loss(when)
         snr += CHANNEL_FADING * dice.normal("multipath", *link, channels(dice, times)[:, None])
         snr += FRAME_FADING * dice.normal("frame fading", *link, when)
-        needed = SF7_FLOOR - GAIN_PER_FACTOR * (sf[:, None] - 7)
+        needed = lora.snr_floor(sf[:, None])
         chance = (1 - COLLISIONS) * (0.5 + 0.5 * np.tanh(np.clip(snr - needed, -20, 20)))
         lost = dice.uniform("interference", nodes, times) < LOCAL_INTERFERENCE
         lost |= incidents.during(nodes, times, "unheard", "server_outage")
@@ -113,8 +112,7 @@ class Radio:
         earlier = when - np.minimum(ADR_FRAMES * self._periods[nodes, None], DAY)
         snr = snr - np.minimum(self._antenna_loss(when), self._antenna_loss(earlier))
         down = [incidents.during(self._gateways, at, "gateway_outage") for at in (when, earlier)]
-        lacking = SF7_FLOOR + ADR_MARGIN - np.where(down[0] & down[1], -np.inf, snr).max(axis=1)
-        sf = np.clip(7 + np.ceil(lacking / GAIN_PER_FACTOR), 7, 12)
+        sf = lora.lowest_factor(np.where(down[0] & down[1], -np.inf, snr).max(axis=1), ADR_MARGIN)
         return np.where(incidents.during(nodes, times, "stuck_at_sf12"), 12.0, sf)
 
     def _antenna_loss(self, when: Floats) -> Floats:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from motewatch.positions.geodesy import Origin
-from motewatch_simulator.chance import Flags, Floats, Ints, Seed
 from motewatch_simulator.deployments.deployment import Deployment
 from motewatch_simulator.deployments.dice import Timers
 from motewatch_simulator.deployments.incidents import Round
@@ -23,7 +22,8 @@ from motewatch_simulator.deployments.town.devices import (
 )
 from motewatch_simulator.deployments.town.radio import Radio, airtime
 from motewatch_simulator.deployments.weather import DAY, MINUTE
-from motewatch_simulator.frames import Columns, Frames, Named, Piece, texts
+from motewatch_simulator.frames import Columns, Frames, Indexed, Tables, texts
+from motewatch_simulator.randomness import Flags, Floats, Ints, Seed
 from motewatch_simulator.scenario import Deployed
 
 CLOCK_ERROR = 0.002
@@ -110,7 +110,7 @@ class Town(Deployment):
         super()._move(node, x, y)
         self._radio.survey()
 
-    def _traffic(self, begin: float, end: float) -> Iterator[Piece]:
+    def _traffic(self, begin: float, end: float) -> Iterator[Tables]:
         nodes, times, regular = self._uplinks(begin, end)
         if not len(nodes):
             return
@@ -129,7 +129,7 @@ class Town(Deployment):
         packets: Columns = {
             "src": self.named(nodes[frame]),
             "dst": self.named(self.gateways[gateway]),
-            "session": Named(self._addresses, sessions[frame]),
+            "session": Indexed(self._addresses, sessions[frame]),
             "time": times[frame],
             "seq": seq[frame],
             "rssi": rssi[heard],
@@ -182,7 +182,7 @@ class Town(Deployment):
         self._counters[senders] = seq[::-1][last] + 1
         return seq, (nodes + joins * (len(self._makes) | 1)) % _ADDRESSES
 
-    def _announce(self, nodes: Ints, times: Floats, joined: Flags) -> Piece:
+    def _announce(self, nodes: Ints, times: Floats, joined: Flags) -> Tables:
         """The server names a device with its first frame, and tells of each join."""
         first = np.zeros(len(nodes), bool)
         first[np.unique(nodes, return_index=True)[1]] = True
@@ -190,7 +190,7 @@ class Town(Deployment):
         self._introduced[nodes] = True
         return self.describe(nodes[news], times[news] - JOIN_LEAD, joined[news].astype(np.int64))
 
-    def _readings(self, nodes: Ints, times: Floats, delivered: Flags, regular: Flags) -> Piece:
+    def _readings(self, nodes: Ints, times: Floats, delivered: Flags, regular: Flags) -> Tables:
         """Each delivered frame's values. Once a day the server's battery level follows them."""
         values = np.full((len(nodes), 2, len(_NAMES)), np.nan)
         for number in np.unique(self._make[nodes]):
@@ -204,7 +204,7 @@ class Town(Deployment):
         values[asked, 1, -1] = (level / 2.54).round(2)
         frame, part = np.nonzero(np.column_stack([delivered, delivered & asked]))
         who: Columns = {"node": self.named(nodes[frame]), "time": times[frame]}
-        return {"readings": who | {"value": Named(_NAMES, values[frame, part])}}
+        return {"readings": who | {"value": Indexed(_NAMES, values[frame, part])}}
 
     def _fixes(
         self, nodes: Ints, times: Floats, places: Floats, moving: Flags

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from motewatch.errors import Refusal
-from motewatch_simulator.chance import Flags, Floats, Seed
 from motewatch_simulator.messages import Interferer
+from motewatch_simulator.randomness import Flags, Floats, Seed
 from motewatch_simulator.scenario import Wifi
 
 MOST_JAMMERS = 100

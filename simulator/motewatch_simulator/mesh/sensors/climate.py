@@ -6,8 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from motewatch_simulator.chance import Field, Floats, Seed
 from motewatch_simulator.messages import Attribute
+from motewatch_simulator.randomness import Floats, RandomField, Seed
 from motewatch_simulator.scenario import Room, Scenario
 
 ATTRIBUTES: tuple[Attribute, ...] = get_args(Attribute)
@@ -17,6 +17,9 @@ VOLTS_PER_DAY = 0.005
 DEEPEST_DISCHARGE = 0.15
 """Volts. A battery runs flat only as a fault, so that a long run stays healthy."""
 NIGHT_LUX, DAY_LUX = 5.0, 550.0
+MEAN_DEGREES, MEAN_HUMIDITY, MEAN_VOLTS, DAILY_AMPLITUDE = 22, 36, 2.65, 4.1
+LOCAL_DEGREES, LOCAL_HUMIDITY, LOCAL_LIGHT_SHARE = 1.2, 4.5, 0.1
+"""σ of the slow changes that neighbours share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +81,9 @@ class Climate:
         self._sensors, self._start = scenario.sensors, start
         # Neighbours share most of a field, and opposite ends of the site little.
         reach = 0.4 * max(scenario.area.width, scenario.area.depth)
-        self._warmth = Field((reach, reach, 3 * 3600), seed("warmth"))
-        self._damp = Field((3 * reach, 3 * reach, 12 * 3600), seed("damp"))
-        self._shade = Field((reach, reach, 3600), seed("shade"))
+        self._warmth = RandomField((reach, reach, 3 * 3600), seed("warmth"))
+        self._damp = RandomField((3 * reach, 3 * reach, 12 * 3600), seed("damp"))
+        self._shade = RandomField((reach, reach, 3600), seed("shade"))
         self.room = Occupancy(scenario.room, seed("room"))
         self.events: list[Event] = []
 
@@ -90,16 +93,18 @@ class Climate:
         hour = (self._start + times) / 3600 % 24
         # The day warms from 06:00 to 13:00, and cools for the other 17 hours.
         cycle = -np.cos(np.interp((hour - 6) % 24, (0, 7, 24), (0, np.pi, 2 * np.pi)))
-        warmer = 4.1 * sensors.daily * cycle + 1.2 * sensors.field * self._warmth.at(where)
+        warmer = DAILY_AMPLITUDE * sensors.daily * cycle
+        warmer += LOCAL_DEGREES * sensors.field * self._warmth.at(where)
         for event in self.events:
             warmer += event.at(places, times)
         dark = np.interp(hour, (6, 8, 17, 19), (1, 0, 0, 1)) * min(sensors.daily, 1)
         light = DAY_LUX + (NIGHT_LUX - DAY_LUX) * dark
         spent = np.minimum(VOLTS_PER_DAY * sensors.discharge * times / 86_400, DEEPEST_DISCHARGE)
+        damper = LOCAL_HUMIDITY * sensors.field * self._damp.at(where)
         values = [
-            22 + warmer,
-            36 + HUMIDITY_PER_DEGREE * warmer + 4.5 * sensors.field * self._damp.at(where),
-            light * np.exp(0.1 * sensors.field * self._shade.at(where)),
-            2.65 + VOLTS_PER_DEGREE * warmer - spent,
+            MEAN_DEGREES + warmer,
+            MEAN_HUMIDITY + HUMIDITY_PER_DEGREE * warmer + damper,
+            light * np.exp(LOCAL_LIGHT_SHARE * sensors.field * self._shade.at(where)),
+            MEAN_VOLTS + VOLTS_PER_DEGREE * warmer - spent,
         ]
         return np.column_stack(values) + self.room.at(times)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motewatch_simulator.chance import Floats
-from motewatch_simulator.climate import ATTRIBUTES
+from motewatch_simulator.mesh.sensors.climate import ATTRIBUTES
 from motewatch_simulator.messages import Attribute, Control, FaultKind
+from motewatch_simulator.randomness import Floats
 
 HOUR = 3600.0
 USUAL: dict[FaultKind, tuple[float, float, float]] = {
@@ -17,14 +17,14 @@ USUAL: dict[FaultKind, tuple[float, float, float]] = {
     "drift": (0.2, 0.2, 12 * HOUR),
     "battery": (0, 0, 2 * HOUR),
 }
-"""The least and greatest size in °C, and the seconds that it lasts."""
-LIKE_A_DEGREE: dict[Attribute, float] = {
+"""For each kind of fault: its least and greatest size in °C, and the seconds that it lasts."""
+UNITS_PER_DEGREE: dict[Attribute, float] = {
     "temperature": 1,
     "humidity": 2.5,
     "light": 40,
     "voltage": 0.02,
 }
-"""In each attribute's unit, a fault that stands out as much as one of a degree."""
+"""For each attribute, the size of fault that stands out as much as 1 °C does."""
 FLAT, RAILS = 2.3, (122.15, -3.92)
 """The volts below which an SHT11 sensor runs to its rails, and the °C and % that it then reads."""
 
@@ -42,23 +42,24 @@ class Fault:
     def column(self) -> int:
         return ATTRIBUTES.index(self.attribute)
 
-    def spoil(self, values: Floats, times: Floats, last: Floats) -> Floats:
+    def distort(self, values: Floats, times: Floats, last: Floats) -> Floats:
         """The node's sound readings as it reports them; `last` is the one before the fault."""
         values = values.copy()
-        spoilt = values[:, self.column]
+        faulty = values[:, self.column]
         match self.kind:
             case "spike" | "bias":
-                spoilt += self.size
+                faulty += self.size
             case "noise":
-                spoilt += self.size * self.random.standard_normal(len(times))
+                faulty += self.size * self.random.standard_normal(len(times))
             case "stuck":
-                spoilt[:] = last[self.column]
+                faulty[:] = last[self.column]
             case "drift":
-                spoilt += self.size * (times - self.since) / HOUR
+                faulty += self.size * (times - self.since) / HOUR
             case "battery":
+                # The voltage sags to flat in the first 30 % of the time. Then the sensor runs away.
                 progress = (times - self.since) / (self.until - self.since)
                 sag = np.interp(progress, (0, 0.3, 1), (0, 1, 1.2))
-                spoilt += sag * (FLAT - spoilt)
+                faulty += sag * (FLAT - faulty)
                 runaway = np.interp(progress, (0.3, 0.8), (0, 1))[:, None] ** 2
                 values[:, :2] += runaway * (RAILS - values[:, :2])
         return values
@@ -70,7 +71,7 @@ def draw(
     """A fault as asked for, and of the usual size and length where that is left open."""
     attribute = "voltage" if kind == "battery" else asked.attribute or "temperature"
     least, most, duration = USUAL[kind]
-    usual = random.uniform(least, most) * random.choice([-1, 1]) * LIKE_A_DEGREE[attribute]
+    usual = random.uniform(least, most) * random.choice([-1, 1]) * UNITS_PER_DEGREE[attribute]
     # One period holds exactly one reading.
     duration = period if kind == "spike" else asked.duration or duration
     size = usual if asked.size is None else asked.size

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Flags, Floats, Ints
-from motewatch_simulator.frames import Columns, Named, Piece, texts
-from motewatch_simulator.network import Network
+from motewatch_simulator.frames import Columns, Indexed, Tables, texts
+from motewatch_simulator.mesh.network import Network
+from motewatch_simulator.randomness import Flags, Floats, Ints
 from motewatch_simulator.scenario import Radio
 
-GOOD = 0.9
+GOOD_PRR = 0.9
 """A link that gets this share through is given no cause."""
-HOPELESS = 1e-4
-"""A pair whose chance has never been above this is not a link."""
+LEAST_PRR = 1e-4
+"""A pair whose PRR has never been above this is left out of the truth."""
 
 _CAUSES = texts(["sender_down", "receiver_down", "weak_signal", "interference", None])
 
@@ -22,7 +22,8 @@ class LinkTruth:
         self._closed = 0
         self._known = np.zeros((len(senders), len(receivers)), bool)
         self._sums = np.zeros((5, 0, *self._known.shape))
-        """The quantities that `add` lists, by open interval, sender and receiver."""
+        """By open interval, sender and receiver: the frames sent, those sent to a running receiver,
+        their chances without and with interference, and all sent frames' chances without it."""
 
     def add(
         self,
@@ -38,14 +39,16 @@ class LinkTruth:
         self._open(intervals[-1] + 1)
         cells = (intervals * len(self._senders) + senders) * len(self._receivers)
         cells = np.add.outer(cells, np.arange(len(self._receivers))).ravel()
-        left = np.broadcast_to(sent[:, None], clear.shape)
-        met = left & listening
+        departed = np.broadcast_to(sent[:, None], clear.shape)
+        offered = departed & listening
         for sums, values in zip(
-            self._sums, (left, met, clear * met, expected * met, clear * left), strict=True
+            self._sums,
+            (departed, offered, clear * offered, expected * offered, clear * departed),
+            strict=True,
         ):
             sums += np.bincount(cells, values.ravel(), sums.size).reshape(sums.shape)
 
-    def until(self, end: float) -> Piece:
+    def until(self, end: float) -> Tables:
         """The intervals that are over."""
         over = int(end / self._seconds) - self._closed
         if over <= 0:
@@ -53,14 +56,17 @@ class LinkTruth:
         self._open(over)
         sums, self._sums = self._sums[:, :over], self._sums[:, over:].copy()
         *_, chances = sums
-        known = self._known | np.logical_or.accumulate(chances > HOPELESS * self._frames)
+        known = self._known | np.logical_or.accumulate(chances > LEAST_PRR * self._frames)
         interval, sender, receiver = np.nonzero(known)
         times = (self._closed + interval + 1).astype(np.float64) * self._seconds
         self._closed, self._known = self._closed + over, known[-1]
 
-        sent, met, clear, received, possible = sums[:, known]
-        losses = np.round([self._frames - sent, sent - met, met - clear, clear - received], 6)
-        good = np.round(received, 6) >= GOOD * self._frames
+        sent, offered, clear, received, possible = sums[:, known]
+        # The frames lost to each of `_CAUSES`.
+        losses = np.round(
+            [self._frames - sent, sent - offered, offered - clear, clear - received], 6
+        )
+        good = np.round(received, 6) >= GOOD_PRR * self._frames
         of_sent = np.where(sent > 0, sent, np.nan)
         links: Columns = {
             "src": self._network.named(self._senders[sender]),
@@ -69,7 +75,7 @@ class LinkTruth:
             "frames": sent.astype(np.int64),
             "prr": np.round(received / of_sent, 4),
             "prr_clear": np.round(possible / of_sent, 4),
-            "cause": Named(_CAUSES, np.where(good, len(losses), losses.argmax(axis=0))),
+            "cause": Indexed(_CAUSES, np.where(good, len(losses), losses.argmax(axis=0))),
         }
         return {"truth/links": links}
 

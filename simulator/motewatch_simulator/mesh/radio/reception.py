@@ -5,11 +5,16 @@ from functools import cache
 
 import numpy as np
 
-from motewatch_simulator.chance import Floats, Ints, Seed, Wander
+from motewatch_simulator import lora
+from motewatch_simulator.randomness import Floats, GaussMarkov, Ints, Seed
 from motewatch_simulator.scenario import Radio
 
 IMPLEMENTATION_LOSS = 6.0
 """dB by which a CC2420 falls short of the ideal receiver."""
+LQI_RANGE, LQI_RISE, LQI_MIDPOINT, LQI_WIDTH = (50, 110), 57, 4.4, 2.8
+"""A CC2420's LQI rises along a logistic curve of SINR in dB, fitted to a measured trace."""
+LQI_SCATTER = (10, 17), (9, 1)
+"""Its σ falls from 9 to 1 as the SINR rises from 10 to 17 dB."""
 
 _STEP, _LOWEST, _HIGHEST = 0.002, -10.0, 6.0
 """dB of SINR. Outside this range, a frame is as good as lost or received."""
@@ -44,38 +49,37 @@ class Cc2420:
 
     def report(self, frames: Ints, power: Floats, floor: Floats, sinr: Floats) -> dict[str, Floats]:
         rssi = np.clip(np.rint(power), -100, 0)
-        # LQI is the chip's correlation, from 50 to 110. It scatters widely until the link is good.
-        spread = np.interp(sinr, (10, 17), (9, 1))
-        lqi = 50 + 57 * _logistic((sinr - 4.4) / 2.8)
-        lqi += spread * self._random.standard_normal(len(sinr))
-        return {"rssi": rssi, "snr": np.rint(rssi - floor), "lqi": np.clip(np.rint(lqi), 50, 110)}
+        lqi = LQI_RANGE[0] + LQI_RISE * _logistic((sinr - LQI_MIDPOINT) / LQI_WIDTH)
+        lqi += np.interp(sinr, *LQI_SCATTER) * self._random.standard_normal(len(sinr))
+        return {
+            "rssi": rssi,
+            "snr": np.rint(rssi - floor),
+            "lqi": np.clip(np.rint(lqi), *LQI_RANGE),
+        }
 
 
 class Lora:
     """LoRa at 125 kHz, with a network that adapts each sender's spreading factor."""
 
-    SF7_FLOOR, GAIN_PER_FACTOR = -7.5, 2.5
     # The network judges a link by its recent frames, so its view strays by a few dB for hours.
     MISJUDGEMENT, MISJUDGEMENT_TIME = 2.5, 6 * 3600
 
     def __init__(self, radio: Radio, senders: int, seed: Seed) -> None:
         self._radio = radio
         memory = np.full(senders, np.exp(-radio.period / self.MISJUDGEMENT_TIME))
-        self._misjudged = Wander(memory, seed("data rate"))
+        self._misjudged = GaussMarkov(memory, seed("data rate"))
         self._factors = np.zeros(0)
 
     def tune(self, snr: Floats, rounds: Ints, senders: Ints) -> None:
         """Give each frame the fastest rate that leaves the margin on its sender's best link."""
         best = snr.max(axis=1)
         best += self.MISJUDGEMENT * self._misjudged.at(rounds, senders[:, None])[:, 0]
-        lacking = self.SF7_FLOOR + self._radio.margin - best
-        self._factors = np.clip(7 + np.ceil(lacking / self.GAIN_PER_FACTOR), 7, 12)
+        self._factors = lora.lowest_factor(best, self._radio.margin)
         if self._radio.spreading_factor:
             self._factors[:] = self._radio.spreading_factor
 
     def prr(self, sinr: Floats) -> Floats:
-        floors = self.SF7_FLOOR - self.GAIN_PER_FACTOR * (self._factors - 7)
-        return _logistic(sinr - floors[:, None])
+        return _logistic(sinr - lora.snr_floor(self._factors)[:, None])
 
     def report(self, frames: Ints, power: Floats, floor: Floats, sinr: Floats) -> dict[str, Floats]:
         return {

@@ -6,8 +6,8 @@ correlated in space and fading that is correlated in time.
 
 import numpy as np
 
-from motewatch_simulator.chance import Floats, Ints, Seed, Wander
-from motewatch_simulator.network import Network, distances
+from motewatch_simulator.mesh.network import Network, distances
+from motewatch_simulator.randomness import Floats, GaussMarkov, Ints, Seed
 from motewatch_simulator.scenario import Radio
 
 HARDWARE = {
@@ -39,10 +39,10 @@ class Channel:
         speed = network.speeds[self._ends[0]] + network.speeds[self._ends[1]]
         self._walking = speed > 0
         self._shadowing = _shadowing(network.places, radio, seed("shadowing"))[self._ends]
-        self._strides = Wander(
+        self._walk_shadowing = GaussMarkov(
             np.exp(-speed * radio.period / radio.shadowing_distance), seed("strides")
         )
-        self._fading = Wander(
+        self._fading = GaussMarkov(
             np.full(len(pairs), np.exp(-radio.period / radio.fading_time)), seed("fading")
         )
         self._moves, self._frame_noise = seed("moves"), seed("frame noise")
@@ -53,7 +53,9 @@ class Channel:
         far = distances(self._network.at(nodes, times), self._network.places[self.receivers])
         shadowing = self._shadowing[pair]
         if self._walking.any():
-            shadowing = np.where(self._walking[pair], self._strides.at(rounds, pair), shadowing)
+            shadowing = np.where(
+                self._walking[pair], self._walk_shadowing.at(rounds, pair), shadowing
+            )
         sent = (self.power + self._power_offset)[nodes, None]
         loss = radio.loss_at_1m + 10 * radio.exponent * np.log10(np.maximum(far, 1))
         return np.asarray(sent - loss + radio.shadowing * shadowing)

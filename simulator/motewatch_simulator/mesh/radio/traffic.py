@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Beat, Flags, Floats, Ints, Seed
-from motewatch_simulator.channel import Channel
-from motewatch_simulator.frames import Columns, Piece
-from motewatch_simulator.interference import Interference
-from motewatch_simulator.link_truth import LinkTruth
-from motewatch_simulator.network import Network
-from motewatch_simulator.reception import Cc2420, Lora
+from motewatch_simulator.frames import Columns, Tables
+from motewatch_simulator.mesh.network import Network
+from motewatch_simulator.mesh.radio.channel import Channel
+from motewatch_simulator.mesh.radio.interference import Interference
+from motewatch_simulator.mesh.radio.link_truth import LinkTruth
+from motewatch_simulator.mesh.radio.reception import Cc2420, Lora
+from motewatch_simulator.randomness import Flags, Floats, Ints, Schedule, Seed
 from motewatch_simulator.scenario import Radio
 
 
@@ -21,23 +21,26 @@ class Traffic:
         self.interference = Interference(radio.wifi, seed)
         senders, receivers = self.channel.senders, self.channel.receivers
         self._on = radio.enabled and len(senders) > 0 and len(receivers) > 0
-        self.load = self._on * len(senders) * len(receivers) / radio.period
-        """The values per second in each of the matrices."""
+        self.values_per_second = self._on * len(senders) * len(receivers) / radio.period
         self._chip = (
             Lora(radio, len(senders), seed) if radio.kind == "lora" else Cc2420(radio, seed)
         )
-        self._beat = Beat(radio.period, seed("frame phases").random(len(senders)))
+        self._schedule = Schedule(radio.period, seed("frame phases").random(len(senders)))
         self._truth = LinkTruth(radio, network, senders, receivers)
-        self._hits, self._luck, self._echoes = seed("hits"), seed("reception"), seed("duplicates")
+        self._hits, self._receptions, self._duplicates = (
+            seed("hits"),
+            seed("reception"),
+            seed("duplicates"),
+        )
 
-    def until(self, end: float) -> Piece:
+    def until(self, end: float) -> Tables:
         if not self._on:
             return {}
-        times, rounds, senders = self._beat.until(end)
-        piece = self._send(times, rounds, senders) if len(times) else {}
-        return piece | self._truth.until(end)
+        times, rounds, senders = self._schedule.until(end)
+        packets = self._send(times, rounds, senders) if len(times) else {}
+        return packets | self._truth.until(end)
 
-    def _send(self, times: Floats, rounds: Ints, senders: Ints) -> Piece:
+    def _send(self, times: Floats, rounds: Ints, senders: Ints) -> Tables:
         channel, network = self.channel, self._network
         nodes = channel.senders[senders]
         mean = channel.mean(times, rounds, senders)
@@ -50,10 +53,10 @@ class Traffic:
         sent = times >= network.down_until[nodes]
         listening = times[:, None] >= network.down_until[channel.receivers]
         self._truth.add(rounds, senders, sent, listening, clear, expected)
-        heard = (self._luck.random(power.shape) < chance) & listening & sent[:, None]
+        heard = (self._receptions.random(power.shape) < chance) & listening & sent[:, None]
         frame, receiver = np.nonzero(heard)
         signal = self._chip.report(frame, power[heard], channel.noise_floor[receiver], sinr[heard])
-        copies = 1 + (self._echoes.random(len(frame)) < self._radio.duplicates)
+        copies = 1 + (self._duplicates.random(len(frame)) < self._radio.duplicates)
         frame, receiver = np.repeat(frame, copies), np.repeat(receiver, copies)
         packets: Columns = {
             "src": network.named(nodes[frame]),
@@ -67,7 +70,7 @@ class Traffic:
     def _interfere(
         self, times: Floats, power: Floats, clear: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Each frame's SINR and chance as the hits fell, and its chance over all possible hits.
+        """Each frame's SINR and chance given the hits that were drawn, and its expected chance.
 
         A frame that several sources hit suffers the strongest.
         """

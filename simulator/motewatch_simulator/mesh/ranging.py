@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Beat, Seed
-from motewatch_simulator.frames import Columns, Piece
-from motewatch_simulator.network import Network
+from motewatch_simulator.frames import Columns, Tables
+from motewatch_simulator.mesh.network import Network
+from motewatch_simulator.randomness import Schedule, Seed
 from motewatch_simulator.scenario import Ranges
 
 
@@ -18,16 +18,16 @@ class Ranging:
         allowed = network.anchor[src] | network.anchor[dst] | (not ranges.anchors_only)
         self._src, self._dst = src[allowed], dst[allowed]
         pairs = len(self._src)
-        self.load = pairs / ranges.period
+        self.values_per_second = pairs / ranges.period
         blocked, false = seed("blocked"), seed("false links")
         self._detours = blocked.exponential(ranges.detour, pairs)
         self._detours *= blocked.random(pairs) < ranges.blocked
         self._false = false.random(pairs) < ranges.false_links
         self._claimed = false.uniform(0.2, 1, pairs) * ranges.radius
-        self._beat, self._noise = Beat(ranges.period, np.zeros(1)), seed("range noise")
+        self._schedule, self._noise = Schedule(ranges.period, np.zeros(1)), seed("range noise")
 
-    def until(self, end: float) -> Piece:
-        if not self.load or not len(times := self._beat.until(end)[0]):
+    def until(self, end: float) -> Tables:
+        if not self.values_per_second or not len(times := self._schedule.until(end)[0]):
             return {}
         network, src, dst = self._network, self._src, self._dst
         nodes, moments = np.meshgrid(np.arange(len(network.names)), times)

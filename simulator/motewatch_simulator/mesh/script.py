@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from motewatch_simulator.chance import Ints, Seed
+from motewatch_simulator.mesh.world import World
 from motewatch_simulator.messages import Control
+from motewatch_simulator.randomness import Ints, Seed
 from motewatch_simulator.scenario import Incident
-from motewatch_simulator.world import World
 
 
 class Script:
@@ -54,13 +54,13 @@ class Script:
         x, y = random.uniform(0, (network.area.width, network.area.depth)).tolist()
         drawn: dict[str, object] = {"x": x, "y": y}
         if "node" in needs and incident.node is None:
-            if not len(free := self._untroubled(incident, now)):
+            if not len(free := self._healthy_nodes(incident, now)):
                 return
             drawn["node"] = network.names[int(random.choice(free))]
         missing = [name for name in needs if getattr(incident, name) is None]
         yield incident.model_copy(update={name: drawn[name] for name in missing})
 
-    def _untroubled(self, incident: Incident, now: float) -> Ints:
+    def _healthy_nodes(self, incident: Incident, now: float) -> Ints:
         network, sensing = self._world.network, self._world.sensing
         nodes = network.having("mote", "sensor")
         if incident.action in ("fault", "clear"):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from motewatch.errors import Refusal
-from motewatch_simulator.chance import Floats, Ints, Seed
-from motewatch_simulator.frames import Named, texts
+from motewatch_simulator.frames import Indexed, texts
 from motewatch_simulator.messages import Role
+from motewatch_simulator.randomness import Floats, Ints, Seed
 from motewatch_simulator.scenario import Area, Group, Scenario
 
 
@@ -70,8 +70,8 @@ class Network:
             raise Refusal(f"node: the scenario has none named {name!r:.60}")
         return self._numbers[name]
 
-    def named(self, nodes: Ints) -> Named:
-        return Named(self.names, nodes)
+    def named(self, nodes: Ints) -> Indexed:
+        return Indexed(self.names, nodes)
 
     def stamp(self, times: Floats | float) -> Floats:
         """As Unix seconds, to the millisecond."""

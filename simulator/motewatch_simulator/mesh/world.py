@@ -6,21 +6,21 @@ from dataclasses import asdict
 import numpy as np
 
 from motewatch.errors import Refusal
-from motewatch_simulator import faults
-from motewatch_simulator.chance import Ints, Seed
-from motewatch_simulator.climate import Climate, Event
-from motewatch_simulator.frames import Columns, Piece
-from motewatch_simulator.interference import Source
+from motewatch_simulator.frames import Columns, Tables
+from motewatch_simulator.mesh.network import Network
+from motewatch_simulator.mesh.radio.interference import Source
+from motewatch_simulator.mesh.radio.traffic import Traffic
+from motewatch_simulator.mesh.sensors import faults
+from motewatch_simulator.mesh.sensors.climate import Climate, Event
+from motewatch_simulator.mesh.sensors.sensing import Sensing
 from motewatch_simulator.messages import Control, Interferer
-from motewatch_simulator.network import Network
+from motewatch_simulator.randomness import Ints, Seed
 from motewatch_simulator.scenario import Scenario
-from motewatch_simulator.sensing import Sensing
-from motewatch_simulator.traffic import Traffic
 
-# Strong enough to spoil any link, yet sparing enough frames for the signal to be seen.
+# A jammer drowns any link, but spares enough frames for their signal to be measured.
 JAMMER_POWER, JAMMER_SHARE = -40.0, 0.7
 EVENT_DEGREES, EVENT_RADIUS, EVENT_SECONDS = 4.0, 8.0, 1800.0
-FELT = 0.25
+LEAST_EVENT_SHARE = 0.25
 """The share of an event that a node must feel to be listed in its truth."""
 MOST_EVENTS = 100
 SENSOR_ACTIONS = ("fault", "clear", "event")
@@ -45,7 +45,7 @@ class World:
             raise Refusal(f"node: {control.node!r} has no sensors")
         return node
 
-    def apply(self, control: Control, now: float) -> Piece:
+    def apply(self, control: Control, now: float) -> Tables:
         """Carry out a control, and return any rows that announce it."""
         until = now + (control.duration or math.inf)
         match control:
@@ -73,14 +73,14 @@ class World:
         return {}
 
     def next_change(self, now: float) -> float:
-        """When something next ends of its own accord."""
+        """When the next stop, fault, jammer, event or room state ends."""
         down = self.network.down_until
-        passing: list[faults.Fault | Source | Event] = [
+        temporary: list[faults.Fault | Source | Event] = [
             *self.sensing.faults.values(),
             *self.traffic.interference.jammers.values(),
             *self.climate.events,
         ]
-        ends = (each.until for each in passing)
+        ends = (each.until for each in temporary)
         return float(min(self.climate.room.until, down[down > now].min(initial=math.inf), *ends))
 
     def expiry_concerns_radios(self, now: float) -> bool:
@@ -89,7 +89,7 @@ class World:
         jammers = self.traffic.interference.jammers.values()
         return any(each.until <= now for each in flat) or any(each.until <= now for each in jammers)
 
-    def expire(self, now: float) -> Piece:
+    def expire(self, now: float) -> Tables:
         """End what is over. A room state is labelled as it ends, when its span is known."""
         self.traffic.interference.expire(now)
         self.climate.events = [event for event in self.climate.events if event.until > now]
@@ -105,7 +105,7 @@ class World:
         room.change(now)
         return {"labels": label} if labelled else {}
 
-    def anchors(self, among: Ints) -> Piece:
+    def anchors(self, among: Ints) -> Tables:
         nodes = among[self.network.anchor[among]]
         x, y, z = self.network.places[nodes].round(3).T
         return {"anchors": {"node": self.network.named(nodes), "x": x, "y": y, "z": z}}
@@ -118,7 +118,7 @@ class World:
         share = JAMMER_SHARE if control.share is None else control.share
         interference.jam(Source(reach, power, share, until))
 
-    def _begin_event(self, control: Control, x: float, y: float, now: float) -> Piece:
+    def _begin_event(self, control: Control, x: float, y: float, now: float) -> Tables:
         if len(self.climate.events) >= MOST_EVENTS:
             raise Refusal(f"there are at most {MOST_EVENTS} events at a time")
         network, nodes = self.network, self.sensing.nodes
@@ -131,6 +131,6 @@ class World:
         event = Event(now, now + (control.duration or EVENT_SECONDS), x, y, radius, size)
         self.climate.events.append(event)
         time, until = network.stamp(np.array([event.time, event.until])).tolist()
-        felt = network.names.gather(nodes[event.reach(places) >= FELT]).to_list()
+        felt = network.names.gather(nodes[event.reach(places) >= LEAST_EVENT_SHARE]).to_list()
         truth = asdict(event) | {"time": time, "until": until, "nodes": felt}
         return {"truth/events": {name: [value] for name, value in truth.items()}}

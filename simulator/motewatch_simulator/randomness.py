@@ -1,4 +1,4 @@
-"""Random processes whose values do not depend on how time is cut into pieces.
+"""Random processes whose values do not depend on how time is cut into calls.
 
 A generator yields the same numbers whether they are drawn at once or a few at a time. So each
 effect has its own generator, and draws from it in the order of time.
@@ -25,8 +25,8 @@ class Seed:
         return np.random.default_rng([self.value, zlib.crc32(effect.encode())])
 
 
-class Beat:
-    """Members that each act once per round of `period` seconds, at their own moment in it."""
+class Schedule:
+    """Members that each have one turn per round of `period` seconds, at their own phase."""
 
     def __init__(self, period: float, phases: Floats) -> None:
         self._period = period
@@ -35,25 +35,25 @@ class Beat:
         self._done = 0
 
     def until(self, end: float) -> tuple[Floats, Ints, Ints]:
-        """The time, round and member of each act since the last call and before `end`."""
+        """The time, round and member of each turn since the last call and before `end`."""
         members = len(self._order)
-        acts = np.arange(self._done, (int(end / self._period) + 1) * members)
-        rounds, turns = np.divmod(acts, max(members, 1))
-        times = (rounds + self._phases[turns]) * self._period
+        turns = np.arange(self._done, (int(end / self._period) + 1) * members)
+        rounds, ranks = np.divmod(turns, max(members, 1))
+        times = (rounds + self._phases[ranks]) * self._period
         due = int(np.searchsorted(times, end))
         self._done += due
-        return times[:due], rounds[:due], self._order[turns[:due]]
+        return times[:due], rounds[:due], self._order[ranks[:due]]
 
 
-class Wander:
-    """Gauss-Markov processes of unit variance, each keeping a share `memory` per round."""
+class GaussMarkov:
+    """Gauss-Markov processes of unit variance, whose correlation per round is `memory`."""
 
     def __init__(self, memory: Floats, random: np.random.Generator) -> None:
         self._memory, self._random = memory, random
         self._round, self._values = 0, random.standard_normal(len(memory))
 
     def at(self, rounds: Ints, processes: Ints) -> Floats:
-        """A row of `processes` for each of `rounds`, which never go back."""
+        """The values of a row of `processes` in each of `rounds`, which must never decrease."""
         values = np.empty((rounds[-1] - self._round + 1, len(self._memory)))
         values[0] = self._values
         self._random.standard_normal(out=values[1:])
@@ -65,7 +65,7 @@ class Wander:
         return chosen
 
 
-class Field:
+class RandomField:
     """A smooth random function of unit variance, made of plane waves (random Fourier features).
 
     Its correlation falls as a Gaussian of the distance, with `scales` as σ along each axis.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from motewatch_simulator.chance import Beat, Floats, Ints, Seed
-from motewatch_simulator.climate import ATTRIBUTES, Climate
-from motewatch_simulator.faults import Fault
-from motewatch_simulator.frames import Columns, Named, Piece, texts
-from motewatch_simulator.network import Network
+from motewatch_simulator.frames import Columns, Indexed, Tables, texts
+from motewatch_simulator.mesh.network import Network
+from motewatch_simulator.mesh.sensors.climate import ATTRIBUTES, Climate
+from motewatch_simulator.mesh.sensors.faults import Fault
+from motewatch_simulator.randomness import Floats, Ints, Schedule, Seed
 from motewatch_simulator.scenario import Sensors
 
 # By attribute. Light's errors are shares of the value; the others' are in their own units.
@@ -22,9 +22,9 @@ class Sensing:
     def __init__(self, sensors: Sensors, network: Network, climate: Climate, seed: Seed) -> None:
         self._sensors, self._network, self._climate = sensors, network, climate
         self.nodes = network.having("mote", "sensor")[: None if sensors.enabled else 0]
-        self.load = len(self.nodes) * len(ATTRIBUTES) / sensors.period
+        self.values_per_second = len(self.nodes) * len(ATTRIBUTES) / sensors.period
         self.faults: dict[int, Fault] = {}
-        self._beat = Beat(sensors.period, seed("reading phases").random(len(self.nodes)))
+        self._schedule = Schedule(sensors.period, seed("reading phases").random(len(self.nodes)))
         self._noise = seed("sensor noise")
         count = len(network.names)
         self._offsets = sensors.offsets * seed("sensor offsets").normal(
@@ -32,8 +32,8 @@ class Sensing:
         )
         self._last = _measure(climate.at(network.places, np.zeros(count)), self._offsets)
 
-    def until(self, end: float) -> Piece:
-        times, _, members = self._beat.until(end)
+    def until(self, end: float) -> Tables:
+        times, _, members = self._schedule.until(end)
         nodes, network = self.nodes[members], self._network
         noise = self._sensors.noise * self._noise.normal(0, NOISE, (len(nodes), len(NOISE)))
         running = times >= network.down_until[nodes]
@@ -45,18 +45,18 @@ class Sensing:
         values = sound.copy()
         for node, fault in self.faults.items():
             own = nodes == node
-            values[own] = _quantise(fault.spoil(sound[own], times[own], self._last[node]))
+            values[own] = _quantise(fault.distort(sound[own], times[own], self._last[node]))
         seen, latest = np.unique(nodes[::-1], return_index=True)
         self._last[seen] = values[::-1][latest]
 
         who: Columns = {"node": network.named(nodes), "time": network.stamp(times)}
         perfect: Columns = dict(zip(ATTRIBUTES, true.round(3).T, strict=True))
         return {
-            "readings": who | {"value": Named(_NAMES, values)},
+            "readings": who | {"value": Indexed(_NAMES, values)},
             "truth/readings": who | perfect,
         } | self._faulty(nodes, times, values - sound)
 
-    def _faulty(self, nodes: Ints, times: Floats, errors: Floats) -> Piece:
+    def _faulty(self, nodes: Ints, times: Floats, errors: Floats) -> Tables:
         rows = np.flatnonzero(np.isin(nodes, list(self.faults)))
         if not len(rows):
             return {}

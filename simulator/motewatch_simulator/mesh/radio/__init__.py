@@ -1,0 +1,1 @@
+"""Frames: the channel, interference, the two radios, and each link's true PRR."""

@@ -1,0 +1,1 @@
+"""Readings: the climate, the sensors that measure it, and their faults."""
