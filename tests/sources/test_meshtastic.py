@@ -151,3 +151,16 @@ def test_without_the_extra_protobuf_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "motewatch_services.sources.meshtastic.protobuf", None)
     with pytest.raises(Refusal, match=r"pip install 'motewatch\[meshtastic\]'"):
         Feed("meshtastic")(envelope(*WEATHER))
+
+
+def test_without_the_extra_a_gateway_that_also_sends_json_draws_no_complaint(monkeypatch):
+    monkeypatch.setitem(sys.modules, "motewatch_services.sources.meshtastic.protobuf", None)
+    feed = Feed("meshtastic")
+    assert feed(meshtastic(hops_away=0))
+    assert feed(envelope(*WEATHER)) == {}
+
+
+def test_a_gateway_is_an_anchor_though_another_passed_on_its_position_first():
+    feed, fields = Feed("meshtastic"), {"type": "position", "payload": {"latitude_i": 465_000_000}}
+    assert list(feed(meshtastic(hops_away=1, **fields))) == ["devices"]
+    assert list(feed(meshtastic(NODE, **fields))) == ["anchors"]

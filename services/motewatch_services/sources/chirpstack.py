@@ -191,7 +191,7 @@ class ChirpStack(LoRaWAN):
             where = place(numbers["latitude"], numbers["longitude"])
         return self._described(
             device, time, name=info.device_name, group=group, profile=info.device_profile_name
-        ) + self._registered_at(device, where, time)
+        ) + self._located(device, where, time)
 
     def _connection(self, gateway: str, payload: bytes, time: float) -> list[Row]:
         online = _ONLINE.match(payload) is not None

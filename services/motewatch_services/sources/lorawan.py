@@ -84,18 +84,15 @@ class LoRaWAN(Source):
             other_antenna = packets.get(receiver)
             if other_antenna is None or (rssi or -inf) > (other_antenna["rssi"] or -inf):
                 packets[receiver] = {**frame, "dst": receiver, "rssi": rssi, "snr": snr}
-            if self._is_news(receiver, location, frame["time"]) and location:
+            if self._is_news(("receiver", receiver), location, frame["time"]) and location:
                 where = place(location.latitude, location.longitude)
-                anchors += self._placed(receiver, where, frame["time"])
+                anchors += self._anchored(receiver, where, frame["time"])
         if not packets:
             self.remarks.append(f"{device}: the uplink lists no gateway, so it gives no link")
         return {"packets": list(packets.values()), "readings": readings, "anchors": anchors}
 
     def _has_received(self, gateway: str) -> bool:
-        return gateway in self._said
-
-    def _registered_at(self, device: str, where: Row, time: float) -> list[Row]:
-        return [row | {"time": time} for row in self._placed(device, where, time)]
+        return ("receiver", gateway) in self._said
 
 
 def decode(decoder: msgspec.json.Decoder[Event], payload: bytes, hint: str = "") -> Event:

@@ -103,8 +103,9 @@ class Source(ABC):
         """The time by a device's or gateway's clock, if between `earliest` and the arrival."""
         if self._arrival_is_guessed:
             return server_time(claimed, arrival)
-        believable = claimed and earliest - CLOCK_SLACK <= claimed <= arrival + CLOCK_SLACK
-        return claimed if claimed and believable else arrival
+        if claimed and earliest - CLOCK_SLACK <= claimed <= arrival + CLOCK_SLACK:
+            return claimed
+        return arrival
 
     def _is_news(
         self, subject: Hashable, fact: object, time: float, within: float = REPEAT_SECONDS
@@ -125,13 +126,15 @@ class Source(ABC):
             return []
         return [{"node": node, "time": time, **given}]
 
-    def _placed(self, node: str, place: Row, time: float) -> list[Row]:
-        """A row of `anchors` or `devices` with the node's place, if it has one and that is news."""
-        # A fixed receiver's GPS wanders by a few metres, and four decimals are about ten.
-        rounded = [round(degrees, 4) for degrees in place.values()]
-        if not place or not self._is_news(("place", node), rounded, time):
-            return []
-        return [{"node": node, **place}]
+    def _anchored(self, receiver: str, place: Row, time: float) -> list[Row]:
+        """A row of `anchors`, if the receiver has a place and that is news."""
+        moved = place and self._is_news(("anchor", receiver), _roughly(place), time)
+        return [{"node": receiver, **place}] if moved else []
+
+    def _located(self, node: str, place: Row, time: float) -> list[Row]:
+        """A row of `devices`, if the node has a place and that is news."""
+        moved = place and self._is_news(("place", node), _roughly(place), time)
+        return [{"node": node, "time": time, **place}] if moved else []
 
     def _readings(self, node: str, time: float, found: Measurements) -> list[Row]:
         """A reading of what was measured now, after one for each earlier time."""
@@ -159,6 +162,11 @@ def place(latitude: float | None, longitude: float | None) -> Row:
     if abs(north) <= 90 and abs(east) <= 180 and max(abs(north), abs(east)) > limits.UNSET_DEGREES:
         return {"latitude": north, "longitude": east}
     return {}
+
+
+def _roughly(place: Row) -> list[float]:
+    """A fixed node's GPS wanders by a few metres, and four decimals are about ten."""
+    return [round(degrees, 4) for degrees in place.values()]
 
 
 def _regex(topic_filter: str) -> str:

@@ -161,7 +161,7 @@ class ThingsStack(LoRaWAN):
         profile = f"{up.version_ids.brand_id} {up.version_ids.model_id}".strip()
         where = place(up.locations.user.latitude, up.locations.user.longitude)
         described = self._described(ids.device_id, time, group=group, profile=profile)
-        return described + self._registered_at(ids.device_id, where, time)
+        return described + self._located(ids.device_id, where, time)
 
 
 def _reception(antenna: _Antenna, is_lora: bool) -> Reception | None:

@@ -10,15 +10,17 @@ from motewatch.messages import limits
 from motewatch.messages.inputs import Measure
 from motewatch.messages.values import Measurements
 from motewatch.parsing import check_size, load
+from motewatch_services.settings.adapters import AdapterSettings
 from motewatch_services.sources.fields import Counter, Format, Id, Moment
-from motewatch_services.sources.source import Row, Rows, Source, place
+from motewatch_services.sources.source import REPEAT_SECONDS, Memory, Row, Rows, Source, place
 
 FULL_PRECISION = 32
 """Bits of a coordinate. By default a channel keeps 13, which blurs a position by kilometres."""
 UNITS_PER_DEGREE = 1e7
 
 # Uplinks end in the gateway's id. Commands to the mesh are on `2/json/mqtt/`, with none.
-_UPLINK = re.compile(r"(?:.*/)?2/(?P<form>json|e|c)/(?P<channel>[^/]+)/[^/]+")
+_UPLINK = re.compile(r"(?:.*/)?2/(?P<form>json|e|c)/(?P<channel>[^/]+)/(?P<gateway>[^/]+)")
+_NEEDS_EXTRA = "this is Meshtastic's protobuf; to read it, pip install 'motewatch[meshtastic]'"
 _OWN_METRICS = {"battery_level", "channel_utilization", "air_util_tx", "uptime_seconds"}
 
 
@@ -60,25 +62,44 @@ class Meshtastic(Source):
     default_base = "msh"
     patterns = ("#",)  # The root topic has any number of levels for the region.
 
+    def __init__(self, base: str | None = None, settings: AdapterSettings | None = None) -> None:
+        super().__init__(base, settings)
+        self._last_json: Memory[float] = Memory()
+
     def _read(self, topic: str, payload: bytes, arrival: float) -> Rows:
         uplink = _UPLINK.fullmatch(topic)
         if not uplink or not payload:
             return {}
-        content = load(payload) if uplink["form"] == "json" else _from_protobuf(payload)
-        packet = _Packet.model_validate(content)
-        # Gateways publish at once, and their clocks are set by whichever phone or node is near.
-        node, time = _id(packet.origin), self._device_time(packet.timestamp, arrival, arrival)
-        if packet.type == "encrypted" and self._is_news(("key", uplink["channel"]), None, time):
+        channel = uplink["gateway"], uplink["channel"]
+        if uplink["form"] == "json":
+            self._last_json.put(channel, arrival)
+            return self._packet(_Packet.model_validate(load(payload)), arrival)
+        # A gateway with JSON turned on sends protobuf as well. Then nothing is missed without it.
+        needed = arrival - self._last_json.get(channel, -REPEAT_SECONDS) >= REPEAT_SECONDS
+        try:
+            from motewatch_services.sources.meshtastic.protobuf import as_json
+        except ImportError:
+            if needed:
+                raise Refusal(_NEEDS_EXTRA) from None
+            return {}
+        check_size(payload)
+        packet = _Packet.model_validate(as_json(payload))
+        if needed and packet.type == "encrypted" and self._is_news(("key", channel), None, arrival):
             self.remarks.append(
                 f"channel {uplink['channel']} does not use the default key, so only its signal is "
                 "read; for readings, turn off encryption in the gateway's MQTT settings"
             )
+        return self._packet(packet, arrival)
+
+    def _packet(self, packet: _Packet, arrival: float) -> Rows:
+        # Gateways publish at once, and their clocks are set by whichever phone or node is near.
+        node, time = _id(packet.origin), self._device_time(packet.timestamp, arrival, arrival)
         links = self._link(packet, node, time)
         where = _exact_place(packet.payload) if packet.type == "position" else {}
         if node == packet.sender and where:
-            return {"anchors": self._placed(node, where, time)}
+            return {"anchors": self._anchored(node, where, time)}
         if where and not links:
-            return {"devices": [row | {"time": time} for row in self._placed(node, where, time)]}
+            return {"devices": self._located(node, where, time)}
         # Every gateway that gets a packet publishes it, perhaps in both forms.
         is_new = packet.payload and self._is_news(("packet", node, packet.id), None, time)
         rows = self._content(packet, node, time) if is_new else {}
@@ -112,17 +133,6 @@ class Meshtastic(Source):
                 heard = _Neighbours.model_validate(packet.payload).neighbors
                 return {"packets": [entry | {"src": _id(n.node_id), "snr": n.snr} for n in heard]}
         return {}
-
-
-def _from_protobuf(payload: bytes) -> Row:
-    check_size(payload)
-    try:
-        from motewatch_services.sources.meshtastic.protobuf import as_json
-    except ImportError:
-        raise Refusal(
-            "this is Meshtastic's protobuf; to read it, pip install 'motewatch[meshtastic]'"
-        ) from None
-    return as_json(payload)
 
 
 def _telemetry(payload: object) -> Measurements:
