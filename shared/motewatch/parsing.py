@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from motewatch.errors import Refusal, explain
@@ -205,9 +205,17 @@ def _row_numbers(first: int, count: int) -> pl.Series:
     return pl.Series("row", np.arange(first, first + count))
 
 
+def _scanned_or_removed(point: Row) -> Row:
+    if "rssi" not in point and not point.get("remove"):
+        raise ValueError("rssi: missing")
+    return point
+
+
 @cache
 def _validators(kind: str) -> tuple[Any, Any]:
     """For one row, and for an array of them."""
     row = INPUTS[kind].row
+    if kind == "survey":
+        row = Annotated[row, AfterValidator(_scanned_or_removed)]
     many = Annotated[list[row], Field(max_length=limits.PAYLOAD_ROWS, fail_fast=True)]  # type: ignore[valid-type]
     return TypeAdapter(row).validator, TypeAdapter(many).validator

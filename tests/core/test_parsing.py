@@ -19,6 +19,8 @@ GOOD = {
     "rooms": {"room": "Hall", "corners": [[0, 0], [4, 0], [4, 3]]},
     "labels": {"node": "a", "label": "normal"},
     "devices": {"node": "a", "name": "Attic"},
+    "acknowledgements": {"incident": "a1", "snooze": 60},
+    "maintenance": {"group": "north", "until": 200},
     "away": {"reason": "restart"},
 }
 FIELDS = sorted({name for spec in INPUTS.values() for name in spec.columns})
@@ -159,6 +161,7 @@ def test_a_signal_may_have_a_unit_or_a_decimal_comma():
         ("readings", 7, "row 2: a row must be a JSON object"),
         ("packets", {"src": "a", "dst": "b", "time": "noon"}, "row 2: time: must be Unix seconds"),
         ("packets", {"src": "a", "dst": "b", "seq": -1}, "seq: must not be negative"),
+        ("survey", {"x": 1, "y": 2, "ap": -50}, "row 2: rssi: missing"),
         ("rooms", {"room": "Hall"}, "corners: missing"),
     ],
 )

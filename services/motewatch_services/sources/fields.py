@@ -10,8 +10,6 @@ from motewatch.messages import limits
 from motewatch.messages.moments import Time, seconds
 from motewatch.parsing import load
 
-decode = load
-
 Id = Annotated[str, Field(min_length=1, max_length=limits.ID_CHARACTERS)]
 Counter = Annotated[int, Field(ge=0, lt=2**32)]
 Moment = Annotated[

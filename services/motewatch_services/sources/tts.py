@@ -1,6 +1,7 @@
 """The Things Stack v3. Its JSON leaves zeros out, so an absent counter or SNR is 0."""
 
 from datetime import datetime
+from math import inf
 from typing import Annotated, Any, Optional
 
 from msgspec import Meta, Struct, field
@@ -130,7 +131,7 @@ class ThingsStack(LoRaWAN):
         rows["devices"] = self._registered(up, ids, time)
         # Every uplink repeats the answer to the server's last request for the device's status.
         battery = up.last_battery_percentage
-        if battery and self._is_news(("battery", ids.device_id), battery, time):
+        if battery and self._is_news(("battery", ids.device_id), battery, time, within=inf):
             level = Measurements({BATTERY: battery.value})
             rows["readings"] += self._readings(ids.device_id, time, level)
         return rows

@@ -189,6 +189,31 @@ class Away(TypedDict):
     """True if whatever is missing lies exactly at this point in the stream."""
 
 
+@_wire
+class Acknowledgement(TypedDict):
+    """An operator has seen an incident, and may snooze it."""
+
+    incident: str
+    """Its id."""
+    time: NotRequired[Time]
+    snooze: NotRequired[float | None]
+    """Seconds for which it is to raise no alert."""
+    undo: NotRequired[bool | None]
+
+
+@_wire
+class Maintenance(TypedDict):
+    """A span in which a node, a group or, with neither, the whole site raises no alerts."""
+
+    node: NotRequired[str | None]
+    group: NotRequired[str | None]
+    time: NotRequired[Time]
+    """The start."""
+    until: NotRequired[Time]
+    remove: NotRequired[bool | None]
+    """True to end the window of that node, group or site."""
+
+
 _DTYPES: dict[Any, Any] = {
     str: pl.String,
     float: pl.Float64,
@@ -241,4 +266,6 @@ INPUTS = {
     "labels": Input(Label),
     "devices": Input(Device),
     "away": Input(Away),
+    "acknowledgements": Input(Acknowledgement),
+    "maintenance": Input(Maintenance),
 }

@@ -31,8 +31,6 @@ _HIGHEST_LORA_SNR, _SNR_WRAP = 32, 64
 _LOWEST_NOISE = -140
 """dBm: the thermal noise in a channel of a few kilohertz. No radio measures less."""
 
-REQUIRED = {kind: spec.required for kind, spec in INPUTS.items()}
-
 _Column = TypeVar("_Column", pl.Expr, pl.Series)
 Fault = tuple[pl.Expr, pl.Expr]
 """A test that a bad row meets, and the reason to give."""
@@ -103,7 +101,7 @@ def _is_place(kind: str) -> pl.Expr:
 
 @cache
 def _faults(kind: str, given: tuple[str, ...]) -> list[Fault]:
-    faults = [(pl.col(name).is_null(), pl.lit(f"{name}: missing")) for name in REQUIRED[kind]]
+    faults = [(pl.col(n).is_null(), pl.lit(f"{n}: missing")) for n in INPUTS[kind].required]
     for name in given:
         column = pl.col(name)
         if name in ("time", "until"):
