@@ -102,7 +102,7 @@ def to_columns(kind: str, rows: Sequence[Row], first: int = 0) -> pl.DataFrame:
     return frame[np.repeat(np.arange(len(rows)), list(map(len, named)))].with_columns(
         pl.Series("name", list(chain.from_iterable(named)), pl.String),
         pl.Series("value", list(chain.from_iterable(map(dict.values, named))), pl.Float64),
-    )
+    )[spec.schema.names()]
 
 
 def load(payload: bytes, limit: int = limits.PAYLOAD_BYTES, hint: str = "") -> Any:

@@ -241,9 +241,11 @@ class Input:
         self.required = tuple(name for name in self.fields if name in row.__required_keys__)
         self.measures = tuple(name for name in self.fields if self.types[name] == Measure)
         """The fields in which a bad value becomes null, and does not cost its row."""
-        named = {"name": pl.String, "value": pl.Float64} if self.long else {}
-        self.columns = self.fields | named
+        self.columns = self.fields
         """The columns after `row`."""
+        if self.long:  # The text columns come first, as in `node, name, time, value`.
+            texts = {name: dtype for name, dtype in self.fields.items() if dtype == pl.String}
+            self.columns = texts | {"name": pl.String} | self.fields | {"value": pl.Float64}
         self.schema = pl.Schema({"row": pl.Int64, **self.columns})
 
 

@@ -1,7 +1,7 @@
 """Times as they may be written on the wire, read as Unix seconds. UTC unless they say otherwise."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
@@ -19,13 +19,13 @@ Time = Annotated[
     float | Annotated[datetime, AfterValidator(timestamp)] | None,
     Field(union_mode="left_to_right", description="Unix seconds or ISO 8601; arrival if absent"),
 ]
-_TIME: TypeAdapter[float | None] = TypeAdapter(Time)
+_TIME: TypeAdapter[Any] = TypeAdapter(Time)
 
 
 def seconds(written: object) -> float | None:
     """ISO 8601, Unix seconds or Unix milliseconds as Unix seconds; None for anything else."""
     try:
-        time = _TIME.validate_python(written)
+        time: float | None = _TIME.validate_python(written)
     except ValidationError:
         return None
     return time / 1000 if time and time >= MILLISECONDS_FROM else time

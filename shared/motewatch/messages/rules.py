@@ -70,7 +70,7 @@ def _corrections(kind: str, given: tuple[str, ...]) -> list[pl.Expr]:
     """The new value of each `given` column that may need one."""
     named = (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD
     possible = POSSIBLE | {"value": named}
-    corrected = {}
+    corrected: dict[str, pl.Expr] = {}
     for name in given:
         column = pl.col(name)
         if name in possible:
