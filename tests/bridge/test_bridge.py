@@ -1,5 +1,7 @@
 import json
 import os
+import signal
+import time
 
 import httpx
 import pytest
@@ -133,12 +135,44 @@ def test_the_bridge_stops_if_our_broker_says_that_it_throws_its_messages_away(gu
 
 
 def test_a_row_too_large_for_a_payload_is_rejected_and_its_neighbours_pass():
-    swollen = uplink(2, object={"g" * 100: {str(n): 1 for n in range(20_000)}})
+    swollen = uplink(2, object={f"value{n:020}": 1 for n in range(50)})
     arrivals = [Arrival(UP, raw(body), False, T0) for _, body in (uplink(1), swollen, uplink(3))]
     translator = Translator(ChirpStack(), Topics(), "s")
+    translator.payload_bytes = 1000
     sent = {topic: json.loads(payload) for topic, payload in translator.translate(arrivals)}
-    assert "1 MiB" in sent["motewatch/s/rejected"]["reason"]
+    assert "at most 1,000" in sent["motewatch/s/rejected"]["reason"]
     assert [row["seq"] for row in sent["motewatch/s/packets"]] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("limit", "options"),
+    [(131_072, ""), (131_072, "?version=5"), (4096, "?version=5"), (4096, "?max_packet_size=4096")],
+)
+def test_a_burst_is_cut_to_fit_our_brokers_largest_packet(
+    theirs, listen, start, tmp_path, request, limit, options
+):
+    ours = Mosquitto(tmp_path / "small", f"max_packet_size {limit}")
+    request.addfinalizer(ours.kill)
+    ours.url += options
+    rig = Rig(ours, listen, start, tmp_path / "data")
+    bridge = rig.bridge(f"chirpstack={theirs.url}")
+    heard = [{"gatewayId": f"{n:016x}", "rssi": -80, "snr": 7} for n in (1, 2, 3)]
+    bridge.popen.send_signal(signal.SIGSTOP)
+    listen(theirs.port).send(UP, *(uplink(count, rxInfo=heard)[1] for count in range(600)))
+    bridge.popen.send_signal(signal.SIGCONT)
+    until(lambda: len(rig.rows("chirpstack", "packets")) == 1800)
+    assert "trying again" not in bridge.output
+
+
+def test_a_slow_bridge_that_missed_nothing_does_not_say_that_it_was_away(rig, theirs, listen):
+    rig.bridge(f"chirpstack={theirs.url}")
+    until(lambda: rig.heard.on("motewatch/chirpstack/away"))
+    rig.broker.popen.send_signal(signal.SIGSTOP)
+    listen(theirs.port).send(UP, *(uplink(count)[1] for count in range(3000)))
+    time.sleep(2.5)
+    rig.broker.popen.send_signal(signal.SIGCONT)
+    until(lambda: {row["seq"] for row in rig.rows("chirpstack", "packets")} == set(range(3000)))
+    assert [notice["exact"] for notice in rig.heard.on("motewatch/chirpstack/away")] == [True]
 
 
 def test_time_that_the_bridge_was_away_is_not_radio_loss(rig, tmp_path, listen):
@@ -186,4 +220,4 @@ def test_a_site_is_the_source_s_own_or_the_common_one_or_its_kind():
         settings = load(broker_port=free_port(), bridge={"sources": sources, "site": site})
         feeds = settings.bridge.feeds(settings.address)
         assert [feed.site for feed in feeds] == expected
-        assert [feed.address.embedded for feed in feeds] == [False, True]
+        assert [feed.address.private for feed in feeds] == [False, True]

@@ -16,12 +16,14 @@ from tests.bridge.rig import UP, Rig, uplink
 from tests.support.processes import accepts, free_port, until
 
 KILLS = int(os.environ.get("BRIDGE_KILLS", 2))
+WALLET = "espresense/devices/wallet/hall"
 
 
 @pytest.fixture
-def embedded(start):
+def fallback(start, tmp_path):
     port = free_port()
-    start("broker", "--broker-port", port)
+    amqtt = os.environ | {"MOTEWATCH_BROKER_PROGRAM": "amqtt"}
+    start("broker", "--broker-port", port, "--data", tmp_path, env=amqtt)
     until(lambda: accepts(port))
     return SimpleNamespace(port=port, url=f"mqtt://127.0.0.1:{port}")
 
@@ -49,30 +51,26 @@ def kill_under_load(rig, bridge, network, message):
     return sent[0]
 
 
-@pytest.mark.parametrize("upstream", ["theirs", "embedded"])
+@pytest.mark.parametrize("upstream", ["theirs", "fallback"])
 def test_kills_lose_and_double_nothing_of_a_source_without_times(
     request, upstream, listen, start, tmp_path
 ):
-    if upstream == "embedded":
-        broker = request.getfixturevalue("embedded")
+    if upstream == "fallback":
+        broker = request.getfixturevalue("fallback")
         rig = Rig(broker, listen, start, tmp_path / "data")
         rig.flags = "--broker-port", broker.port, "--data", tmp_path / "data"
-        source = "zigbee2mqtt@site"
+        source = "espresense@site"
     else:
         rig, broker = request.getfixturevalue("rig"), request.getfixturevalue("theirs")
-        source = f"zigbee2mqtt@site={broker.url}"
+        source = f"espresense@site={broker.url}"
     bridge, network = rig.bridge(source), listen(broker.port)
     # Few distinct payloads: the same bytes again are a new message, not a redelivery.
-    levels = random.Random(3).choices(range(100, 104), k=10**5)
-    if upstream == "embedded":  # it flags no redelivery, so there only the bytes can tell
-        levels = [2 + n % 250 for n in range(10**5)]
-    sent = kill_under_load(
-        rig, bridge, network, lambda n: ("zigbee2mqtt/lamp", {"linkquality": levels[n]})
-    )
-    network.send("zigbee2mqtt/lamp", {"linkquality": 1})
-    until(lambda: any(row["lqi"] == 1 for row in rig.rows("site", "packets")))
-    distinct = sorted({(row["time"], row["lqi"]) for row in rig.rows("site", "packets")})
-    assert [lqi for _, lqi in distinct] == [*levels[:sent], 1]
+    levels = random.Random(3).choices(range(2, 6), k=10**5)
+    sent = kill_under_load(rig, bridge, network, lambda n: (WALLET, {"distance": levels[n]}))
+    network.send(WALLET, {"distance": 1})
+    until(lambda: any(row["range"] == 1 for row in rig.rows("site", "ranges")))
+    distinct = sorted({(row["time"], row["range"]) for row in rig.rows("site", "ranges")})
+    assert [level for _, level in distinct] == [*levels[:sent], 1]
 
 
 def test_kills_leave_frames_and_readings_exact(rig, theirs, listen):
@@ -95,7 +93,7 @@ def test_a_message_that_our_broker_never_confirmed_survives_a_kill(rig, theirs, 
     killed = time.time()
     rig.broker.kill()
     rig.broker.start()
-    heard = listen(rig.broker.port, "motewatch/espresense/ranges")
+    heard = listen(rig.broker.port, "motewatch/espresense/ranges/#")
     bridge.start()
     network.send("espresense/devices/wallet/hall", {"distance": 3})
     until(lambda: sum(map(len, heard.on(""))) >= 2)
@@ -106,7 +104,7 @@ def test_a_message_that_our_broker_never_confirmed_survives_a_kill(rig, theirs, 
 @pytest.mark.parametrize("how", ["frozen", "gone"])
 def test_the_backlog_waits_upstream_while_our_broker_takes_nothing(rig, theirs, listen, how):
     bridge, network = rig.bridge(f"chirpstack={theirs.url}"), listen(theirs.port)
-    session = Address.parse(rig.broker.url), {"motewatch/+/packets": 1}, "subscriber"
+    session = Address.parse(rig.broker.url), {"motewatch/+/packets/#": 1}, "subscriber"
     with Connection(*session):
         pass
     network.send(*uplink(0))

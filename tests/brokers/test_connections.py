@@ -82,7 +82,7 @@ def test_a_session_keeps_what_was_not_acknowledged(guarded, listen, version):
         assert broker.resumed and got[0].id == held.id
         got += gather(broker, 2 - len(got))
     assert [delivery.payload for delivery in got] == [b"held", b"missed"]
-    assert [delivery.again for delivery in got] == [Again.SAME_ID, Again.NO]
+    assert [delivery.again for delivery in got] == [Again.SAME_ID] * 2
 
 
 def test_receiving_leaves_nothing_for_the_garbage_collector(guarded):

@@ -22,7 +22,7 @@ def plan(file, box):
 
 def child(stack, word):
     children = psutil.Process(stack.popen.pid).children()
-    return next(each for each in children if word in each.cmdline())
+    return next(each for each in children if word in " ".join(each.cmdline()))
 
 
 def problems(web):
@@ -30,7 +30,7 @@ def problems(web):
 
 
 def test_everything_listens_on_loopback(stack):
-    children = psutil.Process(stack.popen.pid).children()
+    children = psutil.Process(stack.popen.pid).children(recursive=True)
     listening = {c.laddr for p in children for c in p.net_connections() if c.status == "LISTEN"}
     assert listening == {("127.0.0.1", stack.port), ("127.0.0.1", stack.broker_port)}
 
@@ -42,7 +42,7 @@ def test_a_dead_worker_shows_in_health_and_is_started_again(stack, web):
     until(lambda: web.get("/health").status_code == 200)
 
 
-def test_after_the_embedded_broker_dies_every_retained_estimate_is_back(stack, web, listen):
+def test_after_the_private_broker_dies_every_retained_estimate_is_back(stack, web, listen):
     rows = traffic.packets(100, 12, 3)
     web.post("/api/sites/farm/packets", json=rows)
     until(lambda: web.get("/api/sites/farm/links").json()["total"] == 1200)
@@ -55,6 +55,18 @@ def test_after_the_embedded_broker_dies_every_retained_estimate_is_back(stack, w
     until(lambda: traffic.published(client, "farm") == traffic.totals(rows))
 
 
+def test_the_welcome_names_the_broker(stack):
+    assert "Broker     a private Mosquitto, for this machine only" in stack.output
+
+
+def test_a_broker_that_passes_nothing_on_is_started_again(stack, web):
+    [stuck] = child(stack, "broker").children()
+    stuck.suspend()
+    until(lambda: not stuck.is_running())
+    assert "the broker no longer passes messages on" in stack.output
+    until(lambda: not problems(web) and "links" in web.get("/health").json()["services"])
+
+
 def test_a_second_run_on_the_same_folder_is_refused(stack):
     done = run("run", "--data", stack.data, "--port", free_port(), "--broker-port", free_port())
     assert done.stderr.startswith("motewatch: another `run` is using")
@@ -63,7 +75,7 @@ def test_a_second_run_on_the_same_folder_is_refused(stack):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_child_outlives_it(stack, how):
     children = psutil.Process(stack.popen.pid).children(recursive=True)
-    assert len(children) == 7
+    assert len(children) == 8
     assert stack.stop(how) == (0 if how == signal.SIGINT else -how)
     until(lambda: not any(p.is_running() and p.status() != "zombie" for p in children))
     assert "Traceback" not in stack.output
@@ -92,6 +104,7 @@ def test_no_child_outlives_it(stack, how):
         (GATEWAY, plan("no.png", [0, 9, 9, 0]), "left, bottom, right, top"),
         (GATEWAY, plan("no.png", [0, 0, 9, 9]), "there is no file no.png"),
         ("backup copy", {"MOTEWATCH_STORE": "postgresql://ann:hunter2@127.0.0.1"}, "pg_dump"),
+        ("run", {"MOTEWATCH_BROKER_HOST": "127.0.0.2"}, "set broker_password"),
         ("run --config missing.toml", {}, "missing.toml"),
         ("demo nowhere", {}, "nowhere"),
     ],

@@ -9,18 +9,24 @@ from pathlib import Path
 from xxhash import xxh32_hexdigest
 
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch_services.bridge.intake import Intake
 from motewatch_services.bridge.rejects import Rejects
 from motewatch_services.bridge.translator import Native, Translator
-from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
+from motewatch_services.runtime.mqtt import GAP, RESENT, SEND_WINDOW, Connection
 from motewatch_services.runtime.store.database import Database
 from motewatch_services.settings import Settings
 from motewatch_services.settings.bridge import Feed
 from motewatch_services.sources import registry
 
 LINGER = 0.01
-STALL = 2.0
-"""Seconds without reading, after which the network's broker may have dropped messages."""
+"""Seconds for which a trickle of messages is gathered into one batch."""
+
+
+def client_id(bridge_id: str, feed: Feed) -> str:
+    """The name of a source's session at its broker, and of its journal."""
+    identity = feed.kind, feed.site, str(feed.address), feed.address.user
+    return f"{bridge_id}-{xxh32_hexdigest(repr(identity).encode())}"
 
 
 class Stopped(Exception):
@@ -38,10 +44,11 @@ class Relay:
         self.feed, self._stop, self._topics = feed, stop, settings.topics
         self.messages = 0
         self.translator = Translator(source, settings.topics, feed.site)
-        identity = feed.kind, feed.site, str(feed.address), feed.address.user
-        self._name = f"{session}-{xxh32_hexdigest(repr(identity).encode())}"
+        self._name = client_id(session, feed)
         # No will and no status: nothing is ever published to the network's broker.
-        self.theirs = Connection(feed.address, dict.fromkeys(source.filters, 1), self._name)
+        filters = dict.fromkeys(source.filters + source.optional_filters, 1)
+        self.theirs = Connection(feed.address, filters, self._name, report_gaps=True)
+        self.theirs.optional_filters = source.optional_filters
         self._ours = Connection(settings.address)
         self._caught_up = time.monotonic()
 
@@ -54,6 +61,8 @@ class Relay:
         with closing(Database(store, "rw")) as db, closing(self.theirs), self._ours:
             intake = Intake(db, self._name, self.theirs.filters)
             rejects = Rejects(db, self._name, self._topics, self.feed.site)
+            largest = self._ours.largest_input(self._topics.of(self.feed.site, "readings"))
+            self.translator.payload_bytes = int(min(largest, limits.PAYLOAD_BYTES))
             try:
                 self._recover(intake, rejects)
                 self._relay(intake, rejects)
@@ -66,41 +75,36 @@ class Relay:
             messages = list(self.translator.translate(arrivals))
             if not confirmed:
                 rejects.keep(messages)
-                self._deliver(messages)
+                self._deliver(messages, again=True)
         intake.confirm()
         self.translator.rows = self.translator.rejections.count = 0
 
     def _relay(self, intake: Intake, rejects: Rejects) -> None:
-        theirs, logins = self.theirs, 0
+        theirs = self.theirs
         while not self._stop.is_set():
             deliveries = theirs.receive(0.5, LINGER)
-            started = time.monotonic()
-            if logins != theirs.logins:
-                logins = theirs.logins
-                self._away(f"the bridge was not connected to {self.feed.kind}")
             # A broker that is down may just be slower to start than we are. A refusal will stay.
             if theirs.refused and not theirs.connections:
                 raise Refusal(f"{self.feed.kind}: {theirs.trouble}")
             # A wide filter on our own broker also brings our own messages, and so on for ever.
             foreign = [d for d in deliveries if not d.topic.startswith(self._own_topics)]
             if arrivals := intake.take(foreign):
-                self.messages += len(arrivals)
+                self.messages += sum(arrival.topic != GAP for arrival in arrivals)
                 rejects.keep(messages := list(self.translator.translate(arrivals)))
                 self._deliver(messages)
                 intake.confirm()
             theirs.acknowledge()
-            self._ours.receive(0)  # keeps it alive
-            if time.monotonic() - started > STALL:
-                self._away("the bridge was held up by our broker")
+            self._ours.receive(0)  # keeps the connection alive
+            self._flush(0)  # after a reconnect, it has the latest messages to send again
             if theirs.drained or not theirs.ready:
                 self._caught_up = time.monotonic()
 
-    def _away(self, reason: str) -> None:
-        self._deliver([self.translator.away(reason)])
-
-    def _deliver(self, messages: Iterable[Native]) -> None:
-        for message in messages:
-            self._ours.publish(*message)
+    def _deliver(self, messages: Iterable[Native], again: bool = False) -> None:
+        for topic, payload in messages:
+            if topic == self.translator.rejected_topic:
+                self._ours.publish(topic, payload)
+            else:
+                self._ours.publish_input(topic + RESENT if again else topic, payload)
             self._flush(SEND_WINDOW)
         self._flush(0)
         if self._ours.denied:

@@ -10,14 +10,14 @@ Broker = Annotated[
     Option(
         metavar="URL",
         help="A broker such as mqtt://host:1883, or a cluster's amqp://host. "
-        "Default: the embedded one.",
+        "Default: a private one.",
     ),
 ]
 Store = Annotated[
     str | None,
     Option(metavar="URL", help="A cluster's postgresql://host/database, in place of --data."),
 ]
-BrokerPort = Annotated[int | None, Option(help="The embedded broker's port. Default: 1883.")]
+BrokerPort = Annotated[int | None, Option(help="The private broker's port. Default: 1883.")]
 Port = Annotated[int | None, Option(help="The gateway's port. Default: 8000.")]
 Host = Annotated[str | None, Option(help="Where the gateway listens. Default: 127.0.0.1.")]
 Data = Annotated[

@@ -1,12 +1,13 @@
 """The commands that keep running: `demo`, `run`, `worker`, `gateway` and `broker`."""
 
 import os
-from importlib import import_module
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from motewatch_services.cli import options
+from motewatch_services.cli.simulate import simulate
 
 Worker = Literal[
     "links", "outliers", "positions", "fusion", "alerts", "router", "bridge", "homeassistant"
@@ -38,16 +39,27 @@ def demo(
 
     Its site is `demo`, which is cleared first.
     """
+    _use_one_thread()
     from motewatch.messages.topics import DEMO_SITE
-    from motewatch_services import stack
+    from motewatch_services.settings import load
     from motewatch_services.simulation import scenarios
+    from motewatch_services.stack import run as stack
 
-    sinks = [group.name for group in scenarios.load(scenario).nodes if group.name == "sink"]
+    described = scenarios.load(scenario)
+    sinks = [group.name for group in described.nodes if group.name == "sink"]
     flags: dict[str, Any] = {"broker": broker, "broker_port": broker_port, "data": data}
     flags |= {"store": store, "host": host, "port": port}
-    # Something happens every few seconds, so notices must not linger as they do on a real site.
-    flags |= {"sites": {DEMO_SITE: {"links": {"sinks": sinks or None}, "alerts": {"notice": 30}}}}
-    stack.run(config, flags, ("--seed", str(seed), "--speed", str(speed), "--", scenario))
+    # Without a past, something happens every few seconds, so notices must not linger.
+    alerts = {"notice": None if described.past else 30}
+    flags |= {"sites": {DEMO_SITE: {"links": {"sinks": sinks or None}, "alerts": alerts}}}
+    settings = stack.on_free_broker_port(load(config, **flags))
+    where: dict[str, Any] = {
+        "broker": broker,
+        "broker_port": settings.broker_port,
+        "config": config,
+    }
+    play = partial(simulate, scenario, DEMO_SITE, seed, speed=speed, **where)
+    stack.run(settings, stack.Demo(play, described.past))
 
 
 def run(
@@ -63,14 +75,16 @@ def run(
 ) -> None:
     """Run every worker and the gateway.
 
-    The embedded broker starts too, unless --broker is given.
+    A private broker starts too, unless --broker is given.
     """
-    from motewatch_services import stack
+    _use_one_thread()
+    from motewatch_services.settings import load
+    from motewatch_services.stack import run as stack
 
     flags: dict[str, Any] = {"broker": broker, "broker_port": broker_port, "data": data}
     flags |= {"store": store, "host": host, "port": port}
     flags |= {"bridge": {"sources": source, "site": site}}
-    stack.run(config, flags)
+    stack.run(load(config, **flags))
 
 
 def worker(
@@ -85,10 +99,10 @@ def worker(
     config: options.Config = None,
 ) -> None:
     """Run one worker."""
-    # A worker's batches are too small to share out, and idle threads spin.
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    _use_one_thread()
     from motewatch.errors import Refusal
     from motewatch_services.settings import load
+    from motewatch_services.stack.services import serve
 
     if method and name not in WITH_METHODS:
         raise Refusal(f"--method is for the workers {', '.join(WITH_METHODS)}")
@@ -96,21 +110,7 @@ def worker(
         raise Refusal("--source and --site are for `worker bridge`, which reads for all the others")
     flags: dict[str, Any] = {"store": store, "bridge": {"sources": source, "site": site}}
     flags |= {name: {"method": method}} if method else {}
-    settings = load(config, broker=broker, broker_port=broker_port, data=data, **flags)
-    if name in ("bridge", "homeassistant"):
-        import_module(f"motewatch_services.{name}.service").run(settings)
-    elif name == "router":
-        from motewatch_services.runtime.cluster.extra import require
-
-        require("pika")
-        from motewatch_services.runtime.cluster import router
-
-        router.run(settings)
-    else:
-        from motewatch_services import workers
-        from motewatch_services.runtime import runner
-
-        runner.run(workers.job(name), settings)
+    serve(name, load(config, broker=broker, broker_port=broker_port, data=data, **flags))
 
 
 def gateway(
@@ -130,9 +130,18 @@ def gateway(
     serve(load(config, store=store, host=host, port=port, **flags))
 
 
-def broker(broker_port: options.BrokerPort = None, config: options.Config = None) -> None:
-    """Run the embedded broker alone, on loopback."""
-    from motewatch_services.runtime import embedded
+def broker(
+    broker_port: options.BrokerPort = None, data: options.Data = None, config: options.Config = None
+) -> None:
+    """Run the private broker alone."""
     from motewatch_services.settings import load
+    from motewatch_services.stack import brokers
 
-    embedded.serve(load(config, broker_port=broker_port).broker_port)
+    settings = load(config, broker_port=broker_port, data=data).model_copy(update={"broker": None})
+    brokers.check(settings)
+    brokers.serve(settings, f"broker-{settings.broker_port}")
+
+
+def _use_one_thread() -> None:
+    """Call before polars is imported. Our batches are too small to share out among threads."""
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")

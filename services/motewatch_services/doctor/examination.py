@@ -52,8 +52,8 @@ def examine(settings: Settings, seconds: float, config: Path | None, say: Say) -
     if given or found:
         # Native messages reach the workers only if theirs is the same broker.
         native = next((feed.address for feed in found if feed.kind == NATIVE), None)
-        embedded = settings.model_copy(update={"broker": None}).address
-        lines += _command(given or found, settings.address if given else native or embedded, config)
+        private = settings.model_copy(update={"broker": None}).address
+        lines += _command(given or found, settings.address if given else native or private, config)
     # Topics and payloads are other people's text, which must not drive the terminal.
     return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines).strip()
 
@@ -77,8 +77,8 @@ def _hear(settings: Settings, seconds: float, say: Say) -> dict[Address, list[Ar
                 break
     if running or not everything:
         return heard
-    # With no service of ours on it, a broker on the embedded one's port is somebody else's.
-    return {replace(address, embedded=False): arrivals for address, arrivals in heard.items()}
+    # With no service of ours on it, a broker on the private one's port is somebody else's.
+    return {replace(address, private=False): arrivals for address, arrivals in heard.items()}
 
 
 def _describe(network: Network, site: str, settings: Settings) -> Iterator[str]:
@@ -144,7 +144,7 @@ def _command(feeds: list[Feed], ours: Address, config: Path | None) -> Iterator[
     words = ["motewatch", "run"]
     if config:
         words += "--config", str(config)
-    if not ours.embedded:
+    if not ours.private:
         words += "--broker", ours.url
     else:
         others = (feed.address for feed in feeds if feed.address != ours)

@@ -75,6 +75,7 @@ def find(arrivals: Iterable[Arrival], sources: Mapping[str, Source], topics: Top
         try:
             if site is None:
                 found = {name: to_json(rows) for name, rows in read(sources[kind], arrival).items()}
+                network.rejected.update(map(censored, sources[kind].remarks))
             else:
                 check_site(site)
                 found = {input_kind: arrival.payload}

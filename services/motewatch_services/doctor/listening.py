@@ -23,11 +23,13 @@ def known_filters(settings: Settings) -> dict[Address, list[str]]:
     wanted: dict[Address, list[str]] = {}
     for feed in settings.bridge.feeds(settings.address):
         source = registry.create(feed.kind, settings.adapters)
-        wanted.setdefault(feed.address, []).extend(source.filters)
+        wanted.setdefault(feed.address, []).extend(source.filters + source.optional_filters)
     if not wanted:
         sources = registry.every(settings.adapters).values()
         native = [settings.topics.every(kind) for kind in INPUTS]
-        wanted[settings.address] = native + [name for one in sources for name in one.filters]
+        wanted[settings.address] = native + [
+            name for one in sources for name in one.filters + one.optional_filters
+        ]
     return wanted
 
 

@@ -1,7 +1,6 @@
 """Writes traffic as the JSON Lines that `replay` and `analyze` read."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import closing, nullcontext, suppress
@@ -13,9 +12,8 @@ from pydantic_core import from_json, to_json
 from motewatch.errors import Refusal
 from motewatch_services.bridge.intake import Arrival
 from motewatch_services.doctor.listening import Say, known_filters, listen
+from motewatch_services.runtime.mqtt import is_topic_filter
 from motewatch_services.settings import Settings
-
-_FILTER = re.compile(r"((\+|[^/+#\x00]*)/)*(\+|#|[^/+#\x00]*)")
 
 
 def save(
@@ -28,7 +26,7 @@ def save(
 ) -> int:
     """Add messages to `file` as they come; return how many."""
     for name in topics:
-        if not name or not _FILTER.fullmatch(name):
+        if not is_topic_filter(name):
             raise Refusal(f"{name!r} is no topic filter: + is a whole level, and # the last")
     wishes = {address: [topics or known] for address, known in known_filters(settings).items()}
     saved = 0

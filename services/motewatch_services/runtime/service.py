@@ -1,23 +1,29 @@
 """What every long-running process does: report its status, and stop when it is asked to."""
 
-import os
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 from pydantic import ValidationError
 
 from motewatch.messages.outputs import Status
-from motewatch_services import workers
-from motewatch_services.runtime.mqtt import Connection
+from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_services.settings import Settings
 
 HEARTBEAT = 10.0
 """Seconds between status messages when nothing has changed."""
-SUPERVISED = "MOTEWATCH_SUPERVISED"
-LASTING = (*workers.NAMES, "router", "bridge", "homeassistant")
+LONG_RUNNING = (
+    "links",
+    "outliers",
+    "positions",
+    "fusion",
+    "alerts",
+    "router",
+    "bridge",
+    "homeassistant",
+)
 
 
 class Service:
@@ -29,13 +35,15 @@ class Service:
         settings: Settings,
         filters: Mapping[str, int] | None = None,
         session: str | None = None,
+        report_gaps: bool = False,
     ) -> None:
         self.name, self._topic = name, settings.topics.status(name)
         if settings.rabbit and filters and settings.topics.every("status") in filters:
             # RabbitMQ sends a retained message only to a subscription with no wildcard.
-            filters = {**filters, **dict.fromkeys(map(settings.topics.status, LASTING), 0)}
+            filters = {**filters, **dict.fromkeys(map(settings.topics.status, LONG_RUNNING), 0)}
         self.filters = dict(filters or {})
-        self.broker = Connection(settings.address, filters, session, (self._topic, offline(name)))
+        will = self._topic, offline(name)
+        self.broker = Connection(settings.address, filters, session, will, report_gaps)
         self._reported: tuple[float, int, object] = (0.0, 0, None)
 
     def report(self, **figures: float | str | None) -> None:
@@ -62,8 +70,18 @@ def is_online(status: bytes) -> bool:
         return False
 
 
+def read_statuses(deliveries: Iterable[Delivery]) -> dict[str, Status]:
+    """The latest status of each service among these messages."""
+    statuses = {}
+    for delivery in deliveries:
+        with suppress(ValidationError):
+            status = Status.model_validate_json(delivery.payload)
+            statuses[status.service] = status
+    return statuses
+
+
 def stop_signal(wake: Callable[[], None] = lambda: None) -> threading.Event:
-    """An event that SIGINT and SIGTERM set, and the death of a supervising `run`."""
+    """An event that SIGINT and SIGTERM set. They also call `wake`."""
     stop = threading.Event()
 
     def tell() -> None:
@@ -74,14 +92,6 @@ def stop_signal(wake: Callable[[], None] = lambda: None) -> threading.Event:
         # From another thread: a handler may interrupt the very `wait` that holds the event's lock.
         threading.Thread(target=tell, daemon=True).start()
 
-    def outlive_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)  # the supervisor holds the other end, and never writes
-        ask()
-        time.sleep(10)
-        os._exit(1)
-
     signal.signal(signal.SIGINT, ask)
     signal.signal(signal.SIGTERM, ask)
-    if os.environ.get(SUPERVISED):
-        threading.Thread(target=outlive_parent, daemon=True).start()
     return stop

@@ -4,7 +4,7 @@ import secrets
 from contextlib import ExitStack
 
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.topics import DEMO_SITE
+from motewatch.messages.topics import DEMO_SITE, Topics
 from motewatch_services.runtime.job import Job
 from motewatch_services.runtime.service import Service
 from motewatch_services.runtime.store.base import Sql
@@ -26,13 +26,11 @@ class Single:
 
     def __init__(self, job: Job, settings: Settings) -> None:
         self._topics = topics = settings.topics
-        # A queue holds only so many retained messages, so other workers' states are taken at QoS 0.
-        filters = {topics.every(kind): 1 for kind in job.inputs}
-        filters |= {topics.every(kind): int(kind in INPUTS) for kind in job.borrowed}
-        filters[topics.of(DEMO_SITE, "reset")] = 1
         self._opened = ExitStack()
         self._db = self._opened.enter_context(writing(settings.data, job.name))
-        self._service = Service(job.name, settings, filters, session(self._db, job.name))
+        self._service = Service(
+            job.name, settings, filters(job, topics), session(self._db, job.name)
+        )
         self.broker, self._logins = self._service.broker, 0
 
     @property
@@ -74,6 +72,15 @@ class Single:
 
     def close(self) -> None:
         self._opened.close()
+
+
+def filters(job: Job, topics: Topics) -> dict[str, int]:
+    """What a worker subscribes to, and at which QoS."""
+    # A queue holds only so many retained messages, so other workers' states are taken at QoS 0.
+    wanted = {topics.every(kind): 1 for kind in job.inputs}
+    wanted |= {topics.every(kind): int(kind in INPUTS) for kind in job.borrowed}
+    wanted[topics.of(DEMO_SITE, "reset")] = 1
+    return wanted
 
 
 def session(db: Sql, service: str) -> str:

@@ -2,11 +2,12 @@
 
 import re
 import tomllib
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, ValidationError, model_validator
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -29,6 +30,8 @@ from motewatch_services.settings.bridge import BridgeSettings
 from motewatch_services.settings.cluster import ClusterSettings
 from motewatch_services.settings.homeassistant import HomeAssistantSettings
 from motewatch_services.settings.rabbit import SCHEMES, DotlessTopics, Rabbit
+
+LOOPBACK = "127.0.0.1"
 
 
 def _data_folder() -> Path:
@@ -77,9 +80,15 @@ class Settings(BaseSettings, SiteSettings):
     )
 
     broker: SecretStr | None = None
-    """The broker's URL. Without it, the embedded broker on `broker_port`."""
+    """The broker's URL. Without it, `run` starts a private broker on `broker_port`."""
     broker_port: int = Field(1883, ge=1, le=65535)
-    """The embedded broker's port, on loopback."""
+    """The private broker's port."""
+    broker_program: Literal["auto", "mosquitto", "amqtt"] = "auto"
+    """Which private broker runs. `auto` takes Mosquitto if it is installed."""
+    broker_password: SecretStr | None = Field(None, min_length=1)
+    """Opens the private Mosquitto to the LAN. Every client then logs in with it, as `motewatch`."""
+    broker_host: IPv4Address | None = None
+    """With `broker_password`, the one address to listen on beside loopback. Default: all."""
     prefix: str = Field("motewatch", pattern=r"^[^+#$/\x00]([^+#\x00]*[^+#/\x00])?$")
     """What every topic starts with."""
     data: Path = Field(default_factory=_data_folder)
@@ -107,6 +116,8 @@ class Settings(BaseSettings, SiteSettings):
     sites: dict[str, dict[str, Any]] = {}
     """By site name, the job settings that differ from the above."""
 
+    _broker_is_supervised: bool = PrivateAttr(False)
+
     @property
     def rabbit(self) -> Rabbit | None:
         """The broker, if it is a cluster's."""
@@ -115,9 +126,31 @@ class Settings(BaseSettings, SiteSettings):
     @property
     def address(self) -> Address:
         """Where the broker speaks MQTT."""
-        if self.broker is None:
-            return Address("127.0.0.1", self.broker_port, embedded=True)
-        return rabbit.mqtt if (rabbit := self.rabbit) else Address.parse(self._url)
+        if self.broker is not None:
+            return rabbit.mqtt if (rabbit := self.rabbit) else Address.parse(self._url)
+        password = self.broker_password.get_secret_value() if self.broker_password else None
+        return Address(
+            LOOPBACK,
+            self.broker_port,
+            user=password and "motewatch",
+            password=password,
+            private=True,
+            supervised=self._broker_is_supervised,
+        )
+
+    @property
+    def broker_hosts(self) -> list[str]:
+        """Where the private broker listens. An empty name stands for every address."""
+        host = self.broker_host
+        if self.broker_password and (host is None or host.is_unspecified):
+            return [""]
+        return list(dict.fromkeys([LOOPBACK, str(host or LOOPBACK)]))
+
+    def with_supervised_broker(self) -> Self:
+        """These settings, for the services of a `run` that has started the private broker."""
+        settings = self.model_copy()
+        settings._broker_is_supervised = True
+        return settings
 
     @property
     def topics(self) -> Topics:
@@ -154,6 +187,12 @@ class Settings(BaseSettings, SiteSettings):
                 self.site(name)
             except ValidationError as error:
                 raise ValueError(f"sites.{name}.{explain(error)}") from error
+        return self
+
+    @model_validator(mode="after")
+    def _check_broker_host(self) -> Self:
+        if self.broker_hosts != [LOOPBACK] and not self.broker_password:
+            raise ValueError("broker_host: set broker_password before opening the broker to others")
         return self
 
     @model_validator(mode="after")

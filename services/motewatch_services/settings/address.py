@@ -9,7 +9,16 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from motewatch.errors import Refusal
 
 PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
-OPTIONS = ("ca", "cert", "key", "password_file", "password_env", "version", "keepalive")
+OPTIONS = (
+    "ca",
+    "cert",
+    "key",
+    "password_file",
+    "password_env",
+    "version",
+    "keepalive",
+    "max_packet_size",
+)
 PASSWORD_VARIABLE = "MQTT_PASSWORD"
 
 
@@ -32,7 +41,11 @@ class Address:
     key: str | None = None
     version: str = "3.1.1"
     keepalive: int = 30
-    embedded: bool = False
+    max_packet_size: int | None = None
+    private: bool = False
+    """Whether it is the address of the private broker, for want of a --broker."""
+    supervised: bool = field(default=False, compare=False)
+    """Whether the `run` that started this process also started that broker."""
     options: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
     """As the URL gave them."""
 
@@ -65,6 +78,7 @@ class Address:
             parts = urlsplit(url if "://" in url else f"mqtt://{url}")
             options = dict(parse_qsl(parts.query, keep_blank_values=True))
             port, keepalive = parts.port, int(options.get("keepalive", 30))
+            max_packet_size = int(options.get("max_packet_size", 0)) or None
             if not parts.hostname or "@" in parts.path + parts.query + parts.fragment:
                 raise ValueError
             if parts.path.strip("/") and parts.scheme in ("mqtt", "mqtts"):
@@ -81,6 +95,8 @@ class Address:
             raise Refusal(f"a broker's URL takes only the options {', '.join(OPTIONS)}")
         if options.get("version", "5") not in ("3.1.1", "5") or not 1 <= keepalive <= 65535:
             raise Refusal("in a broker's URL, version is 3.1.1 or 5, and keepalive 1 to 65535")
+        if max_packet_size and max_packet_size < 2048:
+            raise Refusal("in a broker's URL, max_packet_size is at least 2048")
         address = cls(
             host=parts.hostname,
             port=port or PORTS[parts.scheme],
@@ -93,6 +109,7 @@ class Address:
             key=options.get("key") or None,
             version=options.get("version", "3.1.1"),
             keepalive=keepalive,
+            max_packet_size=max_packet_size,
             options=tuple(options.items()),
         )
         if (address.ca or address.cert or address.key) and not address.tls:

@@ -7,8 +7,9 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from math import inf
 from typing import Any, Self
 
 from paho.mqtt.client import ConnectFlags, MQTTMessage
@@ -16,22 +17,29 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.mqtt.client import Client
-from motewatch_services.runtime.mqtt.inbox import BATCH_MESSAGES, SMALLEST_WINDOW, Delivery, Inbox
-from motewatch_services.runtime.mqtt.sender import SEND_WINDOW, Sender
+from motewatch_services.runtime.mqtt.delivery import Delivery
+from motewatch_services.runtime.mqtt.inbox import BATCH_MESSAGES, SMALLEST_WINDOW, Inbox
+from motewatch_services.runtime.mqtt.sender import RESENT, SEND_WINDOW, Outgoing, Sender
 from motewatch_services.settings.address import Address
 
 log = logging.getLogger(__name__)
 
 LONGEST_BACK_OFF = 5.0
-PASSING = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
-"""Refusals of a login that are not about the login."""
+TEMPORARY_REFUSALS = (
+    "Server unavailable",
+    "Server busy",
+    "Quota exceeded",
+    "Connection rate exceeded",
+)
+"""Reasons for refusing a login that trying again may mend."""
 
 
 class Connection:
     """Reconnects with back-off, and subscribes again each time. Nothing happens between calls.
 
     With a `session` name, the broker keeps our messages while we are away. With a `will`
-    (topic and payload), that message is retained when we go, cleanly or not.
+    (topic and payload), that message is retained when we go, cleanly or not. With `report_gaps`,
+    `receive` also returns a notice on `GAP` wherever the broker may have dropped messages.
 
         with Connection(address, {"a/#": 1}) as broker:    # a Refusal if it cannot connect
             deliveries = broker.receive(timeout=1.0)
@@ -46,6 +54,7 @@ class Connection:
         filters: Mapping[str, int] | None = None,
         session: str | None = None,
         will: tuple[str, bytes] | None = None,
+        report_gaps: bool = False,
     ) -> None:
         self.address = address
         self.ready = False
@@ -64,15 +73,17 @@ class Connection:
         """Whether that is something that trying again will not mend, such as a wrong password."""
         self.forbidden: list[str] = []
         """The filters that the broker refused."""
+        self.optional_filters: Collection[str] = ()
+        """Those filters whose refusal does not end the connection."""
         self.denied: str | None = None
         """Why the broker has thrown away a message of ours. Only MQTT 5 tells."""
         self.filters, self._will = dict(filters or {}), will
         self._retry_at, self._back_off = 0.0, 0.1
-        self._bell, self._bell_push = socket.socketpair()
-        self._bell_push.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
         client_id = session or f"motewatch-{secrets.token_hex(6)}"
         self._client = client = Client(address, client_id, persistent=session is not None)
-        self._inbox, self._sender = Inbox(), Sender(client)
+        self._inbox, self._sender = Inbox(address.supervised, report_gaps), Sender(client)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
         if address.version == "5":
@@ -100,20 +111,22 @@ class Connection:
             self._client.disconnect()
         if (opened := self._client.socket()) is not None:
             opened.close()
-        self._bell.close()
-        self._bell_push.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def receive(self, timeout: float, linger: float = 0.0) -> list[Delivery]:
         """What arrives within `timeout`, or by a `wake`. A trickle is gathered for `linger`."""
         self._pump(0.0 if self._inbox else timeout)
         self.drained = self._client.starved and len(self._inbox) < SMALLEST_WINDOW
+        if self.drained:
+            self._inbox.drained()
         if self._inbox and linger:
             self._wait(lambda: len(self._inbox) >= SMALLEST_WINDOW, linger)
         return self._inbox.hand_over()
 
     def acknowledge(self) -> None:
         """Let the broker forget everything that `receive` has returned."""
-        self._client.acknowledge(self._inbox.settle())
+        self._client.acknowledge(self._inbox.take_ids_to_acknowledge())
 
     def publish(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
         """At QoS 1 it is kept, in order, until the broker confirms it; so watch `unconfirmed`.
@@ -121,10 +134,19 @@ class Connection:
         At QoS 0 it is dropped while there is no connection; watch `congested`.
         """
         if qos:
-            self._sender.add((topic, payload, retain))
+            self._sender.add(Outgoing(topic, payload, retain))
             self._sender.turn(self.ready)
         elif self.ready:
             self._client.publish(topic, payload, 0, retain)
+
+    def publish_input(self, topic: str, payload: bytes) -> None:
+        """Publish for the workers, who get it exactly once even if the broker is killed."""
+        self._sender.add(Outgoing(topic, payload, is_input=True))
+        self._sender.turn(self.ready)
+
+    def largest_input(self, topic: str) -> float:
+        """The most bytes of payload that the broker is known to take from `publish_input`."""
+        return self._sender.largest_payload(topic + RESENT)
 
     @property
     def confirmed(self) -> int:
@@ -158,7 +180,7 @@ class Connection:
     def wake(self) -> None:
         """End the wait of `receive`. The one method that another thread may call."""
         with suppress(OSError):
-            self._bell_push.send(b"!")
+            self._wake_writer.send(b"!")
 
     def _wait(self, done: Callable[[], bool], timeout: float, past_full: bool = False) -> bool:
         deadline = time.monotonic() + timeout
@@ -184,10 +206,13 @@ class Connection:
         opened = client.socket()
         if opened is None or client.starved:
             due = self._retry_at - time.monotonic() if opened is None else 1.0
-            readers: list[Any] = [self._bell, opened] if opened else [self._bell]
+            readers: list[Any] = [self._wake_reader, opened] if opened else [self._wake_reader]
             writers = readers[1:] if client.want_write() else []
-            if self._bell in select.select(readers, writers, [], max(0, min(timeout, due)))[0]:
-                self._bell.recv(4096)
+            if (
+                self._wake_reader
+                in select.select(readers, writers, [], max(0, min(timeout, due)))[0]
+            ):
+                self._wake_reader.recv(4096)
         for _ in range(BATCH_MESSAGES):
             if (self._inbox.full and not past_full) or client.loop_read() or client.starved:
                 break
@@ -200,12 +225,14 @@ class Connection:
     ) -> None:
         if code.is_failure:
             trouble = f"the broker at {self.address} refused the login: {code}"
-            self._lose(trouble, refused=str(code) not in PASSING)
+            self._lose(trouble, refused=str(code) not in TEMPORARY_REFUSALS)
             return
         self.logins += 1
         self.resumed = flags.session_present
-        self._sender.connected(getattr(terms, "ReceiveMaximum", SEND_WINDOW))
-        self._inbox.connected(unflagged=self.resumed and self.address.embedded)
+        # Only MQTT 5 announces a broker's limits.
+        packet_bytes = getattr(terms, "MaximumPacketSize", self.address.max_packet_size or inf)
+        self._sender.connected(getattr(terms, "ReceiveMaximum", SEND_WINDOW), packet_bytes)
+        self._inbox.connected(self.resumed)
         if self.filters:
             self._client.subscribe(list(self.filters.items()))
         else:
@@ -215,7 +242,7 @@ class Connection:
         if self.ready:
             return
         refused = [name for name, code in zip(self.filters, codes, strict=False) if code.is_failure]
-        if refused:
+        if refused := [name for name in refused if name not in self.optional_filters]:
             self.forbidden = refused
             trouble = f"the broker at {self.address} refused the subscription to {refused[0]}"
             self._lose(trouble, refused=True)

@@ -1,0 +1,131 @@
+"""Child processes that are started again when they die, and that never outlive their parent."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Self
+
+from setproctitle import setproctitle
+
+from motewatch.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+SHORTEST_BACK_OFF, LONGEST_BACK_OFF = 0.25, 30.0
+"""Seconds before a restart. The wait doubles each time that a child dies young."""
+STEADY_SECONDS = 30.0
+"""A child that has lived this long did start properly, so its back-off begins afresh."""
+STOP_SECONDS = 20.0
+"""How long a child that is asked to stop has for saving its state, before it is killed."""
+
+# A forked child shares the libraries that its parent has imported, which are most of its memory.
+# Only on Linux are the system's own libraries safe to use after a fork.
+_PROCESSES = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+class Child:
+    """A function that runs in a process of its own. `ps` shows it as `motewatch NAME`."""
+
+    def __init__(self, name: str, function: Callable[[], None]) -> None:
+        self.name, self.function = name, function
+        self._back_off = SHORTEST_BACK_OFF
+        self._start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.is_alive()
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+        self._signal_group(signal.SIGCONT)  # a paused process would not see the request
+
+    def wait_or_kill(self, deadline: float) -> None:
+        self._process.join(max(0, deadline - time.monotonic()))
+        self._signal_group(signal.SIGKILL)
+        self._process.kill()
+        self._process.join()
+
+    def revive(self) -> None:
+        """Call often. If the child has died, it is started again once its back-off has passed."""
+        now = time.monotonic()
+        if self.alive:
+            return
+        if self._restart_at is None:
+            self._signal_group(signal.SIGKILL)
+            longer = min(2 * self._back_off, LONGEST_BACK_OFF)
+            self._back_off = SHORTEST_BACK_OFF if now - self.started > STEADY_SECONDS else longer
+            self._restart_at = now + self._back_off
+            code = self._process.exitcode
+            log.warning("%s ended with code %s; starting it again", self.name, code)
+        elif now >= self._restart_at:
+            self._process.close()
+            self._start()
+
+    def _start(self) -> None:
+        self.started = time.monotonic()
+        self._restart_at: float | None = None
+        arguments = self.name, self.function, os.getpid()
+        self._process = _PROCESSES.Process(target=_child_main, args=arguments)  # type: ignore[attr-defined]
+        self._process.start()
+
+    def _signal_group(self, number: int) -> None:
+        """The child's process group also holds whatever the child has started."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+
+
+class Supervisor:
+    """Starts children in stages, and on leaving stops the stages last to first."""
+
+    def __init__(self) -> None:
+        self._stages: list[list[Child]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for stage in reversed(self._stages):
+            stop(stage)
+
+    @property
+    def children(self) -> list[Child]:
+        return [child for stage in self._stages for child in stage]
+
+    def start(self, functions: Mapping[str, Callable[[], None]]) -> list[Child]:
+        """Start each function under its name, as one stage."""
+        self._stages.append([Child(name, function) for name, function in functions.items()])
+        return self._stages[-1]
+
+
+def stop(children: list[Child]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        child.ask_to_stop()
+    for child in children:
+        child.wait_or_kill(deadline)
+
+
+def _child_main(name: str, function: Callable[[], None], parent: int) -> None:
+    # In a session of its own, the child does not see Ctrl-C, and is stopped in its turn.
+    os.setsid()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    setproctitle(f"motewatch {name}")
+    threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
+    try:
+        function()
+    except Refusal as refusal:
+        sys.exit(f"motewatch: {refusal}")
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(STOP_SECONDS)
+    os.killpg(0, signal.SIGKILL)
