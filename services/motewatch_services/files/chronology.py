@@ -91,7 +91,7 @@ def by_time(batches: Iterable[Batch]) -> Iterator[Batch]:
             for key, frame in (item for batch in batches for item in batch.items()):
                 if frame.height:
                     times, path = np.sort(frame[WHEN].to_numpy()), Path(folder, str(len(spilled)))
-                    frame.write_ipc(path, compression="lz4")
+                    frame.write_ipc(path)
                     spilled.append(_Spilled(key, path, times[0], times[-1]))
                     sample += times[::SAMPLE_EVERY].tolist()
             step = ROWS_AT_ONCE // SAMPLE_EVERY

@@ -3,49 +3,32 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
 from math import inf
 from queue import Empty, Queue
 from threading import Thread
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from motewatch.errors import Refusal
 from motewatch.messages import wire
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.outputs import Status
 from motewatch.messages.topics import Topics
-from motewatch_services import workers
 from motewatch_services.files.chronology import Part
 from motewatch_services.files.contents import Files
 from motewatch_services.files.reader import Reader
 from motewatch_services.replay.timeline import Timeline
 from motewatch_services.runtime.mqtt import SEND_WINDOW, Connection
+from motewatch_services.workers.backlog import Backlog
 
 # Enough that the cost per message vanishes, and far below the limits on a payload.
 ROWS_PER_MESSAGE = 500
-# A broker drops what it cannot hold. Ours holds several times this much for a worker.
-BACKLOG_BYTES = 2**24
-# So few that they fit the queue of a Mosquitto with its default settings.
-BACKLOG_MESSAGES = 900
-CAUGHT_UP_LAG = 1.0
-"""Seconds of lag under which a worker counts as having taken all that it was sent."""
 PATIENCE = 120.0
-"""Seconds to wait for a broker that has gone, or for a worker that says nothing."""
+"""Seconds to wait for a broker that has gone."""
 STEP = 0.05
 """Seconds. Rows that are due this close together go as one message."""
 IDLE = 1.0
 """The most seconds to listen at a time, while waiting for rows or for a worker."""
-
-
-@cache
-def _takers(kind: str) -> set[str]:
-    """Only these workers are waited for, since one with nothing to do seldom reports."""
-    jobs = map(workers.job, workers.NAMES)
-    return {job.name for job in jobs if kind in (*job.inputs, *job.borrowed)}
 
 
 class Replay:
@@ -53,9 +36,7 @@ class Replay:
 
     def __init__(self, broker: Connection, topics: Topics, speed: float | None) -> None:
         self._broker, self._topics, self._speed = broker, topics, speed
-        self._backlogs: dict[str, float] = {}
-        """By worker online: what it was sent since it last caught up, as a share of the bounds."""
-        self._spoke: dict[str, float] = {}
+        self._backlog = Backlog()
         self._start: float | None = None
         self._timeline = Timeline()
 
@@ -69,9 +50,7 @@ class Replay:
                 for payload in wire.payloads(kind, rows, ROWS_PER_MESSAGE):
                     self._wait_for_workers()
                     self._broker.publish(topic, payload)
-                    share = max(len(payload) / BACKLOG_BYTES, 1 / BACKLOG_MESSAGES)
-                    for worker in self._backlogs.keys() & _takers(kind):
-                        self._backlogs[worker] += share
+                    self._backlog.sent(kind, payload)
                     self._confirm(SEND_WINDOW // 2)
         self._confirm(0)
         return sent
@@ -122,21 +101,12 @@ class Replay:
 
     def _wait_for_workers(self) -> None:
         self._listen(0)
-        while any(
-            backlog > 1 and time.monotonic() - self._spoke[worker] < PATIENCE
-            for worker, backlog in self._backlogs.items()
-        ):
+        while self._backlog.full:
             self._listen(IDLE)
 
     def _listen(self, timeout: float) -> None:
         for delivery in self._broker.receive(timeout):
-            with suppress(ValidationError):
-                status = Status.model_validate_json(delivery.payload)
-                self._spoke[status.service] = time.monotonic()
-                backlog = self._backlogs.pop(status.service, 0.0)
-                if status.state == "online":
-                    behind = (status.lag or 0) >= CAUGHT_UP_LAG
-                    self._backlogs[status.service] = backlog if behind else 0.0
+            self._backlog.hear(delivery.payload)
 
     def _confirm(self, leave: int) -> None:
         if not self._broker.flush(PATIENCE, leave):

@@ -19,7 +19,7 @@ _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 
 def one_per_line(blocks: Iterable[Block]) -> Iterator[Lines]:
     for block in blocks:
-        yield [(line, text.rstrip().removesuffix(",")) for line, text in block.lines()]
+        yield [(line, text.rstrip(", \t")) for line, text in block.lines()]
 
 
 def in_any_layout(blocks: Iterable[Block], report: Report) -> Iterator[Lines]:

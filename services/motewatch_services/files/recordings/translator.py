@@ -4,23 +4,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from motewatch import parsing
 from motewatch.errors import Refusal
+from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.moments import MILLISECONDS_FROM
 from motewatch.messages.topics import Topics
-from motewatch_services.files.chronology import ORDER, WHEN, Batch, Key
+from motewatch_services.files.chronology import ORDER, WHEN, Batch
 from motewatch_services.files.recordings.messages import Message, Recording
 from motewatch_services.files.report import Report
-from motewatch_services.sources.source import Source
+from motewatch_services.sources.source import Row, Rows, Source
 
-_Native = tuple[int, bytes, float]
-"""A message's line, a native payload made of it, and its time."""
+_Content = TypeVar("_Content")
+_Gathered = list[tuple[int, _Content, float]]
+"""Each message's line, what it holds of one kind of input, and its time."""
 # A network has a few topics for each device, and matching one takes longer than looking it up.
 _REMEMBERED_TOPICS = 2**16
 
@@ -32,78 +35,102 @@ class Translator:
         self, sources: Sequence[Source], server: Source | None, topics: Topics, report: Report
     ) -> None:
         """`sources` read messages by their topics, and `server` the events that have none."""
-        self._topics, self._report = topics, report
+        self._server, self._topics, self._report = server, topics, report
         self._source_of = lru_cache(_REMEMBERED_TOPICS)(
             lambda topic: next((source for source in sources if source.matches(topic)), None)
         )
-        self._server = server
         self._clock = 0.0
         self._rows: Counter[str] = Counter()
 
     def batches(self, recording: Recording) -> Iterator[Batch]:
-        for chunk in recording.chunks:
-            gathered: defaultdict[Key, list[_Native]] = defaultdict(list)
-            for message in chunk:
-                # With no time of arrival on record, a message came a second after the one before.
-                self._clock = self._clock + 1 if message.time is None else message.time
-                try:
-                    for key, payload in self._translated(message):
-                        gathered[key].append((message.line, payload, self._clock))
-                except Refusal as refusal:
-                    self._report.skip(message.line, str(refusal))
-            yield {key: self._checked(key[1], natives) for key, natives in gathered.items()}
+        yield from map(self._batch, recording.chunks)
         if not self._report.rows:
             raise self._report.refusal("has no usable messages")
 
-    def _translated(self, message: Message) -> Iterator[tuple[Key, bytes]]:
+    def _batch(self, messages: Sequence[Message]) -> Batch:
+        native: defaultdict[tuple[str, str], _Gathered[bytes]] = defaultdict(list)
+        adapted: defaultdict[str, _Gathered[list[Row]]] = defaultdict(list)
+        prefix = f"{self._topics.prefix}/"
+        for message in messages:
+            # With no time of arrival on record, a message came a second after the one before.
+            self._clock = self._clock + 1 if message.time is None else message.time
+            if message.topic is None or not message.topic.startswith(prefix):
+                for kind, rows in self._adapted(message).items():
+                    adapted[kind].append((message.line, rows, self._clock))
+            elif key := self._site_and_kind(message.topic, message):
+                native[key].append((message.line, message.payload, self._clock))
+        batch: Batch = {key: self._parsed(key[1], found) for key, found in native.items()}
+        return batch | {(None, kind): self._checked(kind, found) for kind, found in adapted.items()}
+
+    def _adapted(self, message: Message) -> Rows:
         topic, guessed = message.topic, message.time is None
-        if topic is None:
-            if (source := self._server) is None:
-                raise Refusal("an event with no topic, among messages with topics")
-            found = source.translate_event(message.payload, self._clock)
-        elif topic.startswith(f"{self._topics.prefix}/"):
-            yield from self._native(topic, message)
-            return
-        elif source := self._source_of(topic):
-            found = source.translate(topic, message.payload, message.retained, self._clock, guessed)
-        else:
-            self._report.mention([message.line], f"no adapter reads this topic (got {topic:.100})")
-            return
+        if (source := self._server if topic is None else self._source_of(topic)) is None:
+            self._report.mention(
+                [message.line], f"no adapter reads this topic (got {topic!s:.100})"
+            )
+            return {}
+        try:
+            if topic is None:
+                found = source.translate_event(message.payload, self._clock)
+            else:
+                found = source.translate(
+                    topic, message.payload, message.retained, self._clock, guessed
+                )
+        except Refusal as refusal:
+            self._report.skip(message.line, str(refusal))
+            return {}
         for remark in source.remarks:
             self._report.mention([message.line], remark)
         if guessed:
             for rows in found.values():
                 self._follow(rows)
-        for kind, rows in found.items():
-            yield (None, kind), msgspec.json.encode(rows)
+        return found
 
-    def _native(self, topic: str, message: Message) -> Iterator[tuple[Key, bytes]]:
+    def _site_and_kind(self, topic: str, message: Message) -> tuple[str, str] | None:
         site, kind = self._topics.split(topic)
-        if kind in INPUTS:
-            if message.time is None:
-                with suppress(Refusal):
-                    self._follow(parsing.validate(kind, parsing.split(message.payload))[0])
-            yield (site, kind), message.payload
-        elif site != "status":
-            self._report.mention([message.line], f"not a topic for input (got {topic:.100})")
+        if kind not in INPUTS:
+            if site != "status":
+                self._report.mention([message.line], f"not a topic for input (got {topic:.100})")
+            return None
+        if message.time is None:
+            with suppress(Refusal):  # `_parsed` reports it.
+                self._follow(parsing.validate(kind, parsing.split(message.payload))[0])
+        return site, kind
 
-    def _follow(self, rows: Sequence[parsing.Row]) -> None:
+    def _follow(self, rows: Sequence[Row]) -> None:
         """Set the clock by the rows' own time, if they have one."""
         if rows and 0 < (time := rows[-1].get("time") or 0) < MILLISECONDS_FROM:
             self._clock = time
 
-    def _checked(self, kind: str, natives: Sequence[_Native]) -> pl.DataFrame:
-        lines, payloads, arrivals = zip(*natives, strict=True)
+    def _parsed(self, kind: str, gathered: _Gathered[bytes]) -> pl.DataFrame:
+        lines, payloads, arrivals = zip(*gathered, strict=True)
         parsed = parsing.parse(kind, payloads, arrivals)
         for at, reason in parsed.rejected:
             self._report.skip(lines[at], reason)
-        frame, first = parsed.rows, self._rows[kind]
-        self._rows[kind] += parsed.ends[-1]
+        counts = np.diff(parsed.ends, prepend=0)
+        return self._placed(
+            kind, parsed.rows, np.repeat(lines, counts), np.repeat(arrivals, counts)
+        )
+
+    def _checked(self, kind: str, gathered: _Gathered[list[Row]]) -> pl.DataFrame:
+        lines, found, arrivals = zip(*gathered, strict=True)
+        counts = list(map(len, found))
+        line_of_row = np.repeat(lines, counts)
+        frame = parsing.to_columns(kind, [row for rows in found for row in rows])
+        frame, refused = rules.check(kind, frame)
+        self._report.skip_all(refused.with_columns(row=line_of_row[refused["row"].to_numpy()]))
+        return self._placed(kind, frame, line_of_row, np.repeat(arrivals, counts))
+
+    def _placed(
+        self, kind: str, frame: pl.DataFrame, lines: NDArray[Any], arrivals: NDArray[Any]
+    ) -> pl.DataFrame:
+        """The frame with its rows' places in the recording, given each row's line and arrival."""
+        rows, first = frame["row"].to_numpy(), self._rows[kind]
+        self._rows[kind] += len(lines)
         self._report.rows += frame["row"].n_unique()
-        message = np.searchsorted(parsed.ends, frame["row"].to_numpy(), "right")
-        arrived = pl.Series(np.array(arrivals, float)[message])
+        arrived = pl.Series(arrivals[rows], dtype=pl.Float64)
         return frame.with_columns(
-            pl.col("row") + first,
-            pl.Series(ORDER, np.array(lines, float)[message]),
+            pl.Series("row", rows + first),
+            pl.Series(ORDER, lines[rows], pl.Float64),
             (frame["time"].fill_null(arrived) if "time" in frame else arrived).alias(WHEN),
         )
