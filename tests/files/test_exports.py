@@ -52,6 +52,11 @@ READINGS = {
         + f",,1,{SPAN},{FIRST},2,rh,air,2,attic\n",
         [("attic/2", 0, "rh", 2), ("hall", 60, "t", 1)],
     ),
+    "InfluxDB, with a measurement for each quantity": (
+        INFLUX_HEAD.format("room")
+        + f",,0,{SPAN},{FIRST},1,value,t,a\n,,1,{SPAN},{FIRST},2,value,rh,a\n",
+        [("a", 0, "t", 1), ("a", 0, "rh", 2)],
+    ),
     "ThingSpeak, in local time": (
         "created_at,entry_id,field1,latitude,status\n2026-03-09 15:30:00 CET,7,1.5,48,\n",
         [("sensor", 0, "field1", 1.5)],
@@ -163,6 +168,11 @@ def test_a_doubt_stops_with_the_flag_that_settles_it(read, content, kind, flag):
         assert read(content, kind, columns={ours: ""}).height
 
 
+def test_a_devices_name_beside_its_id_raises_no_doubt(read):
+    content = table("dev_eui,device_name,f_cnt", lambda n: f"{n % 2},{'ab'[n % 2]},{n // 2}")
+    assert read(content, "packets")["src"].unique().sort().to_list() == ["0", "1"]
+
+
 def test_a_status_and_a_row_number_raise_no_doubt(read):
     content = table("id,time,status,uptime", lambda n: f"{n},{n},{'ok' if n % 7 else 'low'},{n}")
     assert read(content, "readings")["node"].unique().to_list() == ["sensor"]
@@ -173,6 +183,7 @@ def test_a_status_and_a_row_number_raise_no_doubt(read):
     [
         ("node,x,y\na,0,0\nb,1,1\nTotal,1,1\n,,\n", ["a", "b"]),
         (f"time,node,t\n{FIRST},a,1\nGrand total,,1\n", ["a"]),
+        (f"node,time,t\na,{FIRST},1\nSum:,,1\nChecked by Kim,,\n", ["a"]),
         (f"node,time,t\na,{FIRST},1\ntotal,{FIRST},1\n", ["a", "total"]),
     ],
 )

@@ -14,6 +14,7 @@ from motewatch_services.replay import publishing
 from motewatch_services.replay.timeline import Timeline
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.settings import load
+from motewatch_services.workers import backlog
 from tests.sources.traffic import chirpstack
 from tests.support.processes import free_port, run, until
 
@@ -80,7 +81,7 @@ def test_it_waits_only_for_a_worker_that_is_behind_on_its_rows(
     mosquitto, heard, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(publishing, "ROWS_PER_MESSAGE", 1)
-    monkeypatch.setattr(publishing, "BACKLOG_MESSAGES", 16)
+    monkeypatch.setattr(backlog, "MOST_MESSAGES", 16)
     (path := tmp_path / "log").write_text("seq\n" + "\n".join(map(str, range(100))))
     status = {"service": "links", "state": "online", "lag": 30}
     heard.send("motewatch/status/links", status, retain=True)

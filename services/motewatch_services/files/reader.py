@@ -63,7 +63,7 @@ class Reader:
             cause = str(refusal).removeprefix(f"{self.report.name}: ")
             raise Refusal(f"{self.report.name}: {cause}") from None
         for chunk in chain([first], chunks):
-            cells = reshaping.without_totals(self.layout.renamed(chunk), self.report)
+            cells = reshaping.without_footer(self.layout.renamed(chunk), self.report)
             texts = (*self.rows.texts, *self.layout.bookkeeping)
             self.numbers.learn(cells.drop(texts, strict=False), self.content.delimiter)
             yield self._row_per_anchor(cells) if self._per_anchor else cells
@@ -107,7 +107,8 @@ class Reader:
         lacking = [name for name in shapes.WORTH_HAVING.get(self.kind, ()) if name not in columns]
         if self.kind == "readings" and "value" in map(header.key, others):
             lacking.append("name")
-        doubts.check(cells, lacking, others, denied=self.dialect.columns)
+        if not self.layout.export.kind:  # Otherwise every column is known.
+            doubts.check(cells, lacking, others, denied=self.dialect.columns)
         self._describe(cells, others, lacking)
 
     def _require_named(self, first: pl.DataFrame) -> None:

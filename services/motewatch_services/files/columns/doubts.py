@@ -13,6 +13,7 @@ from motewatch_services.files.values.cells import holds_text, ids
 
 SAMPLED_ROWS = 2000
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "elapsed", "seconds", "millis", "clock"}
+_TIME_WORDS |= {"ms", "uptime"}
 _DATE_OR_CLOCK = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}( |,|$)"
     r"|\d\d?:\d\d(:\d\d)?([.,]\d+)? ?([ap]m)?$)"
@@ -70,6 +71,14 @@ def _like_ids(cells: pl.DataFrame, column: pl.Series, words: set[str]) -> bool:
     # A column `id` that never repeats numbers the rows.
     if column.n_unique() > len(column) / 2:
         return False
+    # Beside an id that is used, a device's name or its status is no further id.
+    if used := [name for name in ("src", "dst", "node") if name in cells]:
+        splits = cells.n_unique([*used, column.name]) > cells.n_unique(used)
+        if not splits:
+            return False
+        if used != ["dst"]:
+            receiver = words & _RECEIVER_WORDS and holds_text(column)
+            return bool(receiver) or _tells_apart(cells, column.name)
     if not holds_text(column):
         whole = column.str.contains(r"^\d+$").all()
         named = words & _NAME_WORDS and _tells_apart(cells, column.name)

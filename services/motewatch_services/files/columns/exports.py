@@ -4,7 +4,7 @@ Names match whatever their case, spaces, punctuation and unit, so `f cnt` is als
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from motewatch_services.files.dialect import Dates
 
@@ -32,9 +32,20 @@ class Export:
     """Whether it lists one series after another, and so is not in time order."""
     tagged: bool = False
     """Whether its other columns of text are tags, which together name the node."""
+    series_name: str | None = None
+    """The column that names the node if no tag does, and a value that is only called `value`."""
 
 
-ANY_TABLE = Export("a table")
+ANY_TABLE = Export("a table", bookkeeping=("#",))
+_HOBO = Export(
+    "a HOBO logger's table",
+    kind="readings",
+    bookkeeping=(
+        *("#", "coupler attached", "coupler detached", "host connected", "host connect"),
+        *("button down", "button up", "started", "stopped", "end of file"),
+    ),
+    dates="mdy",
+)
 EXPORTS = (
     Export(
         "Home Assistant's history",
@@ -49,6 +60,7 @@ EXPORTS = (
         bookkeeping=("result", "table", "_start", "_stop", "_measurement"),
         by_series=True,
         tagged=True,
+        series_name="_measurement",
     ),
     Export(
         "a ThingSpeak feed",
@@ -63,16 +75,8 @@ EXPORTS = (
         bookkeeping=("record",),
         rows_under_header=2,
     ),
-    Export(
-        "a HOBO logger's table",
-        marks=("#", "date time"),
-        kind="readings",
-        bookkeeping=(
-            *("#", "coupler attached", "coupler detached", "host connected", "host connect"),
-            *("button down", "button up", "started", "stopped", "end of file"),
-        ),
-        dates="mdy",
-    ),
+    replace(_HOBO, marks=("#", "date time")),
+    replace(_HOBO, marks=("#", "date", "time", "end of file")),
     Export(
         "Meshtastic's range test",
         marks=("from", "rx snr", "payload"),
@@ -103,7 +107,7 @@ USUAL_NAMES: dict[str, Names] = {
     ),
     "node": (*_DEVICE, "sensor", "series"),
     "src": ("sender id", "sender", "from", "source", *_DEVICE, *_TAG, "dev addr"),
-    "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "destination"),
+    "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "destination", "to"),
     "seq": (
         *("f cnt", "f cnt up", "frame counter", "frame count", "sequence", "sequence number"),
         *("seq no", "seq num", "packet counter", "counter"),

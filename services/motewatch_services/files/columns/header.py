@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from statistics import median_low
+from unicodedata import normalize
 
 LINE = "\0line"
 """The column of line numbers, under a name that no file uses."""
@@ -15,7 +16,7 @@ Cells = Sequence[str | None]
 
 _QUALIFIED = re.compile(
     r"(.+?)(?:\s*[(\[]([^()\[\]]*)[)\]]|[\s,_]+((?:GMT|UTC)\s?[-+][\d:]+|UTC|GMT)"
-    r"|[\s_]+(dbm?|[mck]?m|ft|[munµ]?s|sec|deg))",
+    r"|[\s_]+(dbm?|[mck]?m|ft|[munμ]?s|sec|deg))",
     re.IGNORECASE,
 )
 
@@ -27,7 +28,7 @@ def split(name: str) -> tuple[str, str]:
     >>> split("f_cnt"), split(" Range (mm)"), split("Date Time, GMT+01:00")
     (('fcnt', ''), ('range', 'mm'), ('datetime', 'GMT+01:00'))
     """
-    name = name.strip()
+    name = normalize("NFKC", name).strip()
     found = _QUALIFIED.fullmatch(name[:200])
     name, qualifier = (found[1], found[2] or found[3] or found[4] or "") if found else (name, "")
     return re.sub(r"[\W_]+", "", name.casefold()) or name, qualifier.strip()

@@ -58,6 +58,9 @@ class Layout:
         cells = cells.rename(lambda n: ours.get(n, f"{n}_input" if n in taken else n))
         if tags := [ids(cells[tag]) for tag in self.tags if tag in cells]:
             cells = cells.with_columns(node=pl.concat_str(tags, separator="/", ignore_nulls=True))
+        if (series := self.export.series_name) and series in cells and "name" in cells:
+            name = pl.col("name").replace("value", None).fill_null(pl.col(series))
+            cells = cells.with_columns(name, node=pl.col("node" if "node" in cells else series))
         if (prefix := self.export.counter_prefix) and "seq" in cells:
             cells = cells.with_columns(ids(cells["seq"]).str.strip_prefix(prefix))
         day = next((name for name in cells.columns if key(name) == "date"), None)
@@ -90,7 +93,7 @@ class Layout:
         wanted = [role for role in wanted if asked.get(role) != ""]
         choices += [(role, role) for role in wanted]
         choices += [(role, name) for role in wanted for name in self._other_names(role)]
-        keys = {key(name) for name in free}
+        keys = set(map(key, free))
         for role, name in choices:
             if role in self.theirs or key(name) not in keys:
                 continue
@@ -106,7 +109,7 @@ class Layout:
         spare = {*map(key, self.export.bookkeeping)}
         if "time" in self.theirs:
             spare.update(map(key, exports.USUAL_NAMES["time"]))
-        self.bookkeeping += [name for name in free if key(name) in spare]
+        self.bookkeeping += [name for name in free if key(name.rpartition(".")[2]) in spare]
         if self.export.tagged and self._kind == "readings" and "node" not in self.theirs:
             others = (name for name in free if key(name) not in spare)
             self.tags += [n for n in others if "value" in self.theirs or holds_text(cells[n])]

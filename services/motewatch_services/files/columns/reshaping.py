@@ -11,7 +11,8 @@ from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.report import Report
 
 _SUMMARY = re.compile(
-    r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*", re.IGNORECASE
+    r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*(\(.*\))?",
+    re.IGNORECASE,
 )
 # A spreadsheet's totals come last, though empty rows and a footnote may follow them.
 _LAST_ROWS = 10
@@ -19,17 +20,24 @@ _MEASURE_WORD = r"range|distance|dist|rssi"
 _AROUND_ANCHOR = re.compile(rf"^({_MEASURE_WORD}|anchor|d|r)(to)?|({_MEASURE_WORD})$")
 
 
-def without_totals(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
-    """A node may be called Total, but then it has many rows, or a time in its only one."""
+def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """The rows above any totals and footnotes."""
     lines = []
-    for row in cells.tail(_LAST_ROWS).iter_rows(named=True):
+    for row in cells.tail(_LAST_ROWS if cells.height > 1 else 0).iter_rows(named=True):
         line = row.pop(LINE)
-        name, label = next(((n, c) for n, c in row.items() if c and str(c).strip()), ("", None))
-        if isinstance(label, str) and name != "label" and _SUMMARY.fullmatch(label.strip()):
-            dated = name != "time" and re.search(r"\d[-:/]\d", str(row.get("time")))
-            if not dated and cells.height > 1 and (cells[name] == label).sum() == 1:
-                lines.append(line)
-                report.mention([line], f"a row of totals, so left out (got {label.strip()})")
+        filled = {name: str(cell).strip() for name, cell in row.items() if str(cell or "").strip()}
+        name, label = next(iter(filled.items()), ("", ""))
+        # A node may be called Total, but then it has many rows, or a date in its only one.
+        dated = name != "time" and re.search(r"\d[-:/]\d", filled.get("time", ""))
+        if _SUMMARY.fullmatch(label) and name != "label" and not dated:
+            what = "a row of totals"
+        elif list(filled) in (["node"], ["src"]) and row.get("time", "") is None:
+            what = "a footnote"
+        else:
+            continue
+        if (cells[name] == row[name]).sum() == 1:
+            lines.append(line)
+            report.mention([line], f"{what}, so left out (got {label:.40})")
     return cells.filter(~pl.col(LINE).is_in(lines)) if lines else cells
 
 

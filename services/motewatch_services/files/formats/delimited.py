@@ -19,6 +19,8 @@ from motewatch_services.files.report import Report
 DELIMITERS = "\t;,|"
 # A pipe may deliver a title before its header. This many lines are waited for, and no more.
 TITLE_LINES = 10
+# InfluxDB describes each header in the lines above it.
+_ANNOTATION = re.compile(r"(?m)^#(group|datatype|default)\b.*")
 
 
 def read(
@@ -48,19 +50,16 @@ def _sections(
     heading: str, blocks: Iterator[Block], delimiter: str
 ) -> Iterator[tuple[list[str | None], Block]]:
     """Each block with the names above it. InfluxDB and joined files have many headers."""
-    start = re.escape(delimiter.join(heading.split(delimiter)[: header.TELLING_NAMES]))
-    again = re.compile(rf"\n({start}(?:{re.escape(delimiter)}.*)?)(?=\n)")
+    start = delimiter.join(heading.split(delimiter)[: header.TELLING_NAMES])
+    again = re.compile(f"(?m)^({re.escape(start)}(?:{re.escape(delimiter)}.*)?)\n")
     for block in blocks:
-        line, (text, *later) = block.line, again.split("\n" + block.text)
-        if not later and not heading.startswith(delimiter):
+        if start not in block.text and "#" not in block.text:
             yield header.names(_split(heading, delimiter)), block
             continue
-        for following, rest in [*zip(later[::2], later[1::2], strict=True), ("", "")]:
-            # InfluxDB annotates each header in the lines above it.
-            rows = re.sub(r"\n#(?:group|datatype|default)\b.*", "\n", text)[1:] + "\n"
-            yield header.names(_split(heading, delimiter)), Block(line, rows)
+        line, pieces = block.line, [heading, *again.split(block.text)]
+        for heading, text in zip(pieces[::2], pieces[1::2], strict=True):
+            yield header.names(_split(heading, delimiter)), Block(line, _ANNOTATION.sub("", text))
             line += text.count("\n") + 1
-            heading, text = following or heading, rest
 
 
 def _layout(block: Block, expected: Collection[str]) -> tuple[str, int, int]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from msgspec import Raw
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json, to_json
 
-from motewatch.messages.moments import MILLISECONDS_FROM
+from motewatch.messages.moments import MILLISECONDS_FROM, timestamp
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.formats.text import Lines
 from motewatch_services.files.report import Report
@@ -103,8 +103,8 @@ def _unwrapped(line: int, text: bytes) -> list[Message]:
     saved = _fields(text)
     if saved.topic is not None and saved.payload:
         payload = bytes(saved.payload)
-        if payload.startswith(b'"'):  # A string stands for its own bytes.
-            payload = from_json(payload).encode()
+        if payload.startswith((b'"', b"null")):  # A string stands for its own bytes.
+            payload = (from_json(payload) or "").encode()
         time = _seconds(from_json(bytes(saved.time or saved.tst or b"null")))
         return [Message(line, saved.topic, payload, time, bool(saved.retained or saved.retain))]
     if saved.device_info or saved.end_device_ids:
@@ -133,12 +133,11 @@ def _seconds(time: object) -> float | None:
     """Unix seconds, Unix milliseconds or ISO 8601."""
     try:
         if isinstance(time, str) and "-" in time:
-            # Mosquitto 2.0 writes a Z between the local time and its offset.
-            moment = datetime.fromisoformat(time.replace("Z+", "+").replace("Z-", "-"))
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            # Before the offset, Mosquitto 2.0 writes a Z and database tools a space.
+            return timestamp(datetime.fromisoformat(re.sub(r"[Z ](?=[-+]\d)", "", time)))
         if time is None:
             return None
-        seconds = float(str(time))
+        seconds = time if isinstance(time, float) else float(str(time))
     except ValueError:
         raise ValueError(f"time: not a time (got {time!r:.40})") from None
     return seconds / 1000 if seconds >= MILLISECONDS_FROM else seconds

@@ -14,7 +14,7 @@ from motewatch import parsing
 from motewatch.errors import Refusal
 from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.moments import MILLISECONDS_FROM
+from motewatch.messages.moments import EARLIEST_REAL_TIME, MILLISECONDS_FROM
 from motewatch.messages.topics import Topics
 from motewatch_services.files.chronology import ORDER, WHEN, Batch
 from motewatch_services.files.recordings.messages import Message, Recording
@@ -100,6 +100,8 @@ class Translator:
     def _follow(self, rows: Sequence[Row]) -> None:
         """Set the clock by the rows' own time, if they have one."""
         if rows and 0 < (time := rows[-1].get("time") or 0) < MILLISECONDS_FROM:
+            if time == self._clock < EARLIEST_REAL_TIME:
+                self._report.note("messages with no time are taken to be a second apart")
             self._clock = time
 
     def _parsed(self, kind: str, gathered: _Gathered[bytes]) -> pl.DataFrame:

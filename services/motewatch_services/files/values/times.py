@@ -54,7 +54,7 @@ class Times:
 
     def follow_header(self, qualifier: str) -> None:
         """Take up the unit or zone in the column's name, as in `Time (ms)` or `Time, GMT+01:00`."""
-        unit = qualifier.lower().replace("µ", "μ")
+        unit = qualifier.lower()
         self._seconds_per_unit = units.ratio(unit, "s")
         self.numbers.units["time"] = unit if self._seconds_per_unit else "s"
         if offset := re.search(r"(?i)(?:GMT|UTC|^) ?([-+])(\d\d?):?(\d\d)?$", qualifier):
