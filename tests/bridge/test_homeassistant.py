@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from motewatch.outliers.messages import Sensor
 from motewatch.positions.messages import Position
 from motewatch_services.homeassistant.discovery import Discovery
 from motewatch_services.homeassistant.entities import SENSORS
+from motewatch_services.homeassistant.states import read_state
 from motewatch_services.settings.homeassistant import HomeAssistantSettings
 from tests.support.processes import until
 
@@ -20,10 +22,15 @@ class Home:
     """The configs that Home Assistant would hold."""
 
     def __init__(self, **options):
-        self.discovery, self.configs = Discovery(HomeAssistantSettings(**options), TOPICS), {}
+        self.settings, self.configs = HomeAssistantSettings(**options), {}
+        self.discovery = Discovery(self.settings, TOPICS)
+
+    def take(self, topic, payload):
+        state = read_state(self.settings, TOPICS, topic, payload)
+        return self.discovery.take(state) if state else []
 
     def hear(self, *where, **state):
-        said = self.discovery.take(TOPICS.of(*where), json.dumps(state).encode() if state else b"")
+        said = self.take(TOPICS.of(*where), json.dumps(state).encode() if state else b"")
         for topic, payload in said:
             if payload:
                 self.configs[topic] = json.loads(payload)
@@ -49,6 +56,49 @@ def test_sensors_are_announced_at_start_again_at_birth_and_removed_with_their_li
     until(lambda: home.messages == [(topic, config)] * 2)
     home.send(link, b"", retain=True)
     until(lambda: home.latest[topic] is None)
+
+
+def test_the_birth_message_is_heard_on_its_default_topic_under_another_prefix(rig, listen):
+    home = listen(rig.broker.port, "ha_discovery/sensor/#")
+    rig.heard.send("motewatch/farm/links/n7/gw", {"prr_counted": 0.5}, retain=True)
+    rig.worker(
+        "homeassistant", env=os.environ | {"MOTEWATCH_HOMEASSISTANT__PREFIX": "ha_discovery"}
+    )
+    until(lambda: len(home.messages) == 1)
+    for count, birth in enumerate(["homeassistant/status", "ha_discovery/status"], 2):
+        home.send(birth, b"online")
+        until(lambda count=count: len(home.messages) == count)
+
+
+def test_each_device_and_each_site_has_a_problem_sensor(rig, listen):
+    home = listen(rig.broker.port, "homeassistant/binary_sensor/#", "motewatch/+/problems/#")
+
+    def retain(topic, **fields):
+        rig.heard.send(f"motewatch/farm/{topic}", fields or b"", retain=True)
+
+    def shown():
+        configs = [
+            body for topic, body in home.latest.copy().items() if "/config" in topic and body
+        ]
+        states = {c["device"]["name"]: home.latest.get(c["state_topic"]) or {} for c in configs}
+        return {name: state.get("messages") for name, state in states.items()}
+
+    retain("nodes/a", name="Barn")
+    retain("sensors/b", state="healthy")
+    retain("open-alerts/a/node_silent", severity="warning", message="Barn is silent")
+    retain("open-alerts/b/shared_event", severity="info", message="The heating is on")
+    service = rig.worker("homeassistant")
+    silent = ["Barn is silent"]
+    until(lambda: shown() == {"Barn": silent, "b": [], "motewatch farm": silent})
+    assert [home.latest[f"motewatch/farm/problems/{n}"]["problem"] for n in "ab"] == [True, False]
+    retain("open-alerts/network/network_silent", severity="critical", message="All is silent")
+    retain("sensors/b")
+    until(lambda: shown() == {"Barn": silent, "motewatch farm": ["All is silent", *silent]})
+    service.kill()
+    retain("open-alerts/a/node_silent")
+    retain("open-alerts/network/network_silent")
+    service.start()
+    until(lambda: shown() == {"Barn": [], "motewatch farm": []})
 
 
 def test_it_is_off_until_asked_for():
@@ -102,4 +152,4 @@ def test_any_ids_give_distinct_legal_object_ids_and_stay_out_of_templates(links)
 @settings(derandomize=True, deadline=None)
 @given(st.sampled_from(["links", "links/a", "links/a/b", "nodes/a", "nodes/a/b"]), st.binary())
 def test_a_stray_message_announces_nothing(below, payload):
-    assert Home().discovery.take(f"motewatch/z/{below}", payload) == []
+    assert Home().take(f"motewatch/z/{below}", payload) == []

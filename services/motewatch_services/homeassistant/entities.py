@@ -8,7 +8,13 @@ from typing import Any
 
 from motewatch.messages.topics import Topics
 
-WORKERS = {"links": "links", "nodes": "links", "sensors": "outliers", "positions": "positions"}
+WORKERS = {
+    "links": "links",
+    "nodes": "links",
+    "sensors": "outliers",
+    "positions": "positions",
+    "problems": "alerts",
+}
 """By subject, the worker without which its sensors are unavailable."""
 
 
@@ -18,11 +24,14 @@ class Sensor:
     name: str
     unit: str | None = None
     device_class: str | None = None
+    component: str = "sensor"
 
     @property
     def template(self) -> str:
         """Home Assistant shows the text `None` as unknown."""
         value = f"value_json.{self.field}"
+        if self.component == "binary_sensor":
+            return f"{{{{ 'ON' if {value} else 'OFF' }}}}"
         if self.unit is None:
             return f"{{{{ {value} }}}}"
         scaled = f"{value} * 100" if self.unit == "%" else value
@@ -44,6 +53,7 @@ SENSORS = {
         Sensor("y", "Y", "m"),
         Sensor("error_m", "Position error", "m", "distance"),
     ),
+    "problems": (Sensor("problem", "Problem", None, "problem", "binary_sensor"),),
 }
 
 
@@ -61,18 +71,23 @@ def config(
     topics: Topics, site: str, subject: str, ids: tuple[str, ...], sensor: Sensor, name: str | None
 ) -> Mapping[str, Any]:
     """The discovery message. A link's sensors belong to its sender, whom people call `name`."""
-    node, *receiver = ids
+    node, receiver = ids[:1], ids[1:]
+    state_topic = topics.of(site, subject, *ids)
     fields = {
         "name": " to ".join((sensor.name, *receiver)),
         "unique_id": object_id(topics.prefix, site, subject, *ids, sensor.field),
-        "state_topic": topics.of(site, subject, *ids),
+        "state_topic": state_topic,
+        "json_attributes_topic": state_topic if subject == "problems" else None,
         "value_template": sensor.template,
         "unit_of_measurement": sensor.unit,
         "state_class": sensor.unit and "measurement",
         "device_class": sensor.device_class,
         "availability_topic": topics.status(WORKERS[subject]),
-        "availability_template": "{{ value_json.state }}",
-        "device": {"identifiers": [object_id(topics.prefix, site, node)], "name": name or node},
+        "availability_template": "{{ 'online' if value_json.state == 'online' else 'offline' }}",
+        "device": {
+            "identifiers": [object_id(topics.prefix, site, *node)],
+            "name": name or (node[0] if node else f"motewatch {site}"),
+        },
         "origin": {"name": "motewatch"},
     }
     return {key: value for key, value in fields.items() if value is not None}

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from motewatch.settings import Section
 
-Subject = Literal["links", "nodes", "sensors", "positions"]
+Subject = Literal["links", "nodes", "sensors", "positions", "problems"]
 
 
 class HomeAssistantSettings(Section):
@@ -19,7 +19,7 @@ class HomeAssistantSettings(Section):
     sites: tuple[str, ...] = ()
     """The sites to announce. With none given, all but the demo's."""
     subjects: tuple[Subject, ...] = Field(
-        default=("links", "nodes", "sensors", "positions"), min_length=1
+        default=("links", "nodes", "sensors", "positions", "problems"), min_length=1
     )
     """The outputs that become sensors."""
     max_entities: int = Field(default=500, ge=1, le=100_000)
