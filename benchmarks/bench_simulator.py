@@ -6,6 +6,7 @@ The worker is given the same packets, in arrays of 100. Each has the best of thr
 
 import json
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from benchmarks.harness import Figure, child_seconds
 from motewatch.messages import wire
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.simulator import Simulator
+from motewatch_simulator.trace import simulate
 from tests.support.processes import MOTEWATCH, Mosquitto
 
 MOST_TAKEN = 1_000_000
@@ -26,6 +28,9 @@ MESHES = {
 
 
 def measure() -> Iterator[Figure]:
+    began = time.process_time()
+    simulate("town", days=30)
+    yield Figure("A month of the town, as columns", time.process_time() - began, "CPU-seconds")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, text in MESHES.items():

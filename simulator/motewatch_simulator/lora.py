@@ -14,4 +14,5 @@ def snr_floor(sf: Floats) -> Floats:
 
 def lowest_factor(snr: Floats, margin: float) -> Floats:
     """The fastest spreading factor that leaves `margin` dB above its floor, or else 12."""
-    return np.clip(7 + np.ceil((SF7_FLOOR + margin - snr) / GAIN_PER_FACTOR), 7, 12)
+    steps: Floats = np.ceil((SF7_FLOOR + margin - snr) / GAIN_PER_FACTOR)
+    return (7 + steps).clip(7, 12)

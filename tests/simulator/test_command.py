@@ -33,6 +33,24 @@ def test_files_read_back_as_the_simulated_inputs(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("scenario", "output", "packets"),
+    [
+        ("town", "town.jsonl", "town.jsonl"),
+        ("town", ".", "packets.csv"),
+        ("home", "a.jsonl", "a.jsonl"),
+    ],
+)
+def test_a_deployments_files_hold_all_of_its_links(tmp_path, scenario, output, packets):
+    assert run("simulate", scenario, "--duration", 7200, "-o", tmp_path / output).returncode == 0
+    source = ["--source", "chirpstack" if scenario == "town" else "zigbee2mqtt"] * (output != ".")
+    done = run("analyze", "links", tmp_path / packets, *source)
+    assert done.returncode == 0, done.stderr
+    found = pl.read_csv(done.stdout.encode(), infer_schema=False)
+    sent = Simulator(load(scenario)).advance(7200)["packets"]
+    assert set(found["src", "dst"].rows()) == set(sent["src", "dst"].rows())
+
+
+@pytest.mark.parametrize(
     ("words", "reason"),
     [
         (["--duration", "0"], "--duration must be"),
@@ -40,6 +58,8 @@ def test_files_read_back_as_the_simulated_inputs(tmp_path):
         (["--seed", "-1"], "seed: must not be negative"),
         (["--site", "status"], "not a site name"),
         (["-o", __file__], "cannot write to"),
+        (["-o", "office.jsonl"], "imitates no real network"),
+        (["-o", "out", "--past"], "are for publishing"),
         ([], "cannot reach the broker"),
     ],
 )

@@ -93,7 +93,15 @@ def test_switching_one_effect_off_changes_no_other():
 @pytest.mark.parametrize("scenario", [BUSY, LORA])
 def test_inputs_are_exactly_what_a_worker_would_parse_from_the_wire(scenario):
     frames = Simulator(scenario).advance(30)
-    assert frames.keys() & INPUTS == INPUTS.keys() - {"devices", "away", "rooms"}
+    assert frames.keys() & INPUTS == {
+        "anchors",
+        "survey",
+        "packets",
+        "readings",
+        "ranges",
+        "scans",
+        "labels",
+    }
     for kind in frames.keys() & INPUTS:
         payloads = list(wire.payloads(kind, frames[kind], 50))
         parsed = parsing.parse(kind, payloads, [0.0] * len(payloads))
