@@ -92,7 +92,8 @@ class Player:
                 self._queue_inputs(self._references.to_repeat(simulator.references()))
         while self._unsent and not self._backlog.full:
             kind, topic, payload = self._unsent.popleft()
-            broker.publish(topic, payload)
+            publish = broker.publish_input if kind else broker.publish
+            publish(topic, payload)
             self._backlog.sent(kind, payload)
         if behind and now - self._places_at >= REPEAT_TRUTH:
             self._places_at = now
