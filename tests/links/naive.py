@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motewatch.links.bins import BINS
+from motewatch.links.efdtr.bins import BINS
 
 
 class Grid:

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from motewatch.links import routes
 from motewatch.links.analysis import analyze
+from motewatch.links.forecast import routes
 from motewatch.links.settings import LinkSettings
 from tests.links.site import START, Site, between, checked, frame, run_of, traffic
 

@@ -116,7 +116,7 @@ def test_a_dead_gateway_is_found_in_ten_minutes_after_a_day_with_no_false_alarm(
     site = Site()
     site.send(packets.filter(pl.col("time") < START + 86_400)).wait(0.0)
     nodes = site.processor.snapshot()["nodes"]["rows"]
-    assert not nodes["returned"].any(), "a receiver was taken to be down"
+    assert not nodes["receiver"]["returned"].any(), "a receiver was taken to be down"
     retained = site.send(packets.filter(pl.col("time") >= START + 86_400)).wait(0.0).publish()
     assert [node.node for node in retained["nodes"].values() if node.state == "down"] == ["gw2"]
     assert {link.cause for link in retained["links"].values() if link.dst == "gw2"} == {

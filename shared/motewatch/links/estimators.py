@@ -8,26 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.errors import Refusal
-from motewatch.links import tree
+from motewatch.links.efdtr import tree
 from motewatch.methods import choose
 
 FEATURES = ("rssi", "snr", "lqi")
 TREE_NODES = 15
 
+DEFAULT_TREE = {
+    # A split can be taken back, so it is made early.
+    "grace_period": 5,
+    "delta": 0.3,
+    "tau": 0.1,
+    "grace_share": 0.05,
+    "memory": 2000,
+    "leaf_memory": 30,
+    # New leaves that start near their parent, and bins no finer than the noise of a window's mean,
+    # keep the tree from echoing the count.
+    "inertia": 2,
+    "resolution": 0.25,
+}
 RULES = {
-    # A split can be taken back, so it is made early. Bins no finer than the noise of a window's
-    # mean, and new leaves that start near their parent, keep the tree from echoing the count.
-    "default": tree.make_rules(
-        grace=5,
-        delta=0.3,
-        tie=0.1,
-        growth=0.05,
-        memory=2000,
-        leaf_memory=30,
-        inertia=2,
-        resolution=0.25,
-    ),
-    "leil": tree.make_rules(scaled=False),
+    "default": tree.make_rules(**DEFAULT_TREE),
+    "leil": tree.make_rules(scale_gain=False),
     "vfdt": tree.make_rules(revise=False),
 }
 

@@ -7,47 +7,56 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links import accounting, counter, forecast, records, tree
-from motewatch.links.bins import HISTOGRAM
-from motewatch.links.estimators import TREE_NODES
+from motewatch.links import accounting
+from motewatch.links.counting.jumps import Counter
+from motewatch.links.counting.packets import FIGURES
+from motewatch.links.counting.window import Window
+from motewatch.links.efdtr.bins import Histogram
+from motewatch.links.efdtr.tree import TreeNode
+from motewatch.links.estimators import FEATURES, TREE_NODES
+from motewatch.links.forecast.prr import Forecast
+from motewatch.links.records import (
+    Config,
+    LinkRecord,
+    LinkReport,
+    NodeRecord,
+    SiteRecord,
+    Step,
+    Stream,
+    Tables,
+)
 from motewatch.links.settings import LinkSettings
-from motewatch.stream.compiling import Records
 from motewatch.stream.processor import State
-from motewatch.stream.shortcuts import Shortcuts
-from motewatch.stream.table import Rows, Table
-
-SEPARATOR = "\0"
-"""Between the ends of a link, in its id. No node's id contains it."""
+from motewatch.stream.table import SEPARATOR, PairIndex, Rows, Table, copy_fields
 
 
 class Network:
-    """The tables of one site. `arrays` is how kernels see them."""
+    """The tables of one site. `tables` is how kernels see them."""
 
     def __init__(self, settings: LinkSettings, most_links: int) -> None:
         self.settings = settings
-        self.links = Table(records.LINK, most_links)
-        self.streams = Table(records.STREAM, most_links)
-        self.counters = Table(records.COUNTER, most_links, **counter.BLANK)
-        self.nodes = Table(records.NODE, sys.maxsize)  # Bounded by the links, and by the processor.
-        self.site = np.zeros(1, records.SITE)
-        self.config = np.zeros(1, records.CONFIG)
+        self.links = Table(LinkRecord, most_links)
+        # A stream and its counter have the same row.
+        self.streams, self.counters = Table(Stream, most_links), Table(Counter, most_links)
+        self.nodes = Table(NodeRecord, sys.maxsize)  # Bounded by the links, and by the processor.
+        self.site, self.config = SiteRecord.blank(), Config.blank()
         paper = settings.method == "leil"
         self.config[0] = settings.window, settings.step, settings.good, settings.poor, paper
-        # Their size follows the settings, which a record's must not: it would compile anew.
+        # A row for each link. They are no part of its record, which must not vary with the settings
+        # or every kernel would compile anew.
         self.pools: dict[str, NDArray[Any]] = {
-            "rings": np.zeros((0, settings.window, 4), np.int16),
-            "trees": np.zeros((0, TREE_NODES), tree.NODE),
-            "histograms": np.zeros((0, TREE_NODES, 3), HISTOGRAM),
+            "rings": np.zeros((0, settings.window, FIGURES), np.int16),
+            "trees": np.zeros((0, TREE_NODES), TreeNode.dtype),
+            "histograms": np.zeros((0, TREE_NODES, len(FEATURES)), Histogram.dtype),
         }
         self.changed_links, self.changed_nodes = np.zeros(0, np.bool_), np.zeros(0, np.bool_)
-        self.steps: Records = np.zeros(0, records.STEP)
-        self.reports: Records = np.zeros(0, records.REPORT)
-        self._shortcuts = Shortcuts()
+        self.steps, self.reports = Step.blank(0), LinkReport.blank(0)
+        self._index = PairIndex(self.links)
         self.refresh()
 
     def find(self, src: pl.Series, dst: pl.Series) -> Rows:
         """The rows of these links, which are made if new; -1 for those past the limit."""
-        return self._shortcuts.find(src, dst, self._look_up)
+        return self._index.find(src, dst, self._look_up)
 
     def _look_up(self, src: pl.Series, dst: pl.Series) -> Rows:
         known = len(self.links.index)
@@ -63,13 +72,12 @@ class Network:
 
     def forget(self, nodes: Rows, links: Rows) -> None:
         """Drop these nodes, and these links, which are all of theirs."""
-        self._shortcuts = Shortcuts()
         self.links.forget(links)
         self.nodes.forget(nodes)
         for name in ("trees", "histograms"):
             self.pools[name][links] = 0
         self.changed_links[links] = self.changed_nodes[nodes] = False
-        self._rechain()
+        self._list_links()
         unused = np.fromiter(self.streams.index.values(), np.int64)
         unused = unused[self.streams.rows["size"][unused] == 0]
         self.streams.forget(unused)
@@ -84,7 +92,7 @@ class Network:
         self.pools = {name: _grown(pool, count) for name, pool in self.pools.items()}
         self.changed_links = _grown(self.changed_links, count)
         self.changed_nodes = _grown(self.changed_nodes, len(self.nodes.ids))
-        self.arrays = accounting.Arrays(
+        self.tables = Tables(
             *(self.site, self.config, self.links.rows, self.streams.rows, self.nodes.rows),
             *(self.pools["rings"], self.changed_links, self.changed_nodes),
             *(self.steps, self.reports),
@@ -101,11 +109,9 @@ class Network:
     def restore(self, state: State) -> None:
         """Totals always carry on. What was learned under other settings is learned again."""
         then, now = state["settings"], self.settings
-        self._shortcuts = Shortcuts()
         for name in _TABLES:
             getattr(self, name).restore(state[name])
-        for field in set(state["site"].dtype.names) & set(records.SITE.names or ()):
-            self.site[field] = state["site"][field]
+        copy_fields(self.site, state["site"])
         kept = ["rings"] * (then["window"] == now.window)
         kept += ["trees", "histograms"] * (bool(kept) and then["method"] == now.method)
         self.pools = {
@@ -113,9 +119,9 @@ class Network:
             for name, pool in self.pools.items()
         }
         if not kept:
-            for field in ("frames", "slot", "due", "sums", "counts", *forecast.LINK_FIELDS):
-                self.links.rows[field] = 0
-            self.links.rows["outage"] = 0
+            links = self.links.rows
+            links["window"][:], links["forecast"][:] = Window.blank(), Forecast.blank()
+            links["since_step"][:] = links["losses"]["in_outage"] = 0
         if then["counter"] != now.counter:
             self._restart_streams()
         self.refresh()
@@ -132,24 +138,25 @@ class Network:
         self.refresh()
 
     def _restart_streams(self) -> None:
-        self.streams = Table(records.STREAM, self.streams.limit)
-        self.counters = Table(records.COUNTER, self.counters.limit, **counter.BLANK)
-        for field in ("first", "heard", "held"):
-            self.links.rows[field] = 0
+        self.streams = Table(Stream, self.streams.limit)
+        self.counters = Table(Counter, self.counters.limit)
+        for field in ("first", "heard"):
+            self.links.rows[field][:] = 0
         if self.settings.counter == "none":
-            self.links.rows["counted"] = False
-        self.site["held"] = 0
+            self.links.rows["counted"][:] = False
         self._connect(list(self.links.index.items()))
-        self.streams.rows["seen"] = self.site["heard"]
-        self._rechain()
+        self.streams.rows["seen"][:] = self.site["blindness"]["heard"]
+        self._list_links()
 
-    def _rechain(self) -> None:
+    def _list_links(self) -> None:
         """Build the lists of links anew. A jump that was in doubt is dropped."""
         links, streams, nodes = self.links.rows, self.streams.rows, self.nodes.rows
-        streams["links"] = streams["size"] = 0
-        nodes["links"] = nodes["senders"] = nodes["decent"] = nodes["stream"] = 0
-        links["held"] = self.counters.rows["held"] = self.site["held"] = 0
-        accounting.rechain(links, streams, nodes, self.live_links())
+        streams["first_link"][:] = nodes["first_link"][:] = nodes["stream"][:] = -1
+        streams["size"][:] = nodes["receiver"]["senders"] = nodes["receiver"][
+            "reliable_senders"
+        ] = 0
+        links["holds"][:], self.counters.rows["holder"][:], self.site["holders"][:] = False, -1, 0
+        accounting.list_links(self.tables, self.live_links())
 
 
 _TABLES = ("links", "streams", "counters", "nodes")

@@ -1,27 +1,29 @@
 """The links job for one site."""
 
-from collections.abc import Iterator
-from zlib import crc32
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from motewatch.links import accounting, blindness, counter, records, summary, tree
+from motewatch.links import accounting, upgrade
+from motewatch.links.counting import blindness, counter
+from motewatch.links.counting.packets import AT_ONCE, Sighting, pack
+from motewatch.links.efdtr import tree
 from motewatch.links.estimators import RULES, OwnModels
 from motewatch.links.messages import Link
 from motewatch.links.network import Network
-from motewatch.links.publisher import Publisher
+from motewatch.links.publishing import summary
+from motewatch.links.publishing.publisher import Publisher
+from motewatch.links.records import LinkReport, Step
 from motewatch.links.settings import LinkSettings
 from motewatch.messages import limits
 from motewatch.stream.clock import Clock
-from motewatch.stream.compiling import Records
 from motewatch.stream.processor import Outputs, Processor, State
+from motewatch.stream.records import Records
 from motewatch.stream.table import Rows
 
-_SLICE = 16_384
-"""Packets handled at a time, so that what is made of them stays in the processor's cache."""
-_FIGURES = ("rssi", "snr", "lqi", "sf")
-_NO_SIGHTINGS, _NO_STREAMS = np.zeros(0, records.SIGHTING), np.zeros(0, np.int64)
+_NO_SIGHTINGS, _NO_STREAMS = Sighting.blank(0), np.zeros(0, np.int64)
 
 
 class LinkProcessor(Processor):
@@ -40,7 +42,7 @@ class LinkProcessor(Processor):
         self._names: dict[str, str] = {}
         self._reason: str | None = None
         self._publisher = Publisher(self._network, self._names)
-        self._steps: list[dict[str, Records]] = []
+        self._steps: list[dict[str, NDArray[Any]]] = []
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
         if rows.is_empty():
@@ -53,11 +55,8 @@ class LinkProcessor(Processor):
 
     def tick(self, idle: float) -> Outputs:
         self._clock.tick(idle)
-        state = self._network.arrays
-        closing = np.empty(len(state.streams), np.int64)
-        tables = state.site[0], state.links, state.streams, state.nodes
-        changed = state.changed_links, state.changed_nodes
-        count, stale = summary.patrol(*tables, *changed, closing, self._now, float(idle))
+        closing = np.empty(len(self._network.tables.streams), np.int64)
+        count, stale = summary.patrol(self._network.tables, closing, self._now, float(idle))
         if count:
             self._account(_NO_SIGHTINGS, closing[:count])
         return self._forget() if stale else {}
@@ -75,13 +74,14 @@ class LinkProcessor(Processor):
 
     def conclude(self) -> pl.DataFrame:
         """Close every frame, as the input has ended; return each link's last row."""
-        streams = self._network.arrays.streams
+        streams = self._network.tables.streams
         self._account(_NO_SIGHTINGS, np.flatnonzero(streams["closed"] < streams["frame"]))
         reports = self._publisher.describe(self._network.live_links(), self._now)
         return self._publisher.link_columns(reports)
 
     def snapshot(self) -> State:
         return {
+            "format": 2,
             **self._network.snapshot(),
             "clock": self._clock.snapshot(),
             "names": self._names,
@@ -89,6 +89,8 @@ class LinkProcessor(Processor):
         }
 
     def restore(self, state: State) -> None:
+        if "format" not in state:
+            state = upgrade.from_format_1(state)
         self._network.restore(state)
         self._clock.restore(state["clock"])
         self._names, self._reason = dict(state["names"]), state["reason"]
@@ -105,46 +107,47 @@ class LinkProcessor(Processor):
             reason = f"a site holds at most {limits.LINKS:,} links"
             outputs["rejected"] = rows.filter(links < 0).select("row", reason=pl.lit(reason))
             rows, links = rows.filter(links >= 0), links[links >= 0]
-        site, blind = network.site[0], []
-        for some in _pack(rows, links, counted=network.settings.counter != "none"):
-            sightings = np.empty(2 * len(some) + int(site["held"]), records.SIGHTING)
+        site = network.site[0]
+        blind: list[tuple[float, float]] = []
+        for some in pack(rows, links, counted=network.settings.counter != "none"):
+            sightings = Sighting.blank(2 * len(some) + int(network.site["holders"][0]))
             count = counter.number(
-                some, site, network.counters.rows, network.arrays.links, sightings
+                some, site, network.counters.rows, network.tables.links, sightings
             )
             sightings = sightings[:count]
             self._stamp(sightings)
             self._account(sightings, _NO_STREAMS)
-            if site["blind_time"] and sightings["blind_for"].any():
-                blind += sightings[sightings["blind_for"] > 0][["blind_from", "blind_for"]].tolist()
+            proofs = sightings[np.flatnonzero(sightings["blind_for"])]
+            blind += zip(proofs["blind_from"].tolist(), proofs["blind_for"].tolist(), strict=True)
         if blind:
             events = [(f"blind-{at:.3f}", at, at + length, self._reason) for at, length in blind]
             schema = {"id": pl.String, "time": pl.Float64, "until": pl.Float64, "reason": pl.String}
             outputs["blind"] = pl.DataFrame(events, schema, orient="row")
         return outputs
 
-    def _stamp(self, sightings: Records) -> None:
+    def _stamp(self, sightings: Records[Sighting]) -> None:
         """Give each sighting the site's elapsed time. Only news moves the clock."""
         fresh, before = sightings["fresh"], self._clock.elapsed
         elapsed = self._clock.observe(sightings["sender"][fresh], sightings["time"][fresh])
-        sightings["elapsed"] = np.concatenate([[before], elapsed])[fresh.cumsum()]
+        sightings["elapsed"][:] = np.concatenate([[before], elapsed])[fresh.cumsum()]
 
-    def _account(self, sightings: Records, closing: Rows) -> None:
+    def _account(self, sightings: Records[Sighting], closing: Rows) -> None:
         network = self._network
         while len(sightings) or len(closing):
-            done = accounting.account(network.arrays, sightings, closing, self._now)
+            done = accounting.account(network.tables, sightings, closing, self._now)
             sightings, closing = sightings[done:], closing[max(done - len(sightings), 0) :]
             if count := int(network.site["steps"][0]):
-                network.site["steps"] = 0
+                network.site["steps"][0] = 0
                 self._estimate(network.steps[:count], network.reports[:count])
             elif not done:
-                room = 2 * len(network.steps) + _SLICE
-                network.steps = np.zeros(room, records.STEP)
-                network.reports = np.zeros(room * self._recording, records.REPORT)
+                room = 2 * len(network.steps) + AT_ONCE
+                network.steps = Step.blank(room)
+                network.reports = LinkReport.blank(room * self._recording)
                 network.refresh()
 
-    def _estimate(self, steps: Records, reports: Records) -> None:
-        network, asked = self._network, steps["asked"]
-        links, x, y = steps["row"][asked], steps["x"][asked], steps["target"][asked]
+    def _estimate(self, steps: Records[Step], reports: Records[LinkReport]) -> None:
+        network, asked = self._network, steps["has_signal"]
+        links, x, y = steps["link"][asked], steps["signal"][asked], steps["prr"][asked]
         if self._own:
             self._own.run(links, x, y)
         else:
@@ -152,9 +155,9 @@ class LinkProcessor(Processor):
             tree.run(trees, histograms, RULES[network.settings.method], links, x, y)
         estimates = np.full(len(steps), np.nan)
         estimates[asked] = y.round(4)
-        network.arrays.links["estimate"][steps["row"]] = estimates
+        network.tables.links["estimate"][steps["link"]] = estimates
         if self._recording:
-            reports["prr_estimated"] = estimates
+            reports["prr_estimated"][:] = estimates
             self._steps.append({name: reports[name].copy() for name in Link.model_fields})
 
     def _devices(self, rows: pl.DataFrame) -> Outputs:
@@ -165,24 +168,24 @@ class LinkProcessor(Processor):
                 refused.append((number, f"a site describes at most {limits.LINKS:,} nodes"))
                 continue
             row = network.nodes.row(node)
-            if row >= len(network.arrays.nodes):
+            if row >= len(network.tables.nodes):
                 network.refresh()
-            record = network.arrays.nodes[row]
-            if not record["known"]:
-                record["known"], record["seen"] = True, self._now
+            nodes = network.tables.nodes
+            if not nodes["known"][row]:
+                nodes["known"][row], nodes["seen"][row] = True, self._now
             if name is not None:
                 self._names[node] = name
             if online is not None:
-                record["online"] = 1 if online else -1
+                nodes["online"][row] = 1 if online else -1
             if joined:
-                counter.join(network.counters.rows, network.arrays.links, record, time)
+                counter.join(network.tables, network.counters.rows, row, time)
             network.changed_nodes[row] = True
         return (
             {"rejected": pl.DataFrame(refused, ["row", "reason"], orient="row")} if refused else {}
         )
 
     def _forget(self) -> Outputs:
-        network, state = self._network, self._network.arrays
+        network, state = self._network, self._network.tables
         stale = state.nodes["known"] & (self._now - state.nodes["seen"] > limits.FORGET_SECONDS)
         nodes, links = np.flatnonzero(stale), network.live_links()
         links = links[stale[state.links["src"][links]] | stale[state.links["dst"][links]]]
@@ -195,26 +198,3 @@ class LinkProcessor(Processor):
         self._clock.forget(nodes)
         network.forget(nodes, links)
         return outputs
-
-
-def _pack(rows: pl.DataFrame, links: Rows, counted: bool) -> Iterator[Records]:
-    """The rows as packets, a slice at a time."""
-    seq, session = rows["seq"], rows["session"]
-    values = (seq.fill_null(-1) if seq.has_nulls() else seq).to_numpy()
-    # A counter that is ignored still tells one packet from another.
-    columns = {"link": links, "seq": values if counted else ~values.clip(0)}
-    if session.null_count() < len(rows):
-        names = session.to_list()
-        codes = {name: 1 + crc32(name.encode()) if name else 0 for name in set(names)}
-        columns["session"] = np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
-    for name in ("time", *_FIGURES):
-        if (column := rows[name]).null_count() < len(rows):
-            columns[name] = column.to_numpy()
-    packets = np.zeros(min(len(rows), _SLICE), records.PACKET)
-    packets["signal"] = np.nan
-    for start in range(0, len(rows), _SLICE):
-        some = packets[: len(rows) - start]
-        for name, values in columns.items():
-            field = some["signal"][:, _FIGURES.index(name)] if name in _FIGURES else some[name]
-            field[:] = values[start : start + _SLICE]
-        yield some

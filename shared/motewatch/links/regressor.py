@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from math import inf, isfinite, isnan, nan
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,9 @@ from river import base
 from river.utils import dataframe
 
 from motewatch.errors import Refusal
-from motewatch.links import tree
-from motewatch.links.bins import HISTOGRAM
+from motewatch.links.efdtr import tree
+from motewatch.links.efdtr.bins import Histogram
+from motewatch.links.estimators import DEFAULT_TREE, TREE_NODES
 
 
 class EFDTRegressor(base.Regressor):
@@ -25,6 +26,8 @@ class EFDTRegressor(base.Regressor):
 
     It predicts a constant per leaf, and looks for splits at seven points per feature and node, so
     it suits a few features and a smooth target. One wild value coarsens a node's bins for good.
+
+    The defaults suit any scale. `for_links` gives the tree that the links job uses by default.
 
     Parameters
     ----------
@@ -44,6 +47,12 @@ class EFDTRegressor(base.Regressor):
         False compares the fall in variance itself with the bound, as the paper does.
     revise
         False makes it a VFDT, which waits for one feature to beat the next and never revises.
+    grace_share
+        A node also waits for this share more samples than it has, since fewer change little.
+    inertia
+        The samples that a parent's prediction counts for in a new leaf.
+    resolution
+        The narrowest bin, in the features' units.
 
     Examples
     --------
@@ -65,6 +74,9 @@ class EFDTRegressor(base.Regressor):
         leaf_memory: float | None = 200,
         scale_gain: bool = True,
         revise: bool = True,
+        grace_share: float = 0.0,
+        inertia: float = 0.0,
+        resolution: float = 0.0,
     ) -> None:
         if not 0 < delta < 1:
             raise Refusal(f"delta: must lie between 0 and 1 (got {delta})")
@@ -75,19 +87,29 @@ class EFDTRegressor(base.Regressor):
         self.grace_period, self.delta, self.tau = grace_period, delta, tau
         self.max_nodes, self.memory, self.leaf_memory = max_nodes, memory, leaf_memory
         self.scale_gain, self.revise = scale_gain, revise
+        self.grace_share, self.inertia, self.resolution = grace_share, inertia, resolution
         self._rules = tree.make_rules(
-            delta,
-            grace=grace_period,
-            tie=tau,
-            scaled=scale_gain,
+            grace_period=grace_period,
+            delta=delta,
+            tau=tau,
+            scale_gain=scale_gain,
+            grace_share=grace_share,
+            inertia=inertia,
+            resolution=resolution,
             revise=revise,
             memory=memory or inf,
             leaf_memory=leaf_memory or inf,
         )
-        self._nodes = np.zeros((1, max_nodes), tree.NODE)
-        self._histograms = np.zeros((1, max_nodes, 0), HISTOGRAM)
+        self._nodes = np.zeros((1, max_nodes), tree.TreeNode.dtype)
+        self._histograms = np.zeros((1, max_nodes, 0), Histogram.dtype)
         self._features: dict[Hashable, None] = {}
         self._first, self._row, self._target = np.zeros(1, np.int64), np.zeros((1, 0)), np.zeros(1)
+
+    @classmethod
+    def for_links(cls) -> Self:
+        """The links job's default tree, which is tuned for PRRs from signal figures in dB."""
+        parameters: dict[str, Any] = DEFAULT_TREE
+        return cls(max_nodes=TREE_NODES, **parameters)
 
     @property
     def splits(self) -> list[tuple[Hashable, float]]:
@@ -100,7 +122,7 @@ class EFDTRegressor(base.Regressor):
         if not isfinite(y):
             raise Refusal(f"the target must be a finite number (got {y})")
         if not x.keys() <= self._features.keys():
-            self._meet(x)
+            self._add_features(x)
         self._one(x, y)
 
     def predict_one(self, x: dict[Hashable, Any]) -> float:
@@ -113,7 +135,7 @@ class EFDTRegressor(base.Regressor):
         targets = np.array(y, np.float64)
         if targets.shape != (len(X),) or not np.isfinite(targets).all():
             raise Refusal("the targets must be finite numbers, one for each row")
-        self._meet(X.columns)
+        self._add_features(X.columns)
         self._many(X, targets)
 
     def predict_many(self, X: Any) -> Any:
@@ -121,11 +143,11 @@ class EFDTRegressor(base.Regressor):
         answers = np.nan_to_num(self._many(X, np.full(len(X), nan)))
         return dataframe.to_native_series(answers, name=None, like=dataframe.into_frame(X))
 
-    def _meet(self, features: Iterable[Hashable]) -> None:
+    def _add_features(self, features: Iterable[Hashable]) -> None:
         # In order of name, so that the order in a dict cannot break a tie between two features.
         new = sorted((name for name in features if name not in self._features), key=str)
         self._features.update(dict.fromkeys(new))
-        more = np.zeros((1, self.max_nodes, len(new)), HISTOGRAM)
+        more = np.zeros((1, self.max_nodes, len(new)), Histogram.dtype)
         self._histograms = np.concatenate([self._histograms, more], axis=2)
         self._row = np.zeros((1, len(self._features)))
 

@@ -1,9 +1,10 @@
 import numpy as np
 import polars as pl
 
-from motewatch.links.network import SEPARATOR, Network
+from motewatch.links.network import Network
 from motewatch.links.settings import LinkSettings
 from motewatch.messages import limits
+from motewatch.stream.table import SEPARATOR
 
 
 def test_each_link_of_a_full_site_is_found_in_its_own_row_every_time():

@@ -3,16 +3,17 @@
 import numpy as np
 import polars as pl
 
-from motewatch.links.bins import BINS
-from motewatch.links.network import SEPARATOR, Network
-from motewatch.links.records import FLOOR, LQI, RSSI, SNR
+from motewatch.links.counting.packets import FLOOR, LQI, RSSI, SNR
+from motewatch.links.efdtr.bins import BINS
+from motewatch.links.network import Network
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
-from motewatch.stream.table import Rows
+from motewatch.stream.table import SEPARATOR, Rows
 
 SECONDS = 60.0
 """The least wall time between two looks at one link's curve."""
 LEAST_WINDOWS = 20
+"""With fewer, most levels would have no window or one."""
 MATERIAL = 0.1
 """The change in a level's PRR that is worth a message."""
 
@@ -60,7 +61,7 @@ class Curves:
         if not len(rows):
             return {}
         network, (figures, bins) = self._network, self._histograms(rows)
-        links, counts = network.arrays.links, bins["counts"].astype(np.float64)
+        links, counts = network.tables.links, bins["counts"].astype(np.float64)
         ends = [str(link).split(SEPARATOR) for link in network.links.names(rows)]
         lora = (links["signal"][rows, FLOOR] != 0) & (figures == SNR) & ~network.config["paper"]
         signals = np.where(lora, "margin", [_SIGNALS[figure] for figure in figures.tolist()])

@@ -4,19 +4,31 @@ That is all that a split's gain needs. The bins widen to hold whatever arrives, 
 a scale. All zeros is an empty histogram.
 """
 
-import numpy as np
+from typing import Annotated
 
-from motewatch.stream.compiling import Record, jit, record
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.stream.compiling import jit
+from motewatch.stream.records import Record
 
 BINS = 8
 LARGEST = 1e300
 """Bins cannot widen to hold more, so a larger value is left out, as a missing one is."""
 
-HISTOGRAM = record(start="f8", width="f8", scale="f8", counts=("f4", BINS), totals=("f4", BINS))
+
+class Histogram(Record):
+    start: float
+    width: float
+    """Of one bin, and its reciprocal. Both are 0 until two different values have come."""
+    scale: float
+    counts: Annotated[NDArray[np.float32], "f4", BINS]
+    totals: Annotated[NDArray[np.float32], "f4", BINS]
 
 
 @jit(inline=True)
-def add(histogram: Record, x: float, y: float, resolution: float) -> None:
+def add(histogram: Histogram, x: float, y: float, resolution: float) -> None:
+    """Count the target `y` at `x`. No bin will be narrower than `resolution`."""
     place = (x - histogram.start) * histogram.scale
     if not 0 < place < BINS:
         if not abs(x) < LARGEST:
@@ -27,7 +39,7 @@ def add(histogram: Record, x: float, y: float, resolution: float) -> None:
 
 
 @jit(inline=True)
-def _fit(histogram: Record, x: float, resolution: float) -> float:
+def _fit(histogram: Histogram, x: float, resolution: float) -> float:
     """Change the bins until they hold `x`; return its place."""
     if histogram.width == 0:
         if histogram.counts[0] == 0 or x == histogram.start:
@@ -45,7 +57,7 @@ def _fit(histogram: Record, x: float, resolution: float) -> float:
 
 
 @jit(inline=True)
-def _widen(histogram: Record, downwards: bool) -> None:
+def _widen(histogram: Histogram, downwards: bool) -> None:
     """Make room: shift the bins if the far one is empty, and otherwise merge them in pairs."""
     counts, totals = histogram.counts, histogram.totals
     far, way = (BINS - 1, -1) if downwards else (0, 1)
@@ -68,6 +80,7 @@ def _widen(histogram: Record, downwards: bool) -> None:
 def gain_of(left_count: float, left_total: float, count: float, total: float) -> float:
     """The fall in the sum of squared errors that a split brings."""
     right_count = count - left_count
+    # Counts fade, so an empty side may hold a rounding error.
     if min(left_count, right_count) < 0.5:
         return 0.0
     excess = left_total * count - total * left_count
@@ -75,7 +88,8 @@ def gain_of(left_count: float, left_total: float, count: float, total: float) ->
 
 
 @jit(inline=True)
-def best_cut(histogram: Record) -> tuple[float, int]:
+def best_cut(histogram: Histogram) -> tuple[float, int]:
+    """The largest gain, and the bin edge that gives it; edge 0 if no split gains."""
     count = total = left_count = left_total = best = 0.0
     for at in range(BINS):
         count += histogram.counts[at]

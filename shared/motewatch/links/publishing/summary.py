@@ -1,48 +1,52 @@
 """What is read off the state between batches: timeouts, and the messages of links and nodes."""
 
+from typing import Annotated
+
 import numpy as np
-from numpy.typing import NDArray
 
-from motewatch.links import blindness, causes, history, presence, verdict
-from motewatch.links.accounting import CLOSES_AFTER
+from motewatch.links.counting import bitmap, blindness
+from motewatch.links.counting.jumps import Counter
+from motewatch.links.health import causes, presence, verdict
+from motewatch.links.records import CLOSES_AFTER, LinkRecord, LinkReport, NodeRecord, Stream, Tables
 from motewatch.messages.limits import FORGET_SECONDS
-from motewatch.stream.compiling import Record, Records, jit, record
+from motewatch.stream.compiling import jit
+from motewatch.stream.records import Record, Records
+from motewatch.stream.table import Rows
 
-NODE_REPORT = record(
-    time="f8",
-    last_heard="f8",
-    pace="f8",
-    frames="i8",
-    delivery="f8",
-    delivery_forecast="f8",
-    receivers="i8",
-    sole_receiver="i8",
-    senders="i8",
-    quality="f8",
-    role="i1",
-    state="i1",
-    cause="i1",
-)
+BEST_PRR = 0.999
+"""No link is taken to be better, so that its share of losses has a logarithm."""
+
+
+class NodeReport(Record):
+    """A node's message. An integer that is unknown is -1."""
+
+    time: float
+    last_heard: float = np.nan
+    pace: float
+    frames: int
+    delivery: float = np.nan
+    delivery_forecast: float = np.nan
+    receivers: int
+    sole_receiver: int = -1
+    senders: int
+    quality: float
+    role: Annotated[int, "i1"]
+    state: Annotated[int, "i1"]
+    cause: Annotated[int, "i1"] = -1
+
+
 ROLES = ("sender", "receiver", "both")
 
 
 @jit()
-def patrol(
-    site: Record,
-    links: Records,
-    streams: Records,
-    nodes: Records,
-    changed_links: NDArray[np.bool_],
-    changed_nodes: NDArray[np.bool_],
-    closing: NDArray[np.int64],
-    now: float,
-    idle: float,
-) -> tuple[int, bool]:
+def patrol(tables: Tables, closing: Rows, now: float, idle: float) -> tuple[int, bool]:
     """Mark what time alone has changed, and list the streams whose newest frame is due to close.
 
     Return how many those are, and whether there is a node to forget.
     """
-    blindness.tick(site, idle)
+    blindness.tick(tables.site[0].blindness, idle)
+    links, streams, nodes = tables.links, tables.streams, tables.nodes
+    changed_links, changed_nodes = tables.changed_links, tables.changed_nodes
     count, flipped, stale = 0, False, False
     for row in range(len(streams)):
         stream = streams[row]
@@ -51,80 +55,68 @@ def patrol(
             count += 1
         if stream.size and stream.silent != presence.is_silent(stream, now):
             stream.silent = not stream.silent
-            link = stream.links - 1
+            link = stream.first_link
             while link >= 0:
                 changed_links[link] = changed_nodes[links[link].src] = True
-                link = links[link].next - 1
+                link = links[link].next_of_stream
     for row in range(len(nodes)):
         node = nodes[row]
         stale |= node.known and now - node.seen > FORGET_SECONDS
-        if node.down != presence.is_down(node, now):
-            node.down, flipped = -1, True
+        if node.receiver.down != presence.is_down(node.receiver, now):
+            node.receiver.down, flipped = -1, True
     if flipped:
         for row in range(len(links)):
-            if links[row].chained and nodes[links[row].dst].down < 0:
+            if links[row].listed and nodes[links[row].dst].receiver.down < 0:
                 changed_links[row] = changed_nodes[links[row].src] = True
         for row in range(len(nodes)):
-            if nodes[row].down < 0:
-                nodes[row].down, changed_nodes[row] = presence.is_down(nodes[row], now), True
+            if nodes[row].receiver.down < 0:
+                nodes[row].receiver.down, changed_nodes[row] = (
+                    presence.is_down(nodes[row].receiver, now),
+                    True,
+                )
     return count, stale
 
 
 @jit()
 def describe_links(
-    site: Record,
-    config: Record,
-    links: Records,
-    streams: Records,
-    counters: Records,
-    nodes: Records,
-    rows: NDArray[np.int64],
-    reports: Records,
-    now: float,
+    tables: Tables, counters: Records[Counter], rows: Rows, reports: Records[LinkReport], now: float
 ) -> None:
     for at in range(len(rows)):
-        link, report = links[rows[at]], reports[at]
-        stream, jump = streams[link.stream], counters[link.stream]
+        link, report = tables.links[int(rows[at])], reports[at]
+        stream, jump = tables.streams[link.stream], counters[link.stream]
         report.link = rows[at]
         stopped = presence.is_silent(stream, now)
-        verdict.describe(report, link, stream, nodes[link.dst], site, config, now, stopped)
+        verdict.describe(tables, link, report, now, stopped)
         # The totals cannot wait for the frame that will settle a plausible jump: it may never come.
-        frame = stream.frame + jump.likely
-        if jump.held and jump.likely > 0:
-            report.received += link.held
-            report.lost = link.lost + (jump.likely - link.held if link.first else 0)
-        elif link.held and jump.likely < 0 and not history.has(link.heard, frame):
+        frame = stream.frame + jump.likely_step
+        if jump.holder >= 0 and jump.likely_step > 0:
+            report.received += link.holds
+            report.lost = link.lost + (jump.likely_step - link.holds if link.first else 0)
+        elif link.holds and jump.likely_step < 0 and not bitmap.has(link.heard, frame):
             report.received += 1
-            report.lost -= 0 < link.first < frame and not history.has(stream.blind, frame)
+            report.lost -= 0 < link.first < frame and not bitmap.has(stream.blind, frame)
 
 
 @jit()
 def describe_nodes(
-    config: Record,
-    links: Records,
-    streams: Records,
-    nodes: Records,
-    rows: NDArray[np.int64],
-    own: Records,
-    summaries: Records,
-    now: float,
+    tables: Tables, rows: Rows, own: Records[LinkReport], summaries: Records[NodeReport], now: float
 ) -> None:
     """`own` holds the reports of these nodes' outgoing links, node by node."""
     end = 0
     for at in range(len(rows)):
-        node, summary = nodes[rows[at]], summaries[at]
+        node, summary = tables.nodes[int(rows[at])], summaries[at]
         start = end
         while end < len(own) and own[end].src == rows[at]:
             end += 1
-        down = presence.is_down(node, now)
-        summary.role = 1 if start == end else 2 if node.senders else 0
-        summary.senders, summary.sole_receiver = node.senders, verdict.NONE
-        summary.last_heard = summary.delivery = summary.delivery_forecast = np.nan
-        summary.time, summary.pace = node.heard_time, node.interval or np.nan
-        summary.state = verdict.GOOD if node.hearings >= verdict.WARMING_FRAMES else verdict.WARMING
-        summary.cause = verdict.NONE
+        down = presence.is_down(node.receiver, now)
+        summary.role = 1 if start == end else 2 if node.receiver.senders else 0
+        summary.senders = node.receiver.senders
+        summary.time, summary.pace = node.receiver.time, node.receiver.gaps.mean or np.nan
+        summary.state = (
+            verdict.GOOD if node.receiver.gaps.count >= verdict.WARMING_FRAMES else verdict.WARMING
+        )
         if start < end:
-            _as_sender(summary, config, links, streams, node, own[start:end], now)
+            _as_sender(tables, summary, node, own[start:end], now)
         if down and summary.state != verdict.SILENT:
             summary.state, summary.cause = verdict.DOWN, causes.RECEIVER_DOWN
         judged = summary.state > verdict.WARMING and summary.frames > 0
@@ -134,16 +126,11 @@ def describe_nodes(
 
 @jit(inline=True)
 def _as_sender(
-    summary: Record,
-    config: Record,
-    links: Records,
-    streams: Records,
-    node: Record,
-    own: Records,
-    now: float,
+    tables: Tables, summary: NodeReport, node: NodeRecord, own: Records[LinkReport], now: float
 ) -> None:
-    summary.last_heard, summary.pace = node.sent_time, streams[node.stream - 1].pace or np.nan
-    if not node.senders or node.seen > node.heard:
+    config, links, streams = tables.config[0], tables.links, tables.streams
+    summary.last_heard, summary.pace = node.sent_time, streams[node.stream].pace or np.nan
+    if not node.receiver.senders or node.seen > node.receiver.heard:
         summary.time = node.sent_time
     best, stopped, warming = own[0], True, True
     heard = frames = 0
@@ -156,9 +143,9 @@ def _as_sender(
         summary.receivers += report.state != verdict.SILENT
         silent = presence.is_silent(stream, now)
         stopped &= silent
-        warming &= link.frames < verdict.WARMING_FRAMES
+        warming &= link.window.frames < verdict.WARMING_FRAMES
         deafened |= report.cause == causes.RECEIVER_DOWN
-        if stream.links - 1 == report.link and (not silent or link.stream == node.stream - 1):
+        if stream.first_link == report.link and (not silent or link.stream == node.stream):
             more_heard, more = _delivered(stream, links, config.window)
             heard, frames = heard + more_heard, frames + more
     summary.frames, summary.delivery = frames, verdict.rounded(heard / frames)
@@ -179,28 +166,28 @@ def _as_sender(
 
 
 @jit(inline=True)
-def _standing(report: Record) -> float:
+def _standing(report: LinkReport) -> float:
     return -1.0 if report.state == verdict.SILENT else float(np.fmax(report.prr_counted, 0.0))
 
 
 @jit(inline=True)
-def _has_witness(own: Records, links: Records) -> bool:
+def _has_witness(own: Records[LinkReport], links: Records[LinkRecord]) -> bool:
     """Whether a receiver that still works would have heard the sender."""
     witness = False
     for at in range(len(own)):
-        witness |= links[own[at].link].decent and own[at].cause != causes.RECEIVER_DOWN
+        witness |= links[own[at].link].reliable and own[at].cause != causes.RECEIVER_DOWN
     return witness
 
 
 @jit(inline=True)
-def _delivered(stream: Record, links: Records, window: int) -> tuple[int, int]:
+def _delivered(stream: Stream, links: Records[LinkRecord], window: int) -> tuple[int, int]:
     """Of a stream's last closed frames: how many any receiver heard, and how many there are."""
     heard = frames = 0
-    for frame in range(stream.closed, max(stream.closed - history.DEPTH, stream.first - 1), -1):
-        if frames < window and not history.has(stream.blind, frame):
-            row = stream.links - 1
-            while row >= 0 and not history.has(links[row].heard, frame):
-                row = links[row].next - 1
+    for frame in range(stream.closed, max(stream.closed - bitmap.DEPTH, stream.first - 1), -1):
+        if frames < window and not bitmap.has(stream.blind, frame):
+            row = stream.first_link
+            while row >= 0 and not bitmap.has(links[row].heard, frame):
+                row = links[row].next_of_stream
             heard, frames = heard + (row >= 0), frames + 1
         if frames == window or not stream.first:
             break
@@ -208,22 +195,24 @@ def _delivered(stream: Record, links: Records, window: int) -> tuple[int, int]:
 
 
 @jit(inline=True)
-def _look_ahead(summary: Record, own: Records, best: Record, unicast: bool) -> None:
+def _look_ahead(
+    summary: NodeReport, own: Records[LinkReport], best: LinkReport, unicast: bool
+) -> None:
     """Combine the links' forecasts, given how far their losses have coincided so far."""
     past = ahead = others = top = total = count = 0.0
     for at in range(len(own)):
         report = own[at]
         if report.prr_counted >= 0:
-            past += np.log(1 - min(report.prr_counted, 0.999))
+            past += np.log(1 - min(report.prr_counted, BEST_PRR))
         if report.prr_forecast >= 0 and report.state != verdict.SILENT:
-            ahead += np.log(1 - min(report.prr_forecast, 0.999))
+            ahead += np.log(1 - min(report.prr_forecast, BEST_PRR))
             top, total, count = (
                 max(top, report.prr_forecast),
                 total + report.prr_forecast,
                 count + 1,
             )
         if report.link != best.link and report.state != verdict.SILENT:
-            others += np.log(1 - min(_standing(report), 0.999)) if summary.frames else -np.inf
+            others += np.log(1 - min(_standing(report), BEST_PRR)) if summary.frames else -np.inf
     if count:
         independence = 1.0
         if past < 0 and summary.delivery < 1:
@@ -235,14 +224,12 @@ def _look_ahead(summary: Record, own: Records, best: Record, unicast: bool) -> N
 
 
 @jit()
-def outgoing(
-    nodes: Records, links: Records, rows: NDArray[np.int64], own: NDArray[np.int64]
-) -> int:
+def outgoing(tables: Tables, rows: Rows, own: Rows) -> int:
     """List the links from these nodes, node by node; return how many there are."""
     count = 0
     for at in range(len(rows)):
-        link = nodes[rows[at]].links - 1
+        link = tables.nodes[int(rows[at])].first_link
         while link >= 0:
             own[count] = link
-            count, link = count + 1, links[link].sibling - 1
+            count, link = count + 1, tables.links[link].next_of_sender
     return count

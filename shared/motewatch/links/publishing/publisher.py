@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links import causes, records, routes, summary, verdict
-from motewatch.links.curves import Curves
+from motewatch.links.forecast import routes
+from motewatch.links.health import causes, verdict
 from motewatch.links.messages import Link, Node
 from motewatch.links.network import Network
+from motewatch.links.publishing import summary
+from motewatch.links.publishing.curves import Curves
+from motewatch.links.records import LinkReport
 from motewatch.stream.changes import Changes
-from motewatch.stream.compiling import Records
 from motewatch.stream.processor import Outputs
+from motewatch.stream.records import Records
 from motewatch.stream.table import Rows
 
 REROUTE_SECONDS = 2.0
@@ -68,32 +71,28 @@ class Publisher:
         self._routed, self._stale_routes = -np.inf, True
         return {topic: frame.with_columns(gone=True) for topic, frame in outputs.items()}
 
-    def describe(self, links: Rows, now: float) -> Records:
-        state, reports = self._network.arrays, np.empty(len(links), records.REPORT)
-        site, config, counters = state.site[0], state.config[0], self._network.counters.rows
-        summary.describe_links(
-            site, config, state.links, state.streams, counters, state.nodes, links, reports, now
-        )
+    def describe(self, links: Rows, now: float) -> Records[LinkReport]:
+        network, reports = self._network, LinkReport.blank(len(links))
+        summary.describe_links(network.tables, network.counters.rows, links, reports, now)
         return reports
 
-    def link_columns(self, reports: Records | Mapping[str, NDArray[Any]]) -> pl.DataFrame:
+    def link_columns(self, reports: NDArray[Any] | Mapping[str, NDArray[Any]]) -> pl.DataFrame:
         ends = [_texts(end, self._network.nodes.ids, reports[end]) for end in ("src", "dst")]
         return pl.DataFrame(ends + [_column(name, reports[name]) for name in _LINK_FIGURES])
 
     def _is_active(self, nodes: Rows) -> NDArray[np.bool_]:
         """A node that is known only by name has nothing to show."""
-        rows = self._network.arrays.nodes
-        return np.asarray(rows["links"][nodes] + rows["hearings"][nodes] > 0)
+        rows = self._network.tables.nodes
+        return np.asarray(
+            (rows["first_link"][nodes] >= 0) | (rows["receiver"]["senders"][nodes] > 0)
+        )
 
     def _node_columns(self, nodes: Rows, now: float) -> pl.DataFrame:
-        state, table = self._network.arrays, self._network.nodes
+        state, table = self._network.tables, self._network.nodes
         own = np.empty(len(state.links), np.int64)
-        own = own[: summary.outgoing(state.nodes, state.links, nodes, own)]
-        summaries = np.zeros(len(nodes), summary.NODE_REPORT)
-        summary.describe_nodes(
-            *(state.config[0], state.links, state.streams, state.nodes),
-            *(nodes, self.describe(own, now), summaries, now),
-        )
+        own = own[: summary.outgoing(state, nodes, own)]
+        summaries = summary.NodeReport.blank(len(nodes))
+        summary.describe_nodes(state, nodes, self.describe(own, now), summaries, now)
         ids = table.names(nodes)
         paths = [self._routes.path(node) for node in nodes.tolist()]
         costs = [path and round(float(self._routes.etx[path[0]]), 2) for path in paths]
@@ -114,8 +113,8 @@ class Publisher:
 
     def _reroute(self, now: float) -> None:
         network = self._network
-        nodes, links = network.arrays.nodes, self.describe(network.live_links(), now)
-        sinks = (nodes["senders"] > 0) & (nodes["links"] == 0)
+        nodes, links = network.tables.nodes, self.describe(network.live_links(), now)
+        sinks = (nodes["receiver"]["senders"] > 0) & (nodes["first_link"] < 0)
         if chosen := network.settings.sinks:
             sinks[:] = False
             sinks[[network.nodes.index[sink] for sink in chosen if sink in network.nodes.index]] = 1

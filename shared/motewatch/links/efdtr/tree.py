@@ -4,61 +4,72 @@ A tree is a row of nodes, the root first, and a histogram for each node and feat
 an empty tree. `motewatch.links.regressor` describes the method.
 """
 
+from typing import Annotated, Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.links import bins
-from motewatch.links.bins import BINS
-from motewatch.stream.compiling import Record, Records, jit, record
+from motewatch.links.efdtr import bins
+from motewatch.links.efdtr.bins import BINS, Histogram
+from motewatch.stream.compiling import jit
+from motewatch.stream.records import Record, Records
 
 IDLE = 10
 """Grace periods without a sample, after which a leaf may have to make room for others."""
-
-NODE = record(
-    count="f8",
-    total="f8",
-    squares="f8",
-    low="f4",
-    high="f4",
-    value="f8",  # the prediction, and how many samples it stands for
-    weight="f4",
-    waited="i4",  # samples since it was last evaluated
-    threshold="f8",
-    left_count="f8",  # the samples on the left of its own split
-    left_total="f8",
-    feature="i4",
-    left="i4",  # 0 in a leaf; the right child follows the left
-    visited="i8",  # the root's `samples` when one last came by; 0 in a free node
-)
-RULES = record(
-    grace="i8",  # the paper's n_min
-    growth="f8",  # a node also waits for this share more samples, as fewer change little
-    confidence="f8",  # ln(1 / δ)
-    tie="f8",  # the paper's τ
-    scaled="?",  # measure a gain as a share of the node's variance
-    revise="?",  # false for a VFDT, which waits for a clear winner and never takes it back
-    memory="f8",  # the samples that a node's statistics stand for, at most
-    leaf_memory="f8",
-    inertia="f8",  # the samples that a parent's prediction counts for in a new leaf
-    resolution="f8",  # the narrowest bin
-)
+ROUNDING = 1e-5
+"""Two features may part the samples alike, and then gains this close together are a tie."""
 
 
-def make_rules(delta: float = 0.05, **changes: float) -> Records:
-    """The paper's rules with a scaled gain, and some of `RULES` changed."""
-    chosen = np.zeros(1, RULES)
-    usual = {"grace": 20, "tie": 0.05, "scaled": True, "revise": True}
-    unbounded = {"memory": np.inf, "leaf_memory": np.inf}
-    for name, value in {"confidence": -np.log(delta), **usual, **unbounded, **changes}.items():
-        chosen[name] = value
-    return chosen
+class TreeNode(Record):
+    count: float
+    """The count, sum, sum of squares and range of the targets that have come by."""
+    total: float
+    squares: float
+    low: Annotated[float, "f4"]
+    high: Annotated[float, "f4"]
+    value: float
+    """The prediction, and how many samples it stands for."""
+    weight: Annotated[float, "f4"]
+    waited: Annotated[int, "i4"]
+    """The samples since it was last evaluated."""
+    threshold: float
+    left_count: float
+    """The count and sum of the targets on the left of its own split."""
+    left_total: float
+    feature: Annotated[int, "i4"]
+    left: Annotated[int, "i4"]
+    """Its left child, or 0 in a leaf. The right child follows the left."""
+    visited: int
+    """How many samples the tree had learned when one last came by; 0 in a free node."""
+
+
+class Rules(Record):
+    """How a tree grows. The defaults are the paper's; `EFDTRegressor` describes each."""
+
+    grace_period: int = 20
+    delta: float = 0.05
+    tau: float = 0.05
+    scale_gain: bool = True
+    revise: bool = True
+    memory: float = np.inf
+    leaf_memory: float = np.inf
+    grace_share: float
+    inertia: float
+    resolution: float
+
+
+def make_rules(**changes: float) -> Records[Rules]:
+    rules = Rules.blank()
+    for name, value in changes.items():
+        rules[name][0] = value
+    return rules
 
 
 @jit()
 def run(
-    trees: Records,
-    histograms: Records,
-    rules: Records,
+    trees: NDArray[Any],
+    histograms: NDArray[Any],
+    rules: Records[Rules],
     which: NDArray[np.int64],
     x: NDArray[np.float64],
     y: NDArray[np.float64],
@@ -87,7 +98,7 @@ def run(
             if child == node.left:
                 node.left_count += 1
                 node.left_total += target
-            if node.waited >= max(rules[0].grace, rules[0].growth * node.count):
+            if node.waited >= max(rules[0].grace_period, rules[0].grace_share * node.count):
                 feature, edge = _evaluate(node, own, rules[0])
                 if edge:
                     _prune(nodes, at)
@@ -95,13 +106,13 @@ def run(
                     if left:
                         _split(nodes, histograms[which[row]], rules[0], at, left, feature, edge)
                     elif rules[0].revise:
-                        _drop_stalest(nodes, histograms[which[row]], IDLE * rules[0].grace)
+                        _drop_stalest(nodes, histograms[which[row]], IDLE * rules[0].grace_period)
                     break
             at = child
 
 
 @jit(inline=True)
-def _descend(node: Record, x: NDArray[np.float64]) -> int:
+def _descend(node: TreeNode, x: NDArray[np.float64]) -> int:
     """The child that `x` goes to. Without the feature, it follows the majority."""
     value = x[node.feature]
     right = 2 * node.left_count < node.count if np.isnan(value) else value >= node.threshold
@@ -109,7 +120,7 @@ def _descend(node: Record, x: NDArray[np.float64]) -> int:
 
 
 @jit(inline=True)
-def _add(node: Record, y: float, rules: Record) -> None:
+def _add(node: TreeNode, y: float, rules: Rules) -> None:
     node.low = min(node.low, y) if node.count else y
     node.high = max(node.high, y) if node.count else y
     node.count += 1
@@ -121,7 +132,7 @@ def _add(node: Record, y: float, rules: Record) -> None:
 
 
 @jit(inline=True)
-def _evaluate(node: Record, histograms: Records, rules: Record) -> tuple[int, int]:
+def _evaluate(node: TreeNode, histograms: Records[Histogram], rules: Rules) -> tuple[int, int]:
     """The feature and bin edge at which to split a leaf, or split a node anew; edge 0 for none."""
     node.waited = 0
     if node.count >= rules.memory:
@@ -136,19 +147,21 @@ def _evaluate(node: Record, histograms: Records, rules: Record) -> tuple[int, in
     for candidate in range(len(histograms)):
         gain, cut = bins.best_cut(histograms[candidate])
         second = max(second, min(gain, best))
-        # Two features may part the samples alike, and rounding should not choose between them.
-        if gain > best * (1 + 1e-5):
+        if gain > best * (1 + ROUNDING):
             best, feature, edge = gain, candidate, cut
     rival = 0.0 if rules.revise else second
     if node.left:
         rival = bins.gain_of(node.left_count, node.left_total, node.count, node.total)
-    lead = (best - rival) / node.count / (variance if rules.scaled else 1.0)
-    bound = (1.0 if rules.scaled else spread) * np.sqrt(rules.confidence / (2 * node.count))
-    return feature, edge if lead > bound or (bound < rules.tie and not node.left) else 0
+    lead = (best - rival) / node.count / (variance if rules.scale_gain else 1.0)
+    hoeffding_bound = (1.0 if rules.scale_gain else spread) * np.sqrt(
+        -np.log(rules.delta) / (2 * node.count)
+    )
+    is_tie = hoeffding_bound < rules.tau and not node.left
+    return feature, edge if lead > hoeffding_bound or is_tie else 0
 
 
 @jit(inline=True)
-def _fade(node: Record, histograms: Records) -> None:
+def _fade(node: TreeNode, histograms: Records[Histogram]) -> None:
     node.count /= 2
     node.total /= 2
     node.squares /= 2
@@ -161,7 +174,7 @@ def _fade(node: Record, histograms: Records) -> None:
 
 
 @jit(inline=True)
-def _prune(nodes: Records, at: int) -> None:
+def _prune(nodes: Records[TreeNode], at: int) -> None:
     """Free all that lies below a node, a pair of leaves at a time."""
     while nodes[at].left:
         parent = at
@@ -174,7 +187,7 @@ def _prune(nodes: Records, at: int) -> None:
 
 
 @jit(inline=True)
-def _free_pair(nodes: Records) -> int:
+def _free_pair(nodes: Records[TreeNode]) -> int:
     """Room for two leaves, or 0."""
     for left in range(1, len(nodes) - 1, 2):
         if nodes[left].visited == 0:
@@ -183,7 +196,7 @@ def _free_pair(nodes: Records) -> int:
 
 
 @jit(inline=True)
-def _drop_stalest(nodes: Records, histograms: Records, idle: int) -> None:
+def _drop_stalest(nodes: Records[TreeNode], histograms: NDArray[Any], idle: int) -> None:
     """Make room in a full tree: the stalest leaf goes, and its sibling replaces their parent."""
     parent, stalest, oldest = 0, 0, nodes[0].visited - idle
     for at in range(len(nodes)):
@@ -203,7 +216,13 @@ def _drop_stalest(nodes: Records, histograms: Records, idle: int) -> None:
 
 @jit(inline=True)
 def _split(
-    nodes: Records, histograms: Records, rules: Record, at: int, left: int, feature: int, edge: int
+    nodes: Records[TreeNode],
+    histograms: NDArray[Any],
+    rules: Rules,
+    at: int,
+    left: int,
+    feature: int,
+    edge: int,
 ) -> None:
     node, histogram = nodes[at], histograms[at, feature]
     node.feature, node.left = feature, left

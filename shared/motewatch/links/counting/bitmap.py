@@ -1,0 +1,34 @@
+"""A set of recent frame numbers: one bit for each, in a ring of 64-bit words."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.stream.compiling import jit
+
+WORDS = 64
+Bits = NDArray[np.int64]
+# A ring's length must be a power of two.
+Bitmap = Annotated[Bits, "i8", WORDS]
+ShortBitmap = Annotated[Bits, "i8", 8]
+
+DEPTH = 64 * (WORDS - 1)
+"""How many frames late one may be and still fill its gap. An older one is taken for a duplicate."""
+
+
+@jit(inline=True)
+def has(bits: Bits, frame: int) -> bool:
+    return bool(bits[(frame >> 6) & (len(bits) - 1)] >> (frame & 63) & 1)
+
+
+@jit(inline=True)
+def add(bits: Bits, frame: int) -> None:
+    bits[(frame >> 6) & (len(bits) - 1)] |= 1 << (frame & 63)
+
+
+@jit(inline=True)
+def make_room(bits: Bits, newest: int, frame: int) -> None:
+    """Forget the oldest frames, as the newest moves on to `frame`."""
+    for word in range(max(newest >> 6, (frame >> 6) - len(bits)), frame >> 6):
+        bits[(word + 1) & (len(bits) - 1)] = 0

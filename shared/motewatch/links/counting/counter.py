@@ -1,0 +1,175 @@
+"""From counters to frame numbers, which neither wrap nor restart."""
+
+import numpy as np
+
+from motewatch.links.counting import bitmap, jumps, pace
+from motewatch.links.counting.jumps import FIRST_FRAME, FORWARD, JUMP, RESTART, SAME, SPARE, Counter
+from motewatch.links.counting.packets import UNCOUNTED, Packet, Sighting, copy_signal, read_signal
+from motewatch.links.records import CLOSES_AFTER, LinkRecord, SiteRecord, Tables
+from motewatch.stream.compiling import jit
+from motewatch.stream.records import Records
+
+LEAP = 1000
+"""A time this many periods further on than its counter suggests comes from a wrong clock."""
+
+
+@jit()
+def number(
+    packets: Records[Packet],
+    site: SiteRecord,
+    counters: Records[Counter],
+    links: Records[LinkRecord],
+    sightings: Records[Sighting],
+) -> int:
+    """Write a sighting for each packet and for each held one that it releases; return how many."""
+    count, aways = 0, site.blindness.aways
+    for at in range(len(packets)):
+        packet = packets[at]
+        link = links[packet.link]
+        counter = counters[link.stream]
+        frame, verdict = UNCOUNTED, SAME
+        while packet.seq >= 0:
+            verdict, frame = jumps.judge(counter, packet, aways)
+            if not _settles_the_held_jump(counter, packet, verdict):
+                break
+            confirmed = verdict != RESTART and jumps.confirms(counter, packet)
+            count += _release(counter, site, packet, confirmed, links, sightings[count:])
+        moved = verdict in (FORWARD, RESTART)
+        if moved:
+            step = frame - counter.run.frame if verdict == FORWARD else 0
+            frame = _advance(counter, step, packet.seq, packet.time, aways)
+            counter.session = packet.session or counter.session
+        sighting, fresh = sightings[count], moved or _shows_life(counter, packet)
+        count += 1
+        _write(sighting, counter, packet.link, link, frame, packet.seq, packet.time)
+        sighting.fresh = fresh
+        read_signal(packet, sighting.signal)
+        if verdict == JUMP and not link.holds:
+            _hold(counter, site, link, sighting)
+    return count
+
+
+@jit()
+def join(tables: Tables, counters: Records[Counter], node: int, time: float) -> None:
+    """A node has joined its network, so its first frame from then on restarts its counter."""
+    row = tables.nodes[node].first_link
+    while row >= 0:
+        counter = counters[tables.links[row].stream]
+        if time > counter.run.time:
+            counter.joined = time
+        row = tables.links[row].next_of_sender
+
+
+@jit(inline=True)
+def _settles_the_held_jump(counter: Counter, packet: Packet, verdict: int) -> bool:
+    is_next_frame = packet.seq != counter.held_seq if verdict == JUMP else verdict >= FORWARD
+    return counter.holder >= 0 and is_next_frame
+
+
+@jit(inline=True)
+def _hold(counter: Counter, site: SiteRecord, link: LinkRecord, sighting: Sighting) -> None:
+    if counter.holder < 0:
+        counter.held_seq, counter.held_time = sighting.seq, sighting.time
+        counter.likely_step = jumps.likely_step(counter)
+    link.holds, link.next_holder, counter.holder = True, counter.holder, sighting.link
+    copy_signal(sighting.signal, link.held_signal)
+    site.holders += 1
+
+
+@jit(inline=True)
+def _release(
+    counter: Counter,
+    site: SiteRecord,
+    packet: Packet,
+    confirmed: bool,
+    links: Records[LinkRecord],
+    sightings: Records[Sighting],
+) -> int:
+    """Write a sighting of the held jump for each link that heard it; return how many."""
+    seq, time, step = counter.held_seq, counter.held_time, jumps.confirmed_step(counter)
+    if confirmed:
+        if jumps.began_corrupt(counter, step, packet):
+            # The corrupt frame has been counted already, so this one takes over its number.
+            counter.refused_seq, counter.refused_time = counter.run.seq, counter.run.time
+            counter.run.frame = step = 0
+        frame = _advance(counter, step, seq, time, site.blindness.aways)
+    else:
+        frame = jumps.contradicted_frame(counter)
+        counter.refused_seq, counter.refused_time = seq, time
+    count = 0
+    while counter.holder >= 0:
+        link = links[counter.holder]
+        _write(sightings[count], counter, counter.holder, link, frame, seq, time)
+        copy_signal(link.held_signal, sightings[count].signal)
+        link.holds, counter.holder = False, link.next_holder
+        count += 1
+    site.holders -= count
+    return count
+
+
+@jit(inline=True)
+def _advance(counter: Counter, step: int, seq: int, time: float, aways: int) -> int:
+    """Move on by `step` frames, or restart if that is 0; return the frame's number."""
+    run, former = counter.run, counter.former
+    counter.unused = 2 * SPARE if run.frame and not step else 0
+    frame = run.frame + (step or counter.unused + 1) if run.frame else FIRST_FRAME
+    if run.frame == 0:
+        counter.first_time = run.start = time
+        former.time, counter.lowest, counter.opening = -np.inf, 1, seq
+    elif not step or seq < run.seq:
+        former.frame, former.seq = run.frame, run.seq
+        former.time, former.start = min(run.time, time), run.start
+        run.start, counter.lowest, counter.opening = time, frame - (seq if step else SPARE), seq
+    due = (step or 1) * counter.pace.period
+    leapt = 0 < LEAP * max(due, counter.pace.resolution) < time - run.time
+    counter.trusted_time = run.time + due if leapt else time
+    if step and time > run.time:
+        pace.learn(counter.pace, time - run.time, step, run.frame - counter.first_at_time)
+    if not step:
+        counter.joined = -np.inf
+    if not step or time != run.time:
+        counter.first_at_time = frame
+    bitmap.make_room(counter.taken, run.frame, frame)
+    bitmap.add(counter.taken, frame)
+    run.frame, run.seq, run.time, counter.aways = frame, seq, time, aways
+    # A start that lies in the future came from a wrong clock, and would hide all frames until then.
+    if time < former.time or former.time < time < run.start:
+        run.start, former.time = time, min(former.time, time)
+    counter.spoke_before, counter.spoke = counter.spoke, time
+    return frame
+
+
+@jit(inline=True)
+def _shows_life(counter: Counter, packet: Packet) -> bool:
+    """Whether a packet that moved no counter still shows that its sender has spoken again."""
+    since = packet.time - counter.spoke
+    if packet.seq >= 0:
+        spoke = since > counter.pace.resolution / 2
+    else:
+        spoke = since >= CLOSES_AFTER or (since > 0 and packet.link == counter.opener)
+        put_right = packet.time > counter.spoke_before and -since > 100 * counter.pace.period > 0
+        if spoke and since < np.inf and counter.run.frame == 0:
+            pace.learn(counter.pace, since, 1, 0)
+        spoke = spoke or put_right
+    if spoke:
+        counter.spoke_before = min(counter.spoke, packet.time)
+        counter.spoke, counter.opener = packet.time, packet.link
+    return spoke
+
+
+@jit(inline=True)
+def _write(
+    sighting: Sighting,
+    counter: Counter,
+    row: int,
+    link: LinkRecord,
+    frame: int,
+    seq: int,
+    time: float,
+) -> None:
+    own = counter.pace
+    sighting.link, sighting.sender, sighting.frame = row, link.src, frame
+    sighting.seq, sighting.time, sighting.fresh = seq, time, False
+    sighting.pace, sighting.unused, sighting.blind_for = own.period, counter.unused, 0.0
+    # Frames that share a time are heard no more often than the time moves on.
+    sighting.jitter = own.jitter + max(own.resolution - own.period, 0.0) / 2

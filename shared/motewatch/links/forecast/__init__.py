@@ -1,0 +1,1 @@
+"""Looking ahead: each link's next PRR, and the routes that follow from it."""
