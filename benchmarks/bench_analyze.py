@@ -17,12 +17,15 @@ from scipy.spatial import KDTree
 
 from benchmarks import peer
 from benchmarks.harness import Figure, child_seconds, cpu_seconds
+from motewatch_services.files.contents import Files
+from motewatch_services.settings import Settings
 from tests.support import traffic
 
 SENDERS, RECEIVERS, SENSORS = 50, 4, 10
 REACH = 2.5
 """Metres. With a node per square metre, each has about 19 neighbours."""
 ACCESS_POINTS, FEATURES, STATES = 50, 12, 5
+MONTH_OF_UPLINKS = 420_000
 
 Tables = dict[str, pl.DataFrame]
 """A job's files: the main one as `file`, and the others by their flags."""
@@ -118,7 +121,20 @@ PEERS = {
 }
 
 
+def saved_uplinks(folder: Path) -> Figure:
+    """Five days of the town's uplinks, sorted by time as a report takes them, scaled to a month."""
+    path = folder / "town.jsonl"
+    words = "simulate", "town", "--duration", 5 * 86_400, "-o", path
+    child_seconds(sys.executable, "-m", "motewatch_services", *words)
+    took = cpu_seconds(lambda: sum(1 for _ in Files(Settings()).in_time_order(path)), repeats=3)
+    month = took * MONTH_OF_UPLINKS / path.read_bytes().count(b"\n")
+    title = f"Reading {MONTH_OF_UPLINKS:,} saved ChirpStack uplinks"
+    return Figure(title, month, "CPU-seconds", at_most=9)
+
+
 def measure() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        yield saved_uplinks(Path(name))
     for job, (make, unit, small, large) in JOBS.items():
         with tempfile.TemporaryDirectory() as name:
             folder, title = Path(name), f"`analyze {job}`"

@@ -154,7 +154,7 @@ def test_fusion_gives_labels_as_they_were_written(analyze):
         ("links", "seq\n1\n", ["--column", "fCnt=seq"], "our name, then"),
         ("links", "seq\n1\n", ["--source", "tts"], "is a table"),
         ("links", "seq\n1\n", ["-o", "input"], "is an input"),
-        ("links", recording(tts()), ["--source", "chirpstack"], "no adapter reads .*v3/"),
+        ("links", recording(tts()), ["--source", "chirpstack"], "not read .*v3/"),
         ("outliers", recording(tts()), [], "has no readings"),
         ("outliers", "node,note\na,hello\n", [], "no column of numbers"),
         ("positions", "src,dst,range\na,b,1\n", [], "--anchors"),

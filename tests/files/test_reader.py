@@ -135,6 +135,12 @@ def test_a_date_and_a_time_of_day_in_two_columns(read):
     assert read("Date,Time,seq\n2026-03-09,14:30:00,1\n")[0]["time"].to_list() == [T0]
 
 
+def test_a_date_against_the_order_that_was_named_is_no_date(read):
+    frame, remarks = read("seq,time\n1,03/09/2026 14:30\n2,13/09/2026 14:30\n", dates="mdy")
+    assert frame["time"].to_list() == [T0]
+    assert "line 3: time" in remarks
+
+
 def test_the_order_of_day_and_month_is_worked_out_and_a_guess_is_told(read):
     frame, remarks = read("seq,time\n1,03/09/2026 14:30\n2,03/13/2026 14:30\n")
     assert (frame["time"][0], remarks) == (T0, "")

@@ -119,7 +119,7 @@ def test_what_gives_nothing_is_counted_and_named(tmp_path):
     files = Files(Settings())
     files.whole(saved(tmp_path, content), "packets")
     told = "\n".join(files.reports[0].remarks())
-    assert "line 4 of a.json: no adapter reads this topic (got tele/plug)" in told
+    assert "line 4 of a.json: a topic that is not read (got tele/plug)" in told
     assert "b.txt: the file holds no messages" in told
 
 

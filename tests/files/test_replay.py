@@ -1,6 +1,7 @@
 """`motewatch replay`, through a real broker."""
 
 import json
+import os
 import subprocess
 import threading
 import time
@@ -62,6 +63,19 @@ def test_a_join_stays_between_its_frames(mosquitto, heard, tmp_path):
     ]
     assert story == [7, "join", 0]
     assert rows(heard, "a%2Fb/readings")[0]["t"] == 1
+
+
+@pytest.mark.parametrize("form", [["-v"], ["-F", "%j"], ["-F", "%J"], ["-F", "%I %t %p"]])
+def test_what_mosquitto_sub_really_prints_is_read(mosquitto, heard, tmp_path, form):
+    packet = {"src": "a b", "dst": "g", "seq": 7}
+    heard.send("motewatch/s/packets", packet, retain=True)
+    until(lambda: heard.on("motewatch/s/packets"))
+    words = ["mosquitto_sub", "-L", f"{mosquitto.url}/motewatch/s/packets", "-C", "1", *form]
+    printed = subprocess.check_output(words, env=os.environ | {"TZ": "Asia/Tokyo"}, timeout=30)
+    (path := tmp_path / "log").write_bytes(printed)
+    packets = Files(load()).whole(path, "packets")
+    assert packets["src", "dst", "seq"].to_dicts() == [packet]
+    assert packets["time"][0] == pytest.approx(1 if form == ["-v"] else time.time(), abs=600)
 
 
 def test_standard_input_is_published_as_it_comes(mosquitto, heard, start):

@@ -49,7 +49,7 @@ class Replay:
             for rows in self._paced(frame):
                 for payload in wire.payloads(kind, rows, ROWS_PER_MESSAGE):
                     self._wait_for_workers()
-                    self._broker.publish(topic, payload)
+                    self._broker.publish_input(topic, payload)
                     self._backlog.sent(kind, payload)
                     self._confirm(SEND_WINDOW // 2)
         self._confirm(0)

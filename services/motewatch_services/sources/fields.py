@@ -1,7 +1,6 @@
 """The types of fields in other people's JSON."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
 
@@ -33,18 +32,3 @@ def is_online(payload: bytes) -> bool:
         case b"offline" | "offline" | {"state": "offline"}:
             return False
     raise Refusal("availability is online or offline")
-
-
-def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested objects' fields under dotted names, as far as such a name can be an id.
-
-    >>> flatten({"soil": {"moisture": 31}, "ok": True})
-    {'soil.moisture': 31, 'ok': True}
-    """
-    flat = {}
-    for name, value in content.items():
-        if not isinstance(value, dict):
-            flat[prefix + name] = value
-        elif len(prefix) + len(name) < limits.ID_CHARACTERS:
-            flat |= flatten(value, f"{prefix}{name}.")
-    return flat

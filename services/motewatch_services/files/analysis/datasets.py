@@ -8,7 +8,6 @@ import polars as pl
 
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.files.columns import header
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
 from motewatch_services.files.values.cells import ids, typed, without_padding
@@ -108,8 +107,8 @@ def features(files: Files, path: Path, *, labelled: bool) -> pl.DataFrame:
 
 def matched(files: Files, asked: pl.DataFrame, taught: pl.DataFrame) -> pl.DataFrame:
     """The first file's features, `asked`, spelt as in the training file."""
-    spelt = {header.key(name): name for name in taught.columns if name not in asked}
-    asked = asked.rename({n: spelt.pop(header.key(n), n) for n in asked.columns if n not in taught})
+    spelt = {name.casefold(): name for name in taught.columns if name not in asked}
+    asked = asked.rename({n: spelt.pop(n.casefold(), n) for n in asked.columns if n not in taught})
     if lacking := [name for name in taught.columns if name not in asked and name != "label"]:
         files.reports[0].note(f"lacks the training file's {', '.join(lacking):.100}")
     return asked

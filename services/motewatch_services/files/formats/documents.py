@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from typing import Any
 
 import polars as pl
 from pydantic_core import from_json
 
 from motewatch.errors import Refusal
+from motewatch.messages import limits
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.formats.text import Block, Lines
 from motewatch_services.files.report import Report
-from motewatch_services.sources.fields import flatten
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 
@@ -54,7 +55,7 @@ def cells(lines: Lines, report: Report) -> pl.DataFrame:
             report.skip(line, f"not JSON (got {str(error).partition(' at line')[0]})")
             continue
         if isinstance(content, dict):
-            rows[line] = flatten(content)
+            rows[line] = _flatten(content)
         else:
             report.skip(line, "not a JSON object")
     columns = [pl.Series(LINE, list(rows), pl.Int64)]
@@ -62,3 +63,18 @@ def cells(lines: Lines, report: Report) -> pl.DataFrame:
         values = (row.get(name) for row in rows.values())
         columns.append(pl.Series(name, [v if v is None else str(v) for v in values], pl.String))
     return pl.DataFrame(columns)
+
+
+def _flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested objects' fields under dotted names, as far as such a name can be an id.
+
+    >>> _flatten({"soil": {"moisture": 31}, "ok": True})
+    {'soil.moisture': 31, 'ok': True}
+    """
+    flat = {}
+    for name, value in content.items():
+        if not isinstance(value, dict):
+            flat[prefix + name] = value
+        elif len(prefix) + len(name) < limits.ID_CHARACTERS:
+            flat |= _flatten(value, f"{prefix}{name}.")
+    return flat

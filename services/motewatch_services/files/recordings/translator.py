@@ -65,9 +65,7 @@ class Translator:
     def _adapted(self, message: Message) -> Rows:
         topic, guessed = message.topic, message.time is None
         if (source := self._server if topic is None else self._source_of(topic)) is None:
-            self._report.mention(
-                [message.line], f"no adapter reads this topic (got {topic!s:.100})"
-            )
+            self._report.mention([message.line], f"a topic that is not read (got {topic!s:.100})")
             return {}
         try:
             if topic is None:

@@ -150,9 +150,11 @@ class Times:
 
     def _parsed(self, spellings: pl.Series, order: Dates | None) -> pl.Series:
         day_first = spellings.str.contains(_YEAR_LAST) & (order != "mdy")
-        # The parser takes GMT+1 to mean an hour west, as POSIX does and no logger does.
+        month = spellings.str.extract(_YEAR_LAST, 1 if order == "mdy" else 2)
+        # The parser would swap a 13th month with the day, and take GMT+1 to mean an hour west.
         spellings = spellings.str.replace(r"(?:GMT|UTC)([-+])", "$1")
-        return pl.Series(list(map(self._moment, spellings, day_first)), dtype=pl.Float64)
+        moments = pl.Series(list(map(self._moment, spellings, day_first)), dtype=pl.Float64)
+        return moments.set((month.cast(pl.Int8, strict=False) > 12).fill_null(False), None)
 
     def _moment(self, text: str, day_first: bool) -> float | None:
         from dateutil.parser import parse
