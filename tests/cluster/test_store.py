@@ -11,12 +11,14 @@ import pytest
 
 from motewatch.errors import Refusal
 from motewatch.messages.outputs import Message, Rejected
-from motewatch.messages.topics import key_of
-from motewatch_services.runtime.store import history, queries, schema
+from motewatch.messages.rollups import LinkRollup
+from motewatch_services.runtime.store import queries, schema
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.journal import Journal
 from motewatch_services.runtime.store.queries import Query
 from motewatch_services.runtime.store.results import Record, Results
+from motewatch_services.runtime.store.rollups import reading
+from motewatch_services.runtime.store.snapshots import Snapshots
 from motewatch_services.runtime.transport import Lost
 
 pytestmark = pytest.mark.cluster
@@ -25,10 +27,9 @@ IDS = ["a", "B", "a.b", "a/b", "a b", "10", "9", "é", "Z_%", "'; --", "\\u0000"
 
 
 class Pair(Message):
-    topic = "pairs"
+    topic = "links"
     keys = ("src", "dst")
     rank = "quality"
-    charted = ("quality",)
 
     src: str
     dst: str
@@ -40,7 +41,7 @@ class Pair(Message):
     name: str | None
 
 
-KINDS = {"pairs": Pair, "rejected": Rejected}
+KINDS = {kind.topic: kind for kind in (Pair, Rejected, LinkRollup)}
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ def pairs(time, ids=IDS, **fixed):
         | fixed
         for src, dst in product(ids, ids[:3])
     ]
-    return [("farm", {"pairs": pl.DataFrame(rows, infer_schema_length=None)})]
+    return [("farm", {"links": pl.DataFrame(rows, infer_schema_length=None)})]
 
 
 def answers(db):
@@ -92,6 +93,9 @@ def answers(db):
     events = [(name, at // 2, "t", name, "") for at, name in enumerate(IDS)]
     frame = pl.DataFrame(events, ["id", "time", "topic", "reason", "payload"], orient="row")
     results.store([("farm", {"rejected": frame}), ("farm", {"rejected": frame})])
+    for day in range(150):
+        increments = pl.DataFrame({"src": IDS, "dst": "B", "time": 8e4 * day, "received": day})
+        results.store([("farm", {LinkRollup.topic: increments})])
     results.trim()
     asked = [Query(sort=way + name) for name in Pair.model_fields for way in ("", "-")]
     asked += [Query({name: value}) for name in ("src", "dst", "name") for value in IDS[:-1]]
@@ -103,9 +107,12 @@ def answers(db):
         found.append(queries.page(db, "farm", Rejected, query))
     found += [queries.retired(db, "farm", Pair, 9, 0), queries.states(db, "farm", Pair)]
     found += [queries.keys(db, "farm", Pair, Query()), queries.tallies(db)]
-    found.append(history.read(db, ("farm", "pairs", key_of("a/b", "B")), -np.inf, np.inf, 7))
+    for ids in {}, {"src": "a/b"}, {"src": "é", "dst": "B"}:
+        sums = reading.sums(db, "farm", LinkRollup, 1e5, ids=ids)
+        found.append(sums.sort("src")["src", "time", "received"].rows())
+    found.append(reading.extent(db, "farm", LinkRollup))
     found += [results.events_after(3, 5), results.retained_after(Record("farm", "", "", ""), 20)]
-    found += [sorted(results.erase("farm")), list(queries.sites_with_events(db))]
+    found += [sorted(results.store([("farm", None)])), list(queries.sites_with_events(db))]
     return found
 
 
@@ -133,22 +140,23 @@ def test_a_new_sites_state_is_found_by_its_primary_key(connect):
 def test_a_worker_that_lost_its_queue_cannot_write(connect):
     old = claim(connect(), "a")
     journal, results = Journal(old, "links/0"), Results(old, "links/0", KINDS, 1e9)
-    journal.save({"farm": {"counts": np.arange(100_000)}})
+    with old.transaction():
+        Snapshots(old, "links/0").save("farm", {"counts": np.arange(100_000)})
     journal.append({"by": "a"}, durable=True)
     new = claim(connect(), "b")
     for write in (
         lambda: journal.append({"by": "a, too late"}, durable=True),
-        lambda: journal.save({"farm": None}),
+        journal.trim,
         lambda: results.store(pairs(0)),
         lambda: results.mark("published", 7),
-        lambda: results.erase("farm"),
+        lambda: results.store([("farm", None)]),
         results.trim,
     ):
         with pytest.raises(Lost):
             write()
     successor = Journal(new, "links/0")
     assert list(successor.replay()) == [{"by": "a"}]
-    assert dict(successor.snapshots())["farm"]["counts"].tolist() == list(range(100_000))
+    assert Snapshots(new, "links/0").load("farm")["counts"].tolist() == list(range(100_000))
     assert queries.tallies(new) == []
 
 

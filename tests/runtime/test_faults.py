@@ -61,8 +61,8 @@ def exact(client, rows):
 def often(tmp_path):
     """An environment in which snapshots follow each other closely, so that kills land in them."""
     (tmp_path / "sitecustomize.py").write_text(
-        "from motewatch_services.runtime import shard\n"
-        "shard.SNAPSHOT_EVERY, shard.SNAPSHOT_SHARE = 0.2, 1\n"
+        "from motewatch_services.runtime.shard import shard\n"
+        "shard.REPLAY_SECONDS, shard.SNAPSHOT_SHARE = 0.02, 1\n"
     )
     return {**os.environ, "PYTHONPATH": str(tmp_path)}
 

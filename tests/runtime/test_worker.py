@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from motewatch.messages import limits
-from motewatch_services.runtime.mqtt import SMALLEST_WINDOW, Connection
+from motewatch_services.runtime.mqtt import RESENT, SMALLEST_WINDOW, Connection
 from motewatch_services.settings.address import Address
 from tests.support import traffic
 from tests.support.processes import run, until
@@ -43,8 +43,31 @@ def test_a_malformed_message_is_rejected_with_its_reason_and_costs_nothing_else(
     assert sorted(each["reason"][:14] for each in rejected) == [
         "a payload is a",
         "not JSON: expe",
-        "row 2: dst: Fi",
+        "row 2: dst: mi",
     ]
+
+
+def test_a_message_that_no_worker_takes_is_rejected_once(worker, client):
+    worker(), worker("alerts")
+    strays = "motewatch/farm/packet", "motewatch/farm/barn/packets", "motewatch/packets"
+    client.send(PACKETS, {"src": "a", "dst": "b"})
+    until(lambda: traffic.published(client, "farm"))
+    for topic in *strays, "motewatch/last/x":
+        client.send(topic, {"src": "a", "dst": "b"})
+    until(lambda: client.on("motewatch/last/rejected"))
+    told = client.on("motewatch/farm/rejected") + client.on("motewatch/unknown/rejected")
+    assert tuple(each["topic"] for each in told) == strays
+    assert told[0]["reason"].endswith("'packet' is no kind; did you mean 'packets'?")
+    assert told[0]["payload"] == '{"src": "a", "dst": "b"}'
+
+
+def test_every_row_of_an_array_counts_and_only_a_resent_copy_does_not(worker, client):
+    worker()
+    rows, other = [{"src": "a", "dst": "b", "rssi": -70}] * 100, {"src": "c", "dst": "b"}
+    client.send(PACKETS, rows, rows)
+    client.send(PACKETS + RESENT, rows, other)
+    wanted = {("a", "b"): (200, None), ("c", "b"): (1, None)}
+    until(lambda: traffic.published(client, "farm") == wanted)
 
 
 def test_a_flood_of_bad_messages_is_all_counted_but_not_all_published(worker, client):

@@ -1,19 +1,19 @@
 """What a source sent lately, and when: so that a crash or a redelivery changes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
 from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.mqtt import Delivery
-from motewatch_services.runtime.repeats import REACH, Repeats
+from motewatch_services.runtime.redelivery import RedeliveryFilter
 from motewatch_services.runtime.store.base import Sql
-from motewatch_services.runtime.store.journal import Journal
+from motewatch_services.runtime.store.journal import KEPT_BYTES, Journal
 
-KEPT_BYTES = 2**26
-"""The journal holds between one and two times this, or as many messages as may come again."""
+TRIM_EVERY = 1000
+"""Rows of the journal."""
 REMINDED_MESSAGES, REMINDED_BYTES = 2500, 2**24
-"""How much of it an adapter is reminded of after a restart."""
+"""How much of the journal an adapter is reminded of after a restart."""
 
 
 class Arrival(NamedTuple):
@@ -26,12 +26,9 @@ class Arrival(NamedTuple):
 class Intake:
     """Stamps each message once. An empty entry says that our broker has all before it."""
 
-    def __init__(self, db: Sql, name: str, filters: Iterable[str]) -> None:
+    def __init__(self, db: Sql, name: str) -> None:
         self._journal = Journal(db, name)
-        self._repeats = Repeats(self._journal, filters)
-        self._latest, self._untrimmed = 0.0, 0
-        for entry in filter(None, self._journal.replay()):
-            self._untrimmed += len(entry["topics"])
+        self._redeliveries, self._latest = RedeliveryFilter(self._journal), 0.0
 
     def history(self) -> list[tuple[list[Arrival], bool]]:
         """The last batches of earlier runs, oldest first, and whether our broker has had each."""
@@ -52,21 +49,20 @@ class Intake:
         """Those that are new, once they are on disk."""
         if not deliveries:
             return []
-        fresh = list(compress(deliveries, self._repeats.fresh(deliveries)))
+        fresh = list(compress(deliveries, self._redeliveries.fresh(deliveries)))
         if not fresh:
             return []
         batch = Batch.of(fresh, stamps(len(fresh), self._latest), prefix="")
         retained = [delivery.retained for delivery in fresh]
         self._journal.append(batch.pack(whole=True) | {"retained": retained}, durable=True)
-        self._latest, self._untrimmed = batch.arrivals[-1], self._untrimmed + len(fresh)
+        self._latest = batch.arrivals[-1]
         return _arrivals(batch, retained)
 
     def confirm(self) -> None:
         """Our broker has everything taken so far."""
         self._journal.append({}, durable=False)
-        if self._untrimmed >= REACH or self._journal.unsaved_bytes >= KEPT_BYTES:
-            self._journal.save({})
-            self._untrimmed = 0
+        if self._journal.unsaved_rows >= TRIM_EVERY or self._journal.unsaved_bytes >= KEPT_BYTES:
+            self._journal.trim()
 
 
 def _arrivals(batch: Batch, retained: Sequence[bool]) -> list[Arrival]:

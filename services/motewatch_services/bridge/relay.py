@@ -59,7 +59,7 @@ class Relay:
 
     def run(self, store: Path) -> None:
         with closing(Database(store, "rw")) as db, closing(self.theirs), self._ours:
-            intake = Intake(db, self._name, self.theirs.filters)
+            intake = Intake(db, self._name)
             rejects = Rejects(db, self._name, self._topics, self.feed.site)
             largest = self._ours.largest_input(self._topics.of(self.feed.site, "readings"))
             self.translator.payload_bytes = int(min(largest, limits.PAYLOAD_BYTES))

@@ -1,28 +1,45 @@
 """The workers' stores, seen as one."""
 
 import json
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from math import inf, nextafter
+from typing import TYPE_CHECKING
+
+from pydantic_core import to_json
 
 from motewatch.links.messages import Node
 from motewatch.messages.outputs import Message
+from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
 from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
 from motewatch_services import workers
 from motewatch_services.runtime.cluster.extra import require
 from motewatch_services.runtime.job import COMMON_OUTPUTS
-from motewatch_services.runtime.store import queries
+from motewatch_services.runtime.store import database, queries
 from motewatch_services.runtime.store.base import Sql
-from motewatch_services.runtime.store.database import reading
 from motewatch_services.runtime.store.queries import Query
 from motewatch_services.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Page = tuple[list[str], int]
 """Messages as JSON, and how many there are in all."""
 
-WRITERS = {kind: name for name in workers.NAMES for kind in workers.job(name).outputs}
+CLOCK_TOLERANCE = 3600.0
+"""Seconds by which a network's clock may be ahead of ours, and still be believed."""
+
+WRITERS = {kind: job.name for job in workers.jobs() for kind in job.outputs}
+WRITERS |= {
+    LinkRollup: "links",
+    NodeRollup: "links",
+    ReadingRollup: "outliers",
+    PositionRollup: "positions",
+}
 KINDS: tuple[type[Message], ...] = tuple(
     dict.fromkeys(kind for kind in (*WRITERS, *COMMON_OUTPUTS) if kind.nature != "rollup")
 )
@@ -39,14 +56,15 @@ class Catalog:
 
             self._reading = Readers(servers[1]).reading
         else:
-            self._reading = partial(reading, settings.data)
+            self._reading = partial(database.reading, settings.data)
 
     def sites(self) -> dict[str, dict[str, int]]:
         """How many states of each kind every site has."""
         found: dict[str, dict[str, int]] = {}
         for db in self._stores():
             for site, topic, total in queries.tallies(db):
-                found.setdefault(site, {})[topic] = total
+                counts = found.setdefault(site, {})
+                counts[topic] = counts.get(topic, 0) + total
             for site in queries.sites_with_events(db):
                 found.setdefault(site, {})
         return dict(sorted(found.items()))
@@ -68,6 +86,9 @@ class Catalog:
             return queries.page(db, site, kind, query) if db else ([], 0)
 
     def one(self, site: str, kind: type[Message], *ids: str) -> str | None:
+        if kind in COMMON_OUTPUTS:
+            found = [queries.one(db, site, kind, key_of(*ids)) for db in self._stores()]
+            return next(filter(None, found), None)
         body = self._one(site, kind, key_of(*ids))
         if kind is not Node:
             return body
@@ -78,13 +99,50 @@ class Catalog:
         with self._store(kind) as db:
             return queries.retired(db, site, kind, limit, offset) if db else ([], 0)
 
-    def history(
-        self, site: str, kind: type[Message], key: str, since: float, until: float, points: int
-    ) -> list[str]:
-        from motewatch_services.runtime.store import history  # numpy, which nothing else needs
+    def sums(
+        self,
+        site: str,
+        kind: type[Rollup],
+        since: float = -inf,
+        until: float = inf,
+        period: int | None = None,
+        ids: Mapping[str, str] | None = None,
+    ) -> "pl.DataFrame":
+        """A row for each key in the span, or for each key and `period` of so many seconds."""
+        # These load polars, which a gateway needs for nothing else that it is asked to read.
+        from motewatch.stream.rollups import merge
+        from motewatch_services.runtime.store.rollups import reading
 
         with self._store(kind) as db:
-            return history.read(db, (site, kind.topic, key), since, until, points) if db else []
+            return (
+                reading.sums(db, site, kind, since, until, period, ids) if db else merge(kind, [])
+            )
+
+    def extent(self, site: str, kind: type[Rollup]) -> tuple[float, float] | None:
+        """The times of a site's first and last rollups, but for those dated in the future."""
+        from motewatch_services.runtime.store.rollups import reading
+
+        with self._store(kind) as db:
+            return reading.extent(db, site, kind, time.time() + CLOCK_TOLERANCE) if db else None
+
+    def history(
+        self,
+        site: str,
+        kind: type[Rollup],
+        ids: Mapping[str, str],
+        span: tuple[float, float],
+        points: int,
+    ) -> list[str]:
+        from motewatch_services.gateway import history
+        from motewatch_services.runtime.store.rollups import reading
+
+        since, until = span
+        end = min(until, (self.extent(site, kind) or (-inf, -inf))[1])
+        with self._store(kind) as db:
+            if not db:
+                return []
+            rows = reading.periods(db, site, kind, since, nextafter(until, inf), ids)
+        return [to_json(point).decode() for point in history.points(kind, rows, end, points)]
 
     def _one(self, site: str, kind: type[Message], key: str) -> str | None:
         with self._store(kind) as db:
@@ -109,10 +167,10 @@ class Catalog:
             return items, total + len(others)
 
     def _from_all(self, site: str, kind: type[Message], query: Query) -> Page:
-        """A page of the events that every worker, and the bridge, has its own of."""
-        reach = replace(query, limit=query.offset + query.limit, offset=0)
-        pages = [queries.page(db, site, kind, reach) for db in self._stores()]
+        """A page of the messages that every worker, and the bridge, has its own of."""
         sort = query.sort or "-time"
+        reach = replace(query, limit=query.offset + query.limit, offset=0, sort=sort)
+        pages = [queries.page(db, site, kind, reach) for db in self._stores()]
         bodies = sorted(
             (body for bodies, _ in pages for body in bodies),
             key=lambda body: _sortable(json.loads(body)[sort.removeprefix("-")]),

@@ -68,7 +68,7 @@ class Hub:
                 broker.listen(self._service.filters | live)
             while not self._posts.empty():
                 topic, payload, confirmation = self._posts.get()
-                broker.publish(topic, payload)
+                broker.publish_input(topic, payload)
                 self._posted.append((broker.confirmed + broker.unconfirmed, confirmation))
             for delivery in broker.receive(1.0):
                 self._hand_out(delivery)

@@ -47,8 +47,8 @@ class Health(BaseModel):
 
 
 class Receipt(BaseModel):
-    accepted: int = Field(description="Rows that the broker has taken.")
-    rejected: int
+    accepted: int = Field(description="Rows that a worker will use, in whole or in part.")
+    rejected: int = Field(description="Rows, and single values, that it will leave out.")
     reasons: list[str] = Field(description=f"For the first {MOST_REASONS} rejected rows.")
 
 

@@ -1,10 +1,10 @@
 """`GET`: sites, and a list, an item and a history for each kind of message that has them."""
 
 import math
-from inspect import Parameter, Signature
 from typing import Annotated, Any, Literal, get_args, get_origin
+from urllib.parse import unquote
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi import Query as InQuery
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from motewatch.errors import Refusal
 from motewatch.links.messages import Node
 from motewatch.messages.moments import Time
-from motewatch.messages.outputs import Message
-from motewatch.messages.topics import key_of
-from motewatch.outliers.messages import Sample, Sensor
+from motewatch.messages.outputs import ARCHIVED, Message
+from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
+from motewatch.outliers.messages import Sensor
 from motewatch_services.gateway import replies
 from motewatch_services.gateway.catalog import KINDS, Catalog
 from motewatch_services.gateway.replies import Format, Listing, Name
@@ -22,6 +22,12 @@ from motewatch_services.runtime.store.queries import Query
 from motewatch_services.settings import Settings
 
 LONGEST_PAGE = 10_000
+HISTORIES: dict[str, type[Rollup]] = {
+    "links/{src}/{dst}": LinkRollup,
+    "nodes/{node}": ReadingRollup,
+    "nodes/{node}/delivery": NodeRollup,
+    "positions/{node}": PositionRollup,
+}
 
 
 class Asked(BaseModel):
@@ -101,13 +107,13 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
             _add_item(api, catalog, kind, kind.keys)
             if not kind.model_fields[kind.keys[-1]].is_required():  # a null id has no level
                 _add_item(api, catalog, kind, kind.keys[:-1])
-        if kind.charted:
-            _add_history(api, catalog, kind)
+    for path, rollup in HISTORIES.items():
+        _add_history(api, catalog, rollup, f"/{{site}}/{path}/history")
 
     @api.get("/{site}/retired/{topic}", summary="The last word on what has been forgotten")
     def retired(
         site: Name,
-        topic: Literal["links", "nodes", "positions"],
+        topic: Literal[ARCHIVED],  # type: ignore[valid-type]
         query: Annotated[Paged, InQuery()],
     ) -> Response:
         kind = next(kind for kind in KINDS if kind.topic == topic)
@@ -129,56 +135,54 @@ def _add_list(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
     sort = orders | None, Field(None, description="A field, after `-` for descending.")
     asked = create_model(f"{kind.__name__}Query", __base__=ListQuery, sort=sort, **filters)
 
-    def page(site: str, query: Any) -> Response:
-        equal = query.model_dump(include=set(filters), exclude_none=True)
-        span = query.since, query.until
-        wanted = Query(equal, query.q, *span, query.sort, query.limit, query.offset)
-        return replies.listing(*catalog.page(site, kind, wanted), query.format)
+    def page(site: Name, query: Annotated[asked, InQuery()]) -> Response:
+        given: Any = query
+        equal = given.model_dump(include=set(filters), exclude_none=True)
+        span = given.since, given.until
+        wanted = Query(equal, given.q, *span, given.sort, given.limit, given.offset)
+        return replies.listing(*catalog.page(site, kind, wanted), given.format)
 
-    _sign(page, (), asked)
     model: Any = Listing.__class_getitem__(NodeWithSensor if kind is Node else kind)
     path = _path(kind.topic)
     api.get(path, response_model=model, name=kind.topic, description=kind.__doc__)(page)
 
 
 def _add_item(api: APIRouter, catalog: Catalog, kind: type[Message], keys: tuple[str, ...]) -> None:
-    def item(site: str, **ids: str) -> Response:
-        body = catalog.one(site, kind, *(ids[name] for name in keys))
+    def item(site: Name, request: Request) -> Response:
+        body = catalog.one(site, kind, *_ids(request, keys).values())
         return replies.single(body, kind.__name__.lower())
 
-    _sign(item, keys)
-    model = NodeWithSensor if kind is Node else kind
-    api.get(_path(kind.topic, keys), response_model=model, name=f"one of {kind.topic}")(item)
+    model, name = NodeWithSensor if kind is Node else kind, f"one of {kind.topic}"
+    path = _path(kind.topic, keys)
+    api.get(path, response_model=model, name=name, openapi_extra=_described(keys))(item)
 
 
-def _add_history(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
-    def history(site: str, query: HistoryQuery, **ids: str) -> Response:
-        key = key_of(*(ids[name] for name in kind.keys))
+def _add_history(api: APIRouter, catalog: Catalog, kind: type[Rollup], path: str) -> None:
+    keys = tuple(name for name in kind.keys if f"{{{name}}}" in path)
+
+    @api.get(path, name=f"history from {kind.topic}", openapi_extra=_described(keys))
+    def history(
+        site: Name, request: Request, query: Annotated[HistoryQuery, InQuery()]
+    ) -> Response:
+        """Oldest first, an item for each period. One that is `silent` has no figures."""
         since: Any = -math.inf if query.since is None else query.since
         until: Any = math.inf if query.until is None else query.until
-        bodies = catalog.history(site, kind, key, since, until, query.points)
+        bodies = catalog.history(site, kind, _ids(request, keys), (since, until), query.points)
         return replies.listing(bodies, len(bodies), query.format)
-
-    _sign(history, kind.keys, HistoryQuery)
-    # A node's own history is that of its readings.
-    path = _path(Node.topic if kind is Sample else kind.topic, kind.keys)
-    path += "/delivery" if kind is Node else ""
-    description = f"Oldest first. Each item has time, {', '.join(kind.charted)}."
-    api.get(f"{path}/history", name=f"history of {kind.topic}", description=description)(history)
 
 
 def _path(topic: str, keys: tuple[str, ...] = ()) -> str:
     return "/".join(["/{site}", topic, *(f"{{{name}}}" for name in keys)])
 
 
-def _sign(endpoint: Any, ids: tuple[str, ...], query: type[BaseModel] | None = None) -> None:
-    """Tell FastAPI the parameters of an endpoint that serves any kind of message."""
-    wanted: dict[str, Any] = dict.fromkeys(("site", *ids), Name)
-    if query:
-        wanted["query"] = Annotated[query, InQuery()]
-    endpoint.__signature__ = Signature(
-        [Parameter(name, Parameter.KEYWORD_ONLY, annotation=of) for name, of in wanted.items()]
-    )
+def _ids(request: Request, keys: tuple[str, ...]) -> dict[str, str]:
+    return {name: unquote(request.path_params[name]) for name in keys}
+
+
+def _described(keys: tuple[str, ...]) -> dict[str, Any]:
+    """For the API's reference, the parameters that `_ids` reads."""
+    each = {"in": "path", "required": True, "schema": {"type": "string"}}
+    return {"parameters": [{"name": n, "description": "Percent-encoded.", **each} for n in keys]}
 
 
 def _is_label(annotation: Any) -> bool:

@@ -12,7 +12,7 @@ from motewatch.stream.processor import State
 from motewatch_services.runtime.mqtt import Delivery
 
 APART = 1e-5
-"""Seconds between messages that were read at once. Rows with one time would pass for duplicates."""
+"""Seconds between messages that were read at once, so that their times keep their order."""
 
 
 def stamps(count: int, after: float = 0.0) -> list[float]:
@@ -41,7 +41,14 @@ class Batch(NamedTuple):
         topics, payloads, _, _, ids = zip(*deliveries, strict=True)
         return cls(topics, payloads, arrivals, prefix, ids)
 
+    def select(self, indexes: Sequence[int]) -> Self:
+        if len(indexes) == len(self.topics):
+            return self
+        topics, payloads = [self.topics[i] for i in indexes], [self.payloads[i] for i in indexes]
+        return type(self)(topics, payloads, [self.arrivals[i] for i in indexes], self.prefix)
+
     def pack(self, whole: bool = False) -> State:
+        """As an entry of the journal. Unless `whole`, a payload past our limit is cut short."""
         payloads = self.payloads if whole else list(map(cut, self.payloads))
         return {
             "topics": self.topics,

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
-from motewatch.messages.outputs import Message, Rejected, Transition
+from motewatch.messages.outputs import Message, Progress, Rejected, Transition
 from motewatch_services.settings import Settings, SiteSettings
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 Parser = Callable[[str, Sequence[bytes], Sequence[float]], "Parsed"]
 """Takes a kind, its payloads and their times of arrival."""
 
-COMMON_OUTPUTS = (Rejected, Transition)
+COMMON_OUTPUTS: tuple[type[Message], ...] = (Rejected, Transition, Progress)
 """Every worker may give these, beside its own."""
 
 
@@ -25,7 +26,7 @@ class Follower(Protocol):
         """Called on every turn of the runner's loop, in its thread. It must not block."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Job:
     """Light to import: the processor's code is loaded when its first site appears."""
 
@@ -44,10 +45,19 @@ class Job:
     """The `site, kind, payload` of messages to take at each start."""
     follower: Callable[[Settings, "Results"], Follower] | None = None
     """Passes stored results on to somewhere other than the broker."""
+    known_kinds: frozenset[str] = frozenset()
+    """If given, this worker rejects each message under our prefix that is of no such kind."""
 
     @property
     def messages(self) -> dict[str, type[Message]]:
         return {kind.topic: kind for kind in (*self.outputs, *COMMON_OUTPUTS)}
+
+    @cached_property
+    def retained_inputs(self) -> set[str]:
+        """The `borrowed` kinds that are other services' retained messages."""
+        from motewatch.messages.inputs import INPUTS  # it loads polars
+
+        return set(self.borrowed) - INPUTS.keys()
 
     def build(self, settings: SiteSettings) -> "Processor":
         tables = [getattr(settings, name) for name in (self.name, *self.also_takes)]
@@ -59,3 +69,9 @@ class Job:
         resolve_name(self.processor)
         parser: Parser = resolve_name(self.parser)
         return parser
+
+
+def kinds_of(jobs: Iterable[Job]) -> frozenset[str]:
+    """Every level below a site that these jobs, or the simulator, read or write."""
+    used = {kind for job in jobs for kind in (*job.inputs, *job.borrowed, *job.messages)}
+    return frozenset(used - {"status"} | {"reset", "truth", "control"})

@@ -2,20 +2,26 @@
 
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import compress
 
+from motewatch.messages.topics import is_site
+from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.cluster.extra import require
 from motewatch_services.runtime.job import Job
-from motewatch_services.runtime.mqtt import Delivery
+from motewatch_services.runtime.mqtt import GAP, Delivery
 from motewatch_services.runtime.service import stop_signal
-from motewatch_services.runtime.shard import Shard
+from motewatch_services.runtime.shard.shard import Shard
 from motewatch_services.runtime.single import Single
+from motewatch_services.runtime.strays import Stray, Strays
 from motewatch_services.runtime.transport import Counts, Lost, Parcel, Transport
 from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
 
-AWAY = b'{"reason":"the worker was not connected to the broker"}'
+Stamped = tuple[Delivery, float]
+"""A message and its time of arrival."""
 
 
 def run(job: Job, settings: Settings) -> None:
@@ -24,13 +30,18 @@ def run(job: Job, settings: Settings) -> None:
     for site in ("", *settings.sites):
         if getattr(getattr(own := settings.site(site), job.name), "method", "default") != "default":
             job.build(own)  # a bad method is refused now, not with each message
-    with closing(_transport(job, settings)) as transport:
+    with ExitStack() as stack:
+        transport = stack.enter_context(closing(_transport(job, settings)))
         stop = stop_signal(transport.broker.wake)
         runner = Runner(job, settings, transport, preloaded)
         transport.connect()
+        strays = None
+        if job.known_kinds:
+            strays = Strays(settings, job.known_kinds, transport.broker.wake)
+            stack.callback(strays.close)
         wait = 0.0
         while not stop.is_set():
-            wait = runner.turn(wait)
+            wait = runner.turn(wait, strays.take() if strays else ())
         runner.close()
 
 
@@ -51,16 +62,17 @@ class Runner:
         job: Job,
         settings: Settings,
         transport: Transport,
-        preloaded: list[tuple[str, str, bytes]],
+        preloaded: Sequence[tuple[str, str, bytes]] = (),
     ) -> None:
         self._job, self._settings, self._transport = job, settings, transport
         self._topics, self._preloaded = settings.topics, preloaded
         self._counts, self._caught_up = Counts(), time.monotonic()
+        self._last_arrival = 0.0
         self._shards: dict[int, Shard] = {}
         for queue in transport.exclusive:
             self._open(queue)
 
-    def turn(self, wait: float) -> float:
+    def turn(self, wait: float, strays: Iterable[Stray] = ()) -> float:
         """Take what arrives within `wait` seconds and do what is due; return the next wait."""
         transport = self._transport
         lag = 0.0 if transport.drained else round(time.monotonic() - self._caught_up, 1)
@@ -73,6 +85,10 @@ class Runner:
                 self._take(parcel)
             except Lost as lost:
                 self._drop(parcel.queue, lost)
+        for site, message, reason in strays:
+            if shard := self._shards.get(transport.queue_of(site)):  # else another worker's to tell
+                shard.sites.reject(site, message, [(0, reason)])
+                self._counts.rejected += 1
         if transport.drained:
             self._caught_up = time.monotonic()
         wait, backlog = 1.0, not transport.drained
@@ -102,26 +118,45 @@ class Runner:
             for site, kind, payload in self._preloaded
             if transport.queue_of(site) == queue
         ]:
-            shard.take(preloaded, lambda: None)
+            batch = Batch.of(preloaded, stamps(len(preloaded)), self._topics.prefix)
+            shard.take(batch, lambda: None)
         return shard
 
     def _take(self, parcel: Parcel) -> None:
         shard = self._shards.get(parcel.queue) or self._open(parcel.queue)
-        sites, counts = shard.sites, self._counts
-        batch, arrivals = parcel.deliveries, parcel.arrivals
         if parcel.republish:
             shard.outbox.republish()
-        if parcel.away and "away" in self._job.inputs:
-            notices = [Delivery(self._topics.of(site, "away"), AWAY) for site in sites.processors]
-            batch, arrivals = notices + batch, arrivals and arrivals[:1] * len(notices) + arrivals
-        if not batch:
+        if not (stamped := self._new_messages(shard, parcel)):
             parcel.acknowledge()
             return
+        deliveries, arrivals = zip(*stamped, strict=True)
+        self._last_arrival = arrivals[-1]
+        sites, counts = shard.sites, self._counts
         rows, rejected = sites.rows, sites.rejections.count
-        shard.take(batch, parcel.acknowledge, arrivals)
-        counts.messages += len(parcel.deliveries)
+        shard.take(Batch.of(deliveries, arrivals, self._topics.prefix), parcel.acknowledge)
         counts.rows += sites.rows - rows
         counts.rejected += sites.rejections.count - rejected
+
+    def _new_messages(self, shard: Shard, parcel: Parcel) -> list[Stamped]:
+        """Those that the shard has not had before, with `away` in place of each gap."""
+        deliveries = parcel.deliveries
+        arrivals = parcel.arrivals or stamps(len(deliveries), self._last_arrival)
+        fresh = shard.redeliveries.fresh(deliveries, parcel.arrivals)
+        stamped = list(compress(zip(deliveries, arrivals, strict=True), fresh))
+        gaps = sum(delivery.topic == GAP for delivery in deliveries)
+        self._counts.messages += len(deliveries) - gaps
+        return list(self._tell_gaps(stamped, shard.sites.processors)) if gaps else stamped
+
+    def _tell_gaps(self, stamped: list[Stamped], known: Iterable[str]) -> Iterator[Stamped]:
+        """Where the broker may have dropped messages, tell every site heard so far."""
+        sites = dict.fromkeys(known)
+        for delivery, arrival in stamped:
+            if delivery.topic != GAP:
+                sites[self._topics.split(delivery.topic)[0]] = None
+                yield delivery, arrival
+            elif "away" in self._job.inputs:
+                for site in filter(is_site, sites):
+                    yield Delivery(self._topics.of(site, "away"), delivery.payload), arrival
 
     def _drop(self, queue: int, reason: object) -> None:
         if (shard := self._shards.pop(queue, None)) and shard.sites.processors:

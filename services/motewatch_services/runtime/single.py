@@ -28,10 +28,9 @@ class Single:
         self._topics = topics = settings.topics
         self._opened = ExitStack()
         self._db = self._opened.enter_context(writing(settings.data, job.name))
-        self._service = Service(
-            job.name, settings, filters(job, topics), session(self._db, job.name)
-        )
-        self.broker, self._logins = self._service.broker, 0
+        wanted, client_id = filters(job, topics), session(self._db, job.name)
+        self._service = Service(job.name, settings, wanted, client_id, report_gaps=True)
+        self.broker = self._service.broker
 
     @property
     def listening(self) -> bool:
@@ -50,8 +49,7 @@ class Single:
             for delivery in self.broker.receive(timeout, LINGER)
             if not (delivery.retained and self._topics.split(delivery.topic)[1] in MEASUREMENTS)
         ]
-        away, self._logins = self._logins != self.broker.logins, self.broker.logins
-        return [Parcel(0, deliveries, self.broker.acknowledge, away=away)]
+        return [Parcel(0, deliveries, self.broker.acknowledge)]
 
     def queue_of(self, site: str) -> int:
         return 0

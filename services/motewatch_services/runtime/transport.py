@@ -20,10 +20,9 @@ class Parcel:
     deliveries: list[Delivery]
     acknowledge: Callable[[], None]
     arrivals: list[float] | None = None
-    """By default, now."""
-    away: bool = False
-    """Whether messages may be missing before these."""
+    """When each reached the router of a cluster."""
     republish: bool = False
+    """Whether every retained message must be sent again."""
 
 
 @dataclass(slots=True)

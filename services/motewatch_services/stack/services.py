@@ -16,6 +16,6 @@ def serve(name: str, settings: Settings) -> None:
         import_module("motewatch_services.gateway.app").serve(settings)
     elif name == "router":
         require("pika")
-        import_module("motewatch_services.runtime.cluster.router").run(settings)
+        import_module("motewatch_services.runtime.cluster.router").run(settings, workers.jobs())
     else:
         import_module(f"motewatch_services.{name}.service").run(settings)

@@ -5,12 +5,16 @@ from typing import ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from xxhash import xxh3_64_hexdigest
 
+ARCHIVED = ("links", "nodes", "positions")
+"""The topics whose last message is kept once its subject has been forgotten."""
+
 
 class Message(BaseModel):
     """The schema of one kind of output, and how it is published and stored.
 
     Processors return these as columns of the same names. A column `gone`, where true, retires a
-    retained message: the broker forgets it, and if it is charted the store keeps its last value.
+    retained message: the broker forgets it, and the store keeps it aside if its topic is
+    `ARCHIVED`, unless a column `passer_by` is true too.
     """
 
     model_config = ConfigDict(use_attribute_docstrings=True)
@@ -22,6 +26,8 @@ class Message(BaseModel):
     nature: ClassVar[Literal["state", "event", "sample", "rollup"]] = "state"
     """A state is retained and replaces the last with its keys. An event is published once and
     stored by its `id`. A sample only goes to the history. A rollup is merged into its period."""
+    revised: ClassVar[bool] = False
+    """Whether an event with a known `id` replaces the stored one, and is published again."""
     rank: ClassVar[str] = "time"
     """The numeric field that lists are sorted by unless asked otherwise; the store indexes it."""
     charted: ClassVar[tuple[str, ...]] = ()
@@ -75,6 +81,19 @@ class Transition(Message):
         return self
 
 
+class Progress(Message):
+    """How far a worker has got in a site's input, which tells a backlog from live traffic."""
+
+    topic = "progress"
+    keys = ("job",)
+
+    job: str
+    time: float
+    """The median event time of a recent batch of packets or readings, in Unix seconds."""
+    arrival: float
+    """When that batch arrived."""
+
+
 class Status(Message):
     """A service's own report, retained on `status/{service}`."""
 
@@ -82,7 +101,8 @@ class Status(Message):
     keys = ("service",)
 
     service: str
-    state: Literal["online", "offline"]
+    state: Literal["starting", "online", "offline"]
+    """`starting` while it loads or compiles its code; its input waits at the broker."""
     time: float | None = None
     messages: int | None = None
     """Taken in since the service started."""

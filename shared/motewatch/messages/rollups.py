@@ -56,7 +56,7 @@ class LinkRollup(Rollup):
 
     topic = "link-rollups"
     keys = ("src", "dst")
-    finest = 20
+    finest = 10
 
     src: str
     dst: str
@@ -89,7 +89,7 @@ class NodeRollup(Rollup):
 
     topic = "node-rollups"
     keys = ("node",)
-    finest = 20
+    finest = 10
 
     node: str
     sent: Count

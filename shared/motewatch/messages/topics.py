@@ -9,6 +9,8 @@ from motewatch.messages import limits
 
 DEMO_SITE = "demo"
 """The one site that a message on `reset` erases."""
+NOWHERE = "unknown"
+"""The site at which a message is rejected if its own cannot be named."""
 
 
 @lru_cache(2**16)
@@ -22,6 +24,10 @@ def key_of(*ids: str | None) -> str:
     return "/".join([encode(name) for name in ids if name is not None])
 
 
+def ids_of(key: str) -> list[str]:
+    return [unquote(level) for level in key.split("/")]
+
+
 def check_site(site: str) -> str:
     """`site`, if it can name one."""
     if site == "status":
@@ -29,6 +35,13 @@ def check_site(site: str) -> str:
     if not 0 < len(site) <= limits.ID_CHARACTERS or "\0" in site:
         raise Refusal(f"a site name has 1 to {limits.ID_CHARACTERS} characters, none of them NUL")
     return site
+
+
+def is_site(name: str) -> bool:
+    try:
+        return bool(check_site(name))
+    except Refusal:
+        return False
 
 
 @dataclass(frozen=True, slots=True)

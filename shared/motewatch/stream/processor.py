@@ -17,13 +17,13 @@ class Processor(ABC):
     """One job's state for one site.
 
     `process`, `tick` and `finish` are journalled and replayed after a crash. So they alone may
-    change what `snapshot` returns, their results must not depend on how the input was cut into
-    batches, and a row that arrives twice must change nothing the second time.
+    change what `snapshot` returns or give events and rollups, and their results must not depend on
+    how the input was cut into batches. Every row is new: the runner has dropped redeliveries.
     """
 
     @abstractmethod
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
-        """Take checked rows of one kind of input (`messages.inputs`); return the events."""
+        """Take checked rows of one kind of input (`messages.inputs`); return events and rollups."""
 
     @abstractmethod
     def tick(self, idle: float) -> Outputs:

@@ -27,8 +27,8 @@ def merge(
     groups = [pl.col(name) for name in kind.keys]
     if period:
         groups.append((pl.col("time") // period).alias("period"))
-    merged = complete(kind, frames).lazy().group_by(groups).agg(_aggregates(kind))
-    return merged.select(schema(kind).names()).collect()
+    rows = complete(kind, frames).lazy().sort(LAST_TIME, maintain_order=True)
+    return rows.group_by(groups).agg(_aggregates(kind)).select(schema(kind).names()).collect()
 
 
 def complete(kind: type[Rollup], frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -68,5 +68,5 @@ def _aggregates(kind: type[Rollup]) -> list[pl.Expr]:
             case Merge.MOST:
                 aggregates.append(column.max())
             case Merge.LAST:
-                aggregates.append(column.sort_by(LAST_TIME, maintain_order=True).last())
+                aggregates.append(column.last())
     return aggregates

@@ -35,7 +35,7 @@ class Fenced(Sql):
         return self.db.change(sql, rows)
 
     @contextmanager
-    def transaction(self, durable: bool = False) -> Iterator[None]:
+    def _transaction(self, durable: bool) -> Iterator[None]:
         with self._guard(), self.db.transaction(durable):
             fence = "SELECT 1 FROM epochs WHERE shard = ? AND epoch = ? FOR UPDATE"
             if not self.db.rows(fence, self.shard, self.epoch):

@@ -73,7 +73,7 @@ class Postgres(Store):
             return cursor.rowcount
 
     @contextmanager
-    def transaction(self, durable: bool = False) -> Iterator[None]:
+    def _transaction(self, durable: bool) -> Iterator[None]:
         # DEFAULT is the server's own setting, so its standbys are waited for if it says so.
         self.script("BEGIN; SET LOCAL synchronous_commit TO DEFAULT" if durable else "BEGIN")
         try:
@@ -103,12 +103,13 @@ class Postgres(Store):
         made = self.value("SELECT to_regclass('format') IS NOT NULL")
         return int(self.value("SELECT version FROM format")) if made else 0
 
-    def _upgrade(self, statements: list[str], version: int) -> None:
-        for statement in statements:
-            for theirs, ours in SPELLINGS.items():
-                statement = statement.replace(theirs, ours)
-            self.script(SECONDARY.sub(r"\g<0> WHERE \1 IS NOT NULL", statement))
+    def _set_version(self, version: int) -> None:
         self.rows("UPDATE format SET version = ?", version)
+
+    def _alter(self, statement: str) -> None:
+        for theirs, ours in SPELLINGS.items():
+            statement = statement.replace(theirs, ours)
+        self.script(SECONDARY.sub(r"\g<0> WHERE \1 IS NOT NULL", statement))
 
     def _failure(self, error: psycopg.Error) -> StoreFailure:
         cause = " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split())

@@ -1,5 +1,6 @@
 """A worker's hold on every queue of its job, for as long as its AMQP connections last."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -7,6 +8,7 @@ from functools import partial
 
 from motewatch_services.runtime.cluster.amqp import PREFETCH, Amqp, Depth, Note
 from motewatch_services.runtime.cluster.layout import Kind, Layout, priority, unbundle
+from motewatch_services.runtime.mqtt import gap
 from motewatch_services.runtime.transport import Parcel
 from motewatch_services.settings.rabbit import Rabbit
 
@@ -71,14 +73,15 @@ class Queues:
         arrivals: list[float] = []
         parcel, held = Parcel(queue, [], acknowledge, arrivals), list(notes.copy())
         for note in held:
-            deliveries, times = unbundle(note.body) if note.kind == Kind.BUNDLE else ([], [])
-            # These two are judged by what came before them, so that must be in the journal.
-            opens = note.kind == Kind.AWAY or any(delivery.again for delivery in deliveries)
-            if parcel.deliveries and (opens or size > PARCEL_BYTES):
+            if size > PARCEL_BYTES:
                 break
-            parcel.deliveries += deliveries
-            arrivals += times
-            parcel.away |= note.kind == Kind.AWAY
+            if note.kind == Kind.BUNDLE:
+                deliveries, times = unbundle(note.body)
+                parcel.deliveries += deliveries
+                arrivals += times
+            elif note.kind == Kind.AWAY:
+                parcel.deliveries.append(gap("no router was connected to the broker", exact=False))
+                arrivals.append(time.time())
             parcel.republish |= note.kind == Kind.REPUBLISH
             taken, size = taken + 1, size + len(note.body)
         self.drained &= taken == len(held) < PREFETCH // 2

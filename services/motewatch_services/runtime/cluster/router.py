@@ -12,11 +12,11 @@ from contextlib import closing
 from queue import SimpleQueue
 
 from motewatch.errors import Refusal
-from motewatch_services import workers
 from motewatch_services.runtime.cluster.amqp import Amqp, Broken, Note
 from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout, bundles
 from motewatch_services.runtime.cluster.routes import Routes
 from motewatch_services.runtime.cluster.status import SharedService
+from motewatch_services.runtime.job import Job
 from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_services.runtime.service import is_online, stop_signal
 from motewatch_services.settings import Settings
@@ -29,13 +29,13 @@ STATUS_EVERY = 3.0
 """A status goes to every queue of a job, so one that is no news is passed on only this often."""
 
 
-def run(settings: Settings) -> None:
+def run(settings: Settings, jobs: list[Job]) -> None:
     """Until SIGINT or SIGTERM. Any further routers stand by."""
     if (rabbit := settings.rabbit) is None:
         raise Refusal("the router belongs to a cluster: give it --broker amqp://…")
     service = SharedService("router", settings)
     stop = stop_signal(service.broker.wake)
-    router, said = Router(rabbit, settings, service, stop), None
+    router, said = Router(rabbit, settings, jobs, service, stop), None
     amqp: Amqp | None = Amqp(rabbit, "router")
     with service.broker:
         while not stop.is_set():
@@ -58,11 +58,12 @@ class Router:
         self,
         rabbit: Rabbit,
         settings: Settings,
+        jobs: list[Job],
         service: SharedService,
         stop: threading.Event,
     ) -> None:
         self._layout = Layout(settings.prefix, settings.cluster.queues)
-        self._routes = Routes(self._layout, [workers.job(name) for name in workers.NAMES])
+        self._routes = Routes(self._layout, jobs)
         self._rabbit, self._service, self._stop = rabbit, service, stop
         self._status_topics = settings.topics.status("")
         self._statuses: dict[str, bool] = {}

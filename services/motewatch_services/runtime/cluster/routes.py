@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import DEMO_SITE, Topics
 from motewatch_services.runtime.cluster.layout import Layout
-from motewatch_services.runtime.job import Job
+from motewatch_services.runtime.job import Job, kinds_of
 
 MOST_DOTS = 3
 """In a site's name, if a device does not percent-encode them. Enough for an IP address."""
@@ -28,8 +28,7 @@ class Routes:
         for job in jobs:
             for kind in (*job.inputs, *job.borrowed, "reset"):
                 self._takers.setdefault(kind, []).append(job.name)
-        outputs = (topic for job in jobs for topic in job.messages)
-        self._kinds = {*self._takers, *outputs, "truth", "control"} - {"status"}
+        self._kinds = kinds_of(jobs)
         self.of = lru_cache(2**14)(self._route)
 
     @property

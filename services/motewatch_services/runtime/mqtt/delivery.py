@@ -17,7 +17,6 @@ class Again(IntEnum):
     """It had the same packet id then, as MQTT requires."""
     NEW_ID = 2
     """It had another id then. RabbitMQ numbers its messages anew on each connection."""
-    PERHAPS = 3
 
 
 class Delivery(NamedTuple):

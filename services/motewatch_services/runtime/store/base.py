@@ -1,8 +1,8 @@
 """What the store's logic needs from a database. Its SQL is what SQLite and PostgreSQL share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from motewatch.errors import Refusal
@@ -22,6 +22,7 @@ class Sql(ABC):
 
     name: str
     """For messages. It holds no password."""
+    _in_transaction = False
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Any]: ...
@@ -34,9 +35,24 @@ class Sql(ABC):
     def change(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         """Run `sql` for each row, inside a transaction; return how many rows that changed."""
 
+    @contextmanager
+    def transaction(self, durable: bool = False) -> Iterator[None]:
+        """All or nothing. A durable one, and all before it, survives a power cut.
+
+        One that is opened inside another is simply a part of it.
+        """
+        if self._in_transaction:
+            yield
+            return
+        with self._transaction(durable):
+            self._in_transaction = True
+            try:
+                yield
+            finally:
+                self._in_transaction = False
+
     @abstractmethod
-    def transaction(self, durable: bool = False) -> AbstractContextManager[None]:
-        """All or nothing. A durable one, and all before it, survives a power cut."""
+    def _transaction(self, durable: bool) -> AbstractContextManager[None]: ...
 
     @abstractmethod
     def field(self, name: str, of: type = str) -> str:
@@ -44,6 +60,13 @@ class Sql(ABC):
 
         `name` must be a message's own field name.
         """
+
+
+def damaged(db: Sql, what: str) -> Refusal:
+    return Refusal(
+        f"{what} in {db.name} is damaged; nothing was changed. "
+        "Restore a backup, or move the store away to start afresh"
+    )
 
 
 class Store(Sql):
@@ -65,11 +88,20 @@ class Store(Sql):
     def migrate(self) -> None:
         for version in range(self.format, len(schema.MIGRATIONS)):
             with self.transaction(durable=True):
-                self._upgrade(schema.MIGRATIONS[version], version + 1)
+                for step in schema.MIGRATIONS[version]:
+                    if isinstance(step, str):
+                        self._alter(step)
+                    else:
+                        step(self)
+                self._set_version(version + 1)
 
     @abstractmethod
     def _version(self) -> int:
         """0 before the first migration."""
 
     @abstractmethod
-    def _upgrade(self, statements: list[str], version: int) -> None: ...
+    def _set_version(self, version: int) -> None: ...
+
+    @abstractmethod
+    def _alter(self, statement: str) -> None:
+        """Run a statement of a migration, which is in SQLite's words."""

@@ -30,7 +30,7 @@ class Database(Store):
             return self._db.executemany(sql, rows).rowcount
 
     @contextmanager
-    def transaction(self, durable: bool = False) -> Iterator[None]:
+    def _transaction(self, durable: bool) -> Iterator[None]:
         self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         with self._guard(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
@@ -45,9 +45,11 @@ class Database(Store):
     def _version(self) -> int:
         return int(self.value("PRAGMA user_version"))
 
-    def _upgrade(self, statements: list[str], version: int) -> None:
-        for statement in [*statements, f"PRAGMA user_version = {version}"]:
-            self.rows(statement)
+    def _set_version(self, version: int) -> None:
+        self.rows(f"PRAGMA user_version = {version}")
+
+    def _alter(self, statement: str) -> None:
+        self.rows(statement)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from motewatch.messages.outputs import Message
 from motewatch.messages.topics import encode
 from motewatch_services.runtime.store.base import Sql
-
-SEARCHED = ("name", "subject", "message", "reason")
-"""The fields that a search looks in, beside a message's ids."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +16,7 @@ class Query:
 
     equal: Mapping[str, str | bool] = field(default_factory=dict)
     search: str | None = None
+    """Words that must all occur, each in any text of the message."""
     since: float | None = None
     until: float | None = None
     sort: str | None = None
@@ -102,10 +100,10 @@ def _rows(db: Sql, site: str, kind: type[Message], query: Query) -> tuple[str, l
         else:
             indexed = name == "state" and kind.nature == "state"
             need(f"{name if indexed else db.field(name)} = ?", value)
-    if query.search:
-        names = [name for name in (*kind.keys, *SEARCHED) if name in kind.model_fields]
-        literal = "".join(f"!{c}" if c in "!%_" else c for c in query.search)
+    for word in (query.search or "").split():
+        literal = "".join(f"!{c}" if c in "!%_" else c for c in word)
         literal = literal.encode().lower().decode()  # ASCII only, like `lower` on a field
+        names = _text_fields(kind)
         anywhere = " OR ".join(f"lower({db.field(n)}) LIKE ? ESCAPE '!'" for n in names)
         need(f"({anywhere})", *[f"%{literal}%"] * len(names))
     time = "time" if kind.nature == "event" else db.field("time", float)
@@ -128,6 +126,18 @@ def _order(db: Sql, kind: type[Message], query: Query) -> str:
         # With a filter, its own index finds few rows; the rank's would walk the whole site.
         return "rank + 0, key" if query.equal.keys() & set(kind.keys) else "rank, key"
     return f"{value} {way} NULLS LAST, key"
+
+
+def _text_fields(kind: type[Message]) -> list[str]:
+    """Those that hold text, a choice or a list of texts, but for the hashes that name an event."""
+
+    def holds_text(annotation: Any) -> bool:
+        if annotation is str or get_origin(annotation) is Literal:
+            return True
+        return get_origin(annotation) is not dict and any(map(holds_text, get_args(annotation)))
+
+    fields = {field.alias or name: field for name, field in kind.model_fields.items()}
+    return [n for n, f in fields.items() if holds_text(f.annotation) and n not in ("id", "alert")]
 
 
 def _type(kind: type[Message], name: str) -> type:

@@ -1,20 +1,22 @@
-"""Writing what a shard's processors return: the latest states, events and history."""
+"""Writing what a shard's processors return: the latest states, events and rollups."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic_core import to_json
 
-from motewatch.messages.outputs import Message
+from motewatch.messages.outputs import ARCHIVED, Message
+from motewatch.messages.rollups import Rollup
 from motewatch.messages.topics import key_of
 from motewatch.stream.processor import Outputs
 from motewatch_services.runtime.store.base import Sql
-from motewatch_services.runtime.store.history import History
 from motewatch_services.runtime.store.marks import Marks
+from motewatch_services.runtime.store.rollups.writing import RollupWriter
 
 EVENTS_KEPT = 100_000
-"""Of each kind, per shard."""
+"""Of each kind, per site."""
 UNRANKED = 1e300
 """Stands for null in the index, so that what is unknown sorts after what is known."""
 
@@ -31,24 +33,35 @@ class Record(NamedTuple):
 
 
 class Results:
-    """Storing the same outputs again changes nothing, so the journal can be replayed."""
+    """Storing a state or an event again changes nothing. An increment counts each time."""
 
     def __init__(
         self, db: Sql, shard: str, messages: Mapping[str, type[Message]], history_bytes: float
     ) -> None:
         self._db, self._shard, self._messages = db, shard, messages
         self.marks = Marks(db, shard)
-        self._history = History(db, shard, history_bytes)
+        self._rollups = RollupWriter(db, shard, history_bytes)
+        self._rollup_kinds = {t: kind for t, kind in messages.items() if issubclass(kind, Rollup)}
+        self._untrimmed: set[tuple[str, str]] = set()  # sites and topics with new events
         last = db.value("SELECT max(position) FROM events WHERE shard = ?", shard)
         self.newest_event: int = max(last or 0, self.marks["published"])
 
-    def store(self, outputs: Iterable[tuple[str, Outputs]]) -> list[Record]:
-        """Store each site's outputs; return the retained ones. Events wait in `events_after`."""
+    def store(self, outputs: Iterable[tuple[str, Outputs | None]]) -> list[Record]:
+        """Store each site's outputs, or for None erase the site; return the retained messages.
+
+        Events wait in `events_after`.
+        """
         retained: list[Record] = []
         with self._db.transaction():
             for site, frames in outputs:
-                for topic, frame in frames.items():
-                    retained += self._store(site, self._messages[topic], frame)
+                if frames is None:
+                    retained += self._erase(site)
+                for topic, frame in (frames or {}).items():
+                    if topic in self._rollup_kinds:
+                        self._rollups.add(site, self._rollup_kinds[topic], [frame])
+                    else:
+                        retained += self._store(site, self._messages[topic], frame)
+            self._rollups.make_room(self._rollup_kinds)
         return retained
 
     def events_after(self, position: int, count: int) -> list[tuple[int, Record]]:
@@ -67,39 +80,34 @@ class Results:
             self.marks[name] = position
 
     def trim(self) -> None:
+        """Drop a site's oldest events past the limit. No site's events push out another's."""
+        own = "FROM events WHERE site = ? AND topic = ?"
         with self._db.transaction():
-            for topic in self._messages:
-                self._db.change(
-                    """DELETE FROM events WHERE shard = ? AND topic = ? AND position <= (
-                           SELECT position FROM events WHERE shard = ? AND topic = ?
-                           ORDER BY position DESC LIMIT 1 OFFSET ?)""",
-                    [(self._shard, topic, self._shard, topic, EVENTS_KEPT)],
-                )
+            for place in self._untrimmed:
+                if self._db.value(f"SELECT count(*) {own}", *place) > EVENTS_KEPT:
+                    newest = f"SELECT position {own} ORDER BY position DESC LIMIT 1 OFFSET ?"
+                    last = self._db.value(newest, *place, EVENTS_KEPT)
+                    self._db.change(f"DELETE {own} AND position <= ?", [(*place, last)])
+        self._untrimmed.clear()
 
-    def erase(self, site: str) -> list[Record]:
+    def _erase(self, site: str) -> list[Record]:
         """Remove all of a site's results; return the messages that clear its retained ones."""
-        cleared = []
-        with self._db.transaction():
-            for topic in self._messages:
-                here = "WHERE site = ? AND topic = ?"
-                keys = self._db.rows(f"SELECT key FROM latest {here}", site, topic)
-                cleared += [Record(site, topic, key, "") for (key,) in keys]
-                keys = self._db.rows(f"SELECT DISTINCT key FROM history {here}", site, topic)
-                self._history.forget(site, topic, (key for (key,) in keys))
-                for table in ("latest", "tallies", "retired", "events"):
-                    self._db.change(f"DELETE FROM {table} {here}", [(site, topic)])
-        return cleared
+        cleared = self._db.rows("SELECT site, topic, key, '' FROM latest WHERE site = ?", site)
+        for table in "latest", "tallies", "retired", "events":
+            self._db.change(f"DELETE FROM {table} WHERE site = ?", [(site,)])
+        self._rollups.erase(site)
+        return [Record(*row) for row in cleared]
 
     def _store(self, site: str, kind: type[Message], frame: pl.DataFrame) -> list[Record]:
-        if kind.nature == "rollup":
-            return []
         live: Rows = []
-        gone: Rows = []
+        gone: dict[str, bool] = {}  # by key, whether its last message is worth keeping
         for row in frame.to_dicts():
             key = key_of(*[row[name] for name in kind.keys])
-            (gone if row.pop("gone", False) else live).append((key, row))
-        if kind.charted:
-            self._history.add(site, kind.topic, live, ["time", *kind.charted])
+            passer_by = row.pop("passer_by", False)
+            if row.pop("gone", False):
+                gone[key] = kind.topic in ARCHIVED and not passer_by
+            else:
+                live.append((key, row))
         if kind.nature == "event":
             self._store_events(site, kind, live)
         if kind.nature != "state":
@@ -107,14 +115,20 @@ class Results:
         return self._retire(site, kind, gone) + self._store_latest(site, kind, live)
 
     def _store_events(self, site: str, kind: type[Message], rows: Rows) -> None:
+        # A new position has it published again.
+        revise = """(site, topic, id) DO UPDATE
+            SET (position, key, time, body) = (excluded.position, excluded.key, excluded.time,
+                excluded.body) WHERE events.body != excluded.body"""
+        conflict = revise if kind.revised else "DO NOTHING"
         self._db.change(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            f"INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT {conflict}",
             [
                 (self._shard, at, site, kind.topic, row["id"], key, row["time"], _json(row))
                 for at, (key, row) in enumerate(rows, self.newest_event + 1)
             ],
         )
         self.newest_event += len(rows)
+        self._untrimmed.add((site, kind.topic))
 
     def _store_latest(self, site: str, kind: type[Message], rows: Rows) -> list[Record]:
         values = [
@@ -135,20 +149,16 @@ class Results:
             self._tally(site, kind, added)
         return [Record(site, kind.topic, row[-1], row[2]) for row in values]
 
-    def _retire(self, site: str, kind: type[Message], rows: Rows) -> list[Record]:
-        if not rows:
+    def _retire(self, site: str, kind: type[Message], gone: dict[str, bool]) -> list[Record]:
+        if not gone:
             return []
-        series = [(site, kind.topic, key) for key, _ in rows]
+        places = [(site, kind.topic, key) for key in gone]
         one = "FROM latest WHERE site = ? AND topic = ? AND key = ?"
         time = f"coalesce({self._db.field('time', float)}, 0)"
         archive = f"INSERT INTO retired SELECT site, topic, key, {time}, body {one}"
-        if kind.charted:
-            self._db.change(f"{archive} ON CONFLICT DO NOTHING", series)
-        self._tally(site, kind, -self._db.change(f"DELETE {one}", series))
-        for other in self._messages.values():
-            if other is kind or (other.nature == "sample" and other.keys == kind.keys):
-                self._history.forget(site, other.topic, (key for key, _ in rows))
-        return [Record(*place, "") for place in series]
+        self._db.change(f"{archive} ON CONFLICT DO NOTHING", compress(places, gone.values()))
+        self._tally(site, kind, -self._db.change(f"DELETE {one}", places))
+        return [Record(*place, "") for place in places]
 
     def _tally(self, site: str, kind: type[Message], change: int) -> None:
         self._db.change(

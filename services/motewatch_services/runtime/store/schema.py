@@ -1,6 +1,20 @@
 """The store's tables. Each release's format is the migrations up to its number, in order."""
 
-MIGRATIONS: list[list[str]] = [
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from motewatch_services.runtime.store.base import Sql
+
+
+def _carry_over_history(db: "Sql") -> None:
+    if db.rows("SELECT 1 FROM history LIMIT 1"):
+        from motewatch_services.runtime.store.rollups import upgrade  # it loads polars
+
+        upgrade.carry_over_history(db)
+
+
+MIGRATIONS: list[list[str | Callable[["Sql"], None]]] = [
     [
         # A shard is one queue of one job. Its marks are its cursors and other small numbers.
         """CREATE TABLE marks (shard TEXT, name TEXT, value BIGINT NOT NULL,
@@ -29,5 +43,16 @@ MIGRATIONS: list[list[str]] = [
         """CREATE TABLE history (site TEXT, topic TEXT, key TEXT, tier BIGINT, slot BIGINT,
            time DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
            PRIMARY KEY (site, topic, key, tier, slot)) WITHOUT ROWID""",
+    ],
+    [
+        "ALTER TABLE snapshots ADD compressed BIGINT NOT NULL DEFAULT 0",
+        # A chunk of `length` rows and `size` bytes, with the range of their times and first keys.
+        """CREATE TABLE rollups (shard TEXT NOT NULL, site TEXT, topic TEXT, period BIGINT,
+           number BIGINT, since DOUBLE PRECISION NOT NULL, until DOUBLE PRECISION,
+           first_node TEXT NOT NULL, last_node TEXT NOT NULL, length BIGINT NOT NULL,
+           size BIGINT NOT NULL, bytes BLOB NOT NULL,
+           PRIMARY KEY (site, topic, period, until, number))""",
+        _carry_over_history,
+        "DROP TABLE history",
     ],
 ]

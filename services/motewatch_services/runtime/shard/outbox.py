@@ -7,6 +7,7 @@ from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.store.results import Record, Results
 
 PAGE = 500
+"""Messages that are read from the store, and sent, at a time."""
 
 
 class Outbox:

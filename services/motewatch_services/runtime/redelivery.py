@@ -1,0 +1,105 @@
+"""Telling a message that comes a second time from a new one that only says the same.
+
+Processors count every row that they are given, so this is the one place that keeps a message
+from counting twice. It compares a suspect with the end of the journal:
+
+| The message                                      | Is a repeat if the journal has         |
+|--------------------------------------------------|----------------------------------------|
+| Is sent again by the broker under its packet id  | That id with the same content          |
+| Is sent again under a new id, as RabbitMQ does   | The same content                       |
+| Is sent again by its publisher, on `…/resent`    | The same content                       |
+| Comes from a queue that we have just taken over  | The router's stamp, with that content  |
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
+
+from motewatch_services.runtime.batch import Batch, cut
+from motewatch_services.runtime.mqtt import GAP, Again, Delivery, first_topic
+from motewatch_services.runtime.store.journal import Journal
+
+REACH = 60_000
+"""How many messages back one is looked for: nearly MQTT's 65,535 ids. Some Mosquittos ignore their
+own smaller window, and a killed client's last thousands of acknowledgements are lost."""
+
+Fingerprint = tuple[float | None, str, int]
+"""A packet id, a stamp or neither; then the topic, and a hash of the payload."""
+
+
+class RedeliveryFilter:
+    """It reads the journal, and holds anything in memory, only while suspects are coming."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._taking_over = True
+        self._recent: dict[Fingerprint, int] | None = None
+        self._count = 0
+        """Of the messages in `_recent`, whose values say when each came by this count."""
+
+    def fresh(
+        self, deliveries: Sequence[Delivery], stamps: Sequence[float] | None = None
+    ) -> list[bool]:
+        """Which of these are new. They must be journalled before the next call.
+
+        In a cluster, `stamps` are their times of arrival at the router.
+        """
+        if not deliveries:
+            return []
+        self._taking_over &= stamps is not None
+        if not (self._taking_over or any(map(_is_suspect, deliveries))):
+            self._recent = None
+            return [True] * len(deliveries)
+        if self._recent is None:
+            self._recent, self._count = {}, 0
+            for earlier in reversed(list(islice(self._journalled(), REACH))):
+                self._remember(self._recent, *earlier)
+        found = []
+        for delivery, stamp in zip_longest(deliveries, stamps or ()):
+            new = delivery.topic == GAP or not self._is_repeat(self._recent, delivery, stamp)
+            if new and delivery.topic != GAP:
+                self._remember(self._recent, delivery, stamp)
+                self._taking_over = False  # a queue keeps its order, so no more can follow
+            found.append(new)
+        return found
+
+    def _is_repeat(
+        self, recent: dict[Fingerprint, int], delivery: Delivery, stamp: float | None
+    ) -> bool:
+        labels: list[float | None] = [stamp] if self._taking_over else []
+        if delivery.again == Again.NEW_ID or _is_resent(delivery):
+            labels.append(None)
+        elif delivery.again:
+            labels.append(delivery.id)
+        came = (recent.get(_fingerprint(delivery, label)) for label in labels)
+        return any(at is not None and self._count - at < REACH for at in came)
+
+    def _remember(
+        self, recent: dict[Fingerprint, int], delivery: Delivery, stamp: float | None
+    ) -> None:
+        self._count += 1
+        for label in None, delivery.id, stamp:
+            recent[_fingerprint(delivery, label)] = self._count
+        if len(recent) > 6 * REACH:  # twice what is within reach, at three labels a message
+            for old in [key for key, at in recent.items() if self._count - at >= REACH]:
+                del recent[old]
+
+    def _journalled(self) -> Iterator[tuple[Delivery, float]]:
+        """Newest first."""
+        for entry in self._journal.newest_first():
+            if "topics" in entry:
+                batch = Batch.unpack(entry)
+                for at in reversed(range(len(batch.topics))):
+                    delivery = Delivery(batch.topics[at], batch.payloads[at], id=batch.ids[at])
+                    yield delivery, batch.arrivals[at]
+
+
+def _is_suspect(delivery: Delivery) -> bool:
+    return bool(delivery.again) or _is_resent(delivery)
+
+
+def _is_resent(delivery: Delivery) -> bool:
+    return first_topic(delivery.topic) != delivery.topic
+
+
+def _fingerprint(delivery: Delivery, label: float | None) -> Fingerprint:
+    return label, first_topic(delivery.topic), hash(cut(delivery.payload))

@@ -1,0 +1,59 @@
+"""What a journal entry asks of each site's processor, one call at a time."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from motewatch.messages.topics import Topics
+from motewatch.stream.processor import State
+from motewatch_services.runtime.batch import Batch
+
+
+class Messages(NamedTuple):
+    """A site's consecutive messages of one kind."""
+
+    site: str
+    kind: str
+    batch: Batch
+
+
+class Tick(NamedTuple):
+    site: str
+    idle: float
+
+
+class TaskResult(NamedTuple):
+    site: str
+    result: State
+
+
+Step = Messages | Tick | TaskResult
+
+
+def steps(entry: State | Batch) -> Iterator[Step]:
+    if isinstance(entry, Batch):
+        yield from _runs(entry)
+    elif "topics" in entry:
+        yield from _runs(Batch.unpack(entry))
+    elif "ticks" in entry:
+        yield from (Tick(site, idle) for site, idle in entry["ticks"].items())
+    else:
+        yield TaskResult(entry["site"], entry["result"])
+
+
+def _runs(batch: Batch) -> Iterator[Messages]:
+    """Each site's messages stay in order, but sites do not interrupt each other."""
+    routes = [route(batch.prefix, topic) for topic in batch.topics]
+    by_site: dict[str, list[int]] = {}
+    for at, (site, _) in enumerate(routes):
+        by_site.setdefault(site, []).append(at)
+    for own in by_site.values():
+        for (site, kind), run in groupby(own, routes.__getitem__):
+            yield Messages(site, kind, batch.select(list(run)))
+
+
+@lru_cache(2**14)
+def route(prefix: str, topic: str) -> tuple[str, str]:
+    """The site and the kind."""
+    return Topics(prefix).split(topic)
