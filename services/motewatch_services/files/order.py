@@ -5,7 +5,7 @@ from itertools import chain
 
 import polars as pl
 
-from motewatch_services.files.analysis import experiments
+from motewatch_services.files import experiments
 from motewatch_services.files.report import Report
 
 # Redeliveries and late frames put a few rows out of order in any log.

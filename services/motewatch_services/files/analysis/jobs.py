@@ -15,7 +15,8 @@ from motewatch.fusion.settings import FusionSettings
 from motewatch.links.settings import LinkSettings
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.positions.settings import PositionSettings
-from motewatch_services.files.analysis import datasets, experiments
+from motewatch_services.files import experiments
+from motewatch_services.files.analysis import datasets
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
 

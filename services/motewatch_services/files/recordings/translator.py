@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,11 +21,38 @@ from motewatch_services.files.recordings.messages import Message, Recording
 from motewatch_services.files.report import Report
 from motewatch_services.sources.source import Row, Rows, Source
 
-_Content = TypeVar("_Content")
-_Gathered = list[tuple[int, _Content, float]]
-"""Each message's line, what it holds of one kind of input, and its time."""
+_Native = list[tuple[int, bytes, float]]
+"""Each message's line, payload and time."""
+# This many rows become columns together, while they are still in the processor's cache.
+_ROWS_AT_ONCE = 1000
 # A network has a few topics for each device, and matching one takes longer than looking it up.
 _REMEMBERED_TOPICS = 2**16
+
+
+class _Adapted:
+    """The rows of one kind that adapters made of some messages."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind, self.count = kind, 0
+        self.messages: list[tuple[int, int, float]] = []
+        """Each message's line, number of rows and time."""
+        self._rows: list[Row] = []
+        self._frames: list[pl.DataFrame] = []
+
+    def add(self, line: int, rows: list[Row], time: float) -> None:
+        if len(self._rows) >= _ROWS_AT_ONCE:
+            self._convert()
+        self.messages.append((line, len(rows), time))
+        self._rows += rows
+        self.count += len(rows)
+
+    def columns(self) -> pl.DataFrame:
+        self._convert()
+        return pl.concat(self._frames, rechunk=True)
+
+    def _convert(self) -> None:
+        self._frames.append(parsing.to_columns(self.kind, self._rows, self.count - len(self._rows)))
+        self._rows = []
 
 
 class Translator:
@@ -48,19 +75,21 @@ class Translator:
             raise self._report.refusal("has no usable messages")
 
     def _batch(self, messages: Sequence[Message]) -> Batch:
-        native: defaultdict[tuple[str, str], _Gathered[bytes]] = defaultdict(list)
-        adapted: defaultdict[str, _Gathered[list[Row]]] = defaultdict(list)
+        native: defaultdict[tuple[str, str], _Native] = defaultdict(list)
+        adapted: dict[str, _Adapted] = {kind: _Adapted(kind) for kind in INPUTS}
         prefix = f"{self._topics.prefix}/"
         for message in messages:
             # With no time of arrival on record, a message came a second after the one before.
             self._clock = self._clock + 1 if message.time is None else message.time
             if message.topic is None or not message.topic.startswith(prefix):
                 for kind, rows in self._adapted(message).items():
-                    adapted[kind].append((message.line, rows, self._clock))
+                    adapted[kind].add(message.line, rows, self._clock)
             elif key := self._site_and_kind(message.topic, message):
                 native[key].append((message.line, message.payload, self._clock))
         batch: Batch = {key: self._parsed(key[1], found) for key, found in native.items()}
-        return batch | {(None, kind): self._checked(kind, found) for kind, found in adapted.items()}
+        return batch | {
+            (None, k): self._checked(found) for k, found in adapted.items() if found.count
+        }
 
     def _adapted(self, message: Message) -> Rows:
         topic, guessed = message.topic, message.time is None
@@ -102,7 +131,7 @@ class Translator:
                 self._report.note("messages with no time are taken to be a second apart")
             self._clock = time
 
-    def _parsed(self, kind: str, gathered: _Gathered[bytes]) -> pl.DataFrame:
+    def _parsed(self, kind: str, gathered: _Native) -> pl.DataFrame:
         lines, payloads, arrivals = zip(*gathered, strict=True)
         parsed = parsing.parse(kind, payloads, arrivals)
         for at, reason in parsed.rejected:
@@ -112,14 +141,12 @@ class Translator:
             kind, parsed.rows, np.repeat(lines, counts), np.repeat(arrivals, counts)
         )
 
-    def _checked(self, kind: str, gathered: _Gathered[list[Row]]) -> pl.DataFrame:
-        lines, found, arrivals = zip(*gathered, strict=True)
-        counts = list(map(len, found))
+    def _checked(self, found: _Adapted) -> pl.DataFrame:
+        lines, counts, arrivals = zip(*found.messages, strict=True)
         line_of_row = np.repeat(lines, counts)
-        frame = parsing.to_columns(kind, [row for rows in found for row in rows])
-        frame, refused = rules.check(kind, frame)
+        frame, refused = rules.check(found.kind, found.columns())
         self._report.skip_all(refused.with_columns(row=line_of_row[refused["row"].to_numpy()]))
-        return self._placed(kind, frame, line_of_row, np.repeat(arrivals, counts))
+        return self._placed(found.kind, frame, line_of_row, np.repeat(arrivals, counts))
 
     def _placed(
         self, kind: str, frame: pl.DataFrame, lines: NDArray[Any], arrivals: NDArray[Any]

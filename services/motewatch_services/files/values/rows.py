@@ -8,7 +8,7 @@ import polars as pl
 
 from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.files.analysis import experiments
+from motewatch_services.files import experiments
 from motewatch_services.files.columns import header, shapes
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.columns.layout import LENGTHS, Layout
