@@ -130,6 +130,29 @@ def test_positions_from_ranges_and_anchors(analyze):
     assert tag == pytest.approx((3, 4), abs=0.5)
 
 
+def test_anchors_in_degrees_give_degrees(analyze):
+    # At 60° north, a thousandth of a degree is 111.4 m to the north and 55.8 m to the east.
+    anchors = {"a": (0, 0), "b": (1, 0), "c": (0, 2), "d": (1, 2)}
+    metres = (math.hypot(111.4 * (n - 0.25), 55.8 * (e - 0.5)) for n, e in anchors.values())
+    placed = "".join(f"{name},{60 + n / 1000},{e / 1000}\n" for name, (n, e) in anchors.items())
+    ranges = f"time,a,b,c,d\n1,{','.join(map(str, metres))}\n"
+    result = analyze("positions", ranges, anchors=f"anchor,lat,lon\n{placed}")
+    tag = result.filter(node="tag").select(pl.col("latitude", "longitude").cast(float)).row(0)
+    assert tag == pytest.approx((60.00025, 0.0005), abs=2e-5)
+
+
+def test_a_long_tables_values_are_judged_each_by_its_own_name(analyze):
+    noise = random.Random(0)
+    rows = [
+        f"{T0 + 60 * n},a,{name},{85 if (n, name) == (70, 't') else usual + noise.gauss(0, 0.1)}"
+        for n in range(80)
+        for name, usual in (("rh", 85), ("t", 20))
+    ]
+    result = analyze("outliers", "time,device,field,value\n" + "\n".join(rows))
+    assert result.height == 160
+    assert result.filter(outlier="true")["attribute", "value"].rows() == [("t", "85.0")]
+
+
 def test_fingerprints_give_a_row_per_scan_even_if_it_heard_nothing(analyze):
     survey = "".join(f"{x},0,{-40 - 4 * x},{-80 + 4 * x}\n" for x in range(11))
     result = analyze(

@@ -1,5 +1,6 @@
 """Other tools' tables are read with no flags, or refused with the flag to add."""
 
+import json
 from datetime import UTC, datetime
 
 import polars as pl
@@ -60,6 +61,16 @@ READINGS = {
     "ThingSpeak, in local time": (
         "created_at,entry_id,field1,latitude,status\n2026-03-09 15:30:00 CET,7,1.5,48,\n",
         [("sensor", 0, "field1", 1.5)],
+    ),
+    "ThingSpeak's JSON": (
+        json.dumps(
+            {"channel": {"id": 9}, "feeds": [{"created_at": FIRST, "entry_id": 7, "field1": "2"}]}
+        ),
+        [("sensor", 0, "field1", 2)],
+    ),
+    "Home Assistant's REST history": (
+        json.dumps([[{"entity_id": "sensor.a", "state": "2", "last_changed": FIRST}]]),
+        [("sensor.a", 0, "state", 2)],
     ),
     "Grafana, with scaled units": (
         f'sep=,\n"Time","cell","air"\n{FIRST},960 mV,1013 hPa\n{SECOND},1.15 V,undefined\n',

@@ -4,7 +4,7 @@ Names match whatever their case, spaces, punctuation and unit, so `f cnt` is als
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from motewatch_services.files.dialect import Dates
 
@@ -37,15 +37,6 @@ class Export:
 
 
 ANY_TABLE = Export("a table", bookkeeping=("#",))
-_HOBO = Export(
-    "a HOBO logger's table",
-    kind="readings",
-    bookkeeping=(
-        *("#", "coupler attached", "coupler detached", "host connected", "host connect"),
-        *("button down", "button up", "started", "stopped", "end of file"),
-    ),
-    dates="mdy",
-)
 EXPORTS = (
     Export(
         "Home Assistant's history",
@@ -75,8 +66,16 @@ EXPORTS = (
         bookkeeping=("record",),
         rows_under_header=2,
     ),
-    replace(_HOBO, marks=("#", "date time")),
-    replace(_HOBO, marks=("#", "date", "time", "end of file")),
+    Export(
+        "a HOBO logger's table",
+        marks=("#", "date time"),
+        kind="readings",
+        bookkeeping=(
+            *("#", "coupler attached", "coupler detached", "host connected", "host connect"),
+            *("button down", "button up", "started", "stopped", "end of file"),
+        ),
+        dates="mdy",
+    ),
     Export(
         "Meshtastic's range test",
         marks=("from", "rx snr", "payload"),
@@ -94,6 +93,7 @@ EXPORTS = (
 _DEVICE = (
     *("node", "node id", "device id", "dev eui", "device eui", "dev id", "entity id", "sensor id"),
     *("mote id", "device name", "node name", "sensor name", "device", "mote"),
+    *("end_device_ids.device_id", "deviceInfo.devEui"),
 )
 _TAG = ("tag id", "tag")
 _ANCHOR = ("anchor id", "anchor", "beacon id", "beacon")
@@ -110,7 +110,7 @@ USUAL_NAMES: dict[str, Names] = {
     "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "destination", "to"),
     "seq": (
         *("f cnt", "f cnt up", "frame counter", "frame count", "sequence", "sequence number"),
-        *("seq no", "seq num", "packet counter", "counter"),
+        *("seq no", "seq num", "packet counter", "counter", "uplink_message.f_cnt"),
     ),
     "session": ("dev addr",),
     "lqi": ("link quality",),

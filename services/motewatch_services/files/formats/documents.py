@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -43,6 +44,14 @@ def in_any_layout(blocks: Iterable[Block], report: Report) -> Iterator[Lines]:
         yield found
     if text:
         report.skip(number, "not JSON: the file ends in the middle of an object")
+
+
+def unwrapped(objects: Lines) -> Lines:
+    """ThingSpeak's JSON is one object, whose rows are in `feeds`."""
+    if len(objects) == 1 and '"feeds"' in objects[0][1]:
+        with suppress(ValueError, KeyError, TypeError):
+            return list(enumerate(map(json.dumps, from_json(objects[0][1])["feeds"]), 1))
+    return objects
 
 
 def cells(lines: Lines, report: Report) -> pl.DataFrame:

@@ -43,7 +43,7 @@ def load(
     if path.is_file() and "\0\0" in first.text[:_SIGNATURE_LENGTH]:
         raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
     blocks, start = chain([first], blocks), first.text[:_PREAMBLE_LENGTH]
-    if re.match(r"\s*(\[\s*[{\]]|\{ *\n|\{ *\".*[,{\[] *\n\s*\")", start):
+    if re.match(r"\s*(\[[\s\[]*[{\]]|\{ *\n|\{ *\".*[,{\[] *\n\s*\")", start):
         return _json(documents.in_any_layout(blocks, report), report)
     if messages.LOG_LINE.search(start):
         return messages.from_log((list(block.lines()) for block in blocks), report)
@@ -58,7 +58,7 @@ def load(
 
 def _json(chunks: Iterator[text.Lines], report: Report) -> Table | Recording:
     first = next(filter(None, chunks), [])
-    chunks = chain([first], chunks)
+    chunks = chain([first := documents.unwrapped(first)], chunks)
     recording = messages.from_json_lines(first[:SEARCHED_ROWS], chunks, report)
     return recording or Table(documents.cells(chunk, report) for chunk in chunks)
 
