@@ -1,80 +1,68 @@
-"""The simulator, the real processors and the alerts job, joined by JSON as on a broker."""
+"""The real workers' processors and the alerts job, joined by JSON as on a broker."""
 
 from pydantic_core import to_json
 
-from motewatch.alerts.parsing import RESULTS, parse
-from motewatch.alerts.processor import AlertProcessor
-from motewatch.alerts.settings import AlertSettings
-from motewatch.links.processor import LinkProcessor
-from motewatch.links.settings import LinkSettings
-from motewatch.outliers.processor import OutlierProcessor
-from motewatch.outliers.settings import OutlierSettings
-from motewatch.positions.processor import PositionProcessor
-from motewatch.positions.settings import PositionSettings
+from motewatch.alerts.parsing import parse
+from motewatch_services import workers
+from motewatch_services.settings import SiteSettings
 from motewatch_simulator.simulator import Simulator
+from tests.alerts.site import Site
 
-JOBS = {
-    "links": (LinkProcessor, LinkSettings, ("packets",)),
-    "outliers": (OutlierProcessor, OutlierSettings, ("readings",)),
-    "positions": (
-        PositionProcessor,
-        PositionSettings,
-        ("anchors", "survey", "packets", "ranges", "scans"),
-    ),
-}
+JOBS = ("links", "outliers", "positions")
 
 
-class Pipeline:
-    """Runs at `speed` simulated seconds a second, `age` seconds after the scenario's date."""
+class Workers:
+    """The processors of some jobs, whose transitions go to the alerts job of `site`."""
 
-    def __init__(self, scenario, seed, jobs=JOBS, speed=1.0, age=0.0, **settings):
-        self.simulator, self.speed, self.age = Simulator(scenario, seed), speed, age
-        self.workers = [(JOBS[job][0](JOBS[job][1]()), JOBS[job][2]) for job in jobs]
-        self.processor = AlertProcessor(AlertSettings(**settings))
-        self.alerts, self.nodes, self.wall = [], {}, 0.0
+    def __init__(self, jobs=JOBS):
+        jobs = map(workers.job, jobs)
+        self.processors = [(job.build(SiteSettings()), job.inputs + job.borrowed) for job in jobs]
+        self.site = Site()
+
+    def take(self, kind, rows):
+        if kind == "devices":
+            self.site.keep(self.site.processor.process(kind, rows))
+        for processor, kinds in self.processors:
+            if kind in kinds:
+                self._pass_on(processor.process(kind, rows))
+
+    def tick(self, idle):
+        for processor, _ in self.processors:
+            self._pass_on(processor.tick(idle))
+            if task := processor.task():
+                self._pass_on(processor.finish(task()))
+
+    def _pass_on(self, outputs):
+        if "transitions" in outputs:
+            payloads = list(map(to_json, outputs["transitions"].to_dicts()))
+            parsed = parse("transitions", payloads, [self.site.now] * len(payloads))
+            assert not parsed.rejected
+            self.site.keep(self.site.processor.process("transitions", parsed.rows))
+
+
+class Pipeline(Workers):
+    """Runs a scenario at `speed` simulated seconds a second, `age` seconds after its date."""
+
+    def __init__(self, scenario, seed, jobs=JOBS, speed=1.0, age=0.0):
+        super().__init__(jobs)
+        self.simulator, self.speed = Simulator(scenario, seed), speed
+        self.site.now = self.simulator.start + age
 
     @property
-    def raised(self):
-        """Each has `at`, the simulated second in which it came out."""
-        return [alert for alert in self.alerts if alert["state"] == "raised"]
+    def told(self):
+        return [(alert["state"], alert["rule"], alert["subject"]) for alert in self.site.alerts]
 
     def run(self, seconds, step):
         for _ in range(round(seconds / step)):
-            self._turn(self.simulator.advance(step), step / self.speed)
+            self.site.wait(step / self.speed)
+            for kind, rows in self.simulator.advance(step).items():
+                self.take(kind, rows)
+            self.tick(0.0)
         return self
 
     def wait(self, seconds, step):
         """The input has ended."""
         for _ in range(round(seconds / step)):
-            self._turn({}, step)
+            self.site.wait(step)
+            self.tick(step)
         return self
-
-    def _turn(self, frames, wall):
-        self.wall += wall
-        heard = False
-        for worker, kinds in self.workers:
-            given = [kind for kind in kinds if kind in frames]
-            outputs = [worker.process(kind, frames[kind]) for kind in given]
-            outputs.append(worker.tick(0.0 if given else wall))
-            if task := worker.task():
-                outputs.append(worker.finish(task()))
-            for output in [*outputs, worker.changes(self.wall)]:
-                for topic in RESULTS.keys() & output.keys():
-                    heard = True
-                    self._pass_on(topic, output[topic].to_dicts())
-        self._keep(self.processor.tick(0.0 if heard else wall))
-
-    def _pass_on(self, topic, messages):
-        if topic == "nodes":
-            self.nodes |= {message["node"]: message for message in messages}
-        payloads = [to_json(message, inf_nan_mode="null") for message in messages]
-        parsed = parse(
-            topic, payloads, [self.simulator.start + self.age + self.wall] * len(payloads)
-        )
-        assert not parsed.rejected
-        self._keep(self.processor.process(topic, parsed.rows))
-
-    def _keep(self, outputs):
-        if "alerts" in outputs:
-            at = self.simulator.elapsed
-            self.alerts += [{**alert, "at": at} for alert in outputs["alerts"].to_dicts()]

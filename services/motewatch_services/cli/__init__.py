@@ -14,6 +14,7 @@ from motewatch_services.cli import (
     backup,
     compare,
     doctor,
+    notify,
     record,
     replay,
     services,
@@ -39,6 +40,7 @@ for command in (
     record.record,
     doctor.doctor,
     status.status,
+    notify.notify,
     backup.backup,
 ):
     app.command()(command)

@@ -1,15 +1,15 @@
-"""The alerts worker: it reads the other workers' outputs."""
+"""`worker alerts`: incidents and alerts, from the other workers' transitions."""
 
-from motewatch.alerts.messages import Alert, Muted, OpenAlert
+from motewatch.alerts.messages import Alert, Incident, MaintenanceWindow, Muted, OpenAlert
 from motewatch_services.runtime.job import Job
-from motewatch_services.workers.webhook import Webhooks
+from motewatch_services.workers.outlets import Outlets
 
 JOB = Job(
     "alerts",
     "motewatch.alerts.processor:AlertProcessor",
-    inputs=("outliers",),
-    outputs=(Alert, OpenAlert, Muted),
-    borrowed=("nodes", "sensors", "positions", "devices", "status"),
+    inputs=("transitions", "acknowledgements", "maintenance"),
+    outputs=(Incident, Alert, OpenAlert, Muted, MaintenanceWindow),
+    borrowed=("devices", "progress", "status"),
     parser="motewatch.alerts.parsing:parse",
-    follower=Webhooks,
+    follower=Outlets,
 )

@@ -1,21 +1,22 @@
 """From the other workers' messages to the rows that the alerts job takes."""
 
 from collections.abc import Sequence
+from math import isfinite
 
 import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
 from motewatch import parsing
+from motewatch.alerts.wording import RULES
 from motewatch.errors import Refusal, explain
-from motewatch.links.messages import Node
 from motewatch.messages import limits
-from motewatch.messages.outputs import Message, Status
+from motewatch.messages.outputs import Message, Progress, Status, Transition
 from motewatch.messages.rules import MILLISECONDS_FROM
-from motewatch.outliers.messages import Outlier, Sensor
-from motewatch.positions.messages import Position
 
-RESULTS = {kind.topic: kind for kind in (Node, Sensor, Outlier, Position, Status)}
+RESULTS = {kind.topic: kind for kind in (Transition, Progress, Status)}
+LONGEST_TEXT = 2 * limits.ID_CHARACTERS
+"""Room for an id and a few words, as in the detail `co2 above 1500`."""
 
 
 def parse(kind: str, payloads: Sequence[bytes], arrivals: Sequence[float]) -> parsing.Parsed:
@@ -47,10 +48,16 @@ def _read(kind: type[Message], payload: bytes) -> Message:
         raise Refusal(explain(error)) from error
     fields = vars(message)
     # These become levels of our own topics.
-    for name in kind.keys[0], "attribute":
+    for name in "subject", "detail", "service", "job":
         text = fields.get(name)
-        if text is not None and not (0 < len(text) <= limits.ID_CHARACTERS and "\0" not in text):
-            raise Refusal(f"{name}: must have 1 to {limits.ID_CHARACTERS} characters, and no NUL")
-    if not abs(fields["time"] or 0) <= MILLISECONDS_FROM:
-        raise Refusal(f"time: not a Unix time (got {fields['time']})")
+        if text is not None and not (0 < len(text) <= LONGEST_TEXT and "\0" not in text):
+            raise Refusal(f"{name}: must have 1 to {LONGEST_TEXT} characters, and no NUL")
+    for name in "time", "since", "arrival":
+        if not abs(fields.get(name) or 0) <= MILLISECONDS_FROM:
+            raise Refusal(f"{name}: not a Unix time (got {fields[name]})")
+    if isinstance(message, Transition):
+        if message.condition not in RULES:
+            raise Refusal(f"condition: not a rule (got {message.condition!r:.60})")
+        if not all(isfinite(figure or 0) for figure in message.figures.values()):
+            raise Refusal("figures: each must be a finite number or null")
     return message

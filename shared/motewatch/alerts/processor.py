@@ -1,131 +1,159 @@
 """The alerts job for one site."""
 
+from dataclasses import asdict
+from typing import Any
+
 import polars as pl
 
-from motewatch.alerts.ledger import Ledger, Trouble
-from motewatch.alerts.movement import MovementRules
-from motewatch.alerts.network import NetworkRules
-from motewatch.alerts.reporting import ReportingRules
-from motewatch.alerts.sensing import SensingRules
+from motewatch.alerts.incidents import NODES, Directory, key_of
+from motewatch.alerts.liveness import Liveness, WallClock
+from motewatch.alerts.messages import MaintenanceWindow
+from motewatch.alerts.open_incidents import Case, OpenIncidents
+from motewatch.alerts.pending import Pending
 from motewatch.alerts.settings import AlertSettings
-from motewatch.alerts.timeline import Timeline
-from motewatch.links.messages import Node
-from motewatch.messages import limits
-from motewatch.messages.outputs import Status
-from motewatch.outliers.messages import Outlier, Sensor
-from motewatch.positions.messages import Position
+from motewatch.alerts.upgrade import from_format_1
+from motewatch.errors import Refusal
+from motewatch.messages.outputs import Progress, Status, Transition
 from motewatch.stream.processor import Outputs, Processor, State
 
 WATCHED = ("links", "outliers", "positions", "fusion", "bridge", "gateway", "homeassistant")
 """The services that are meant to stay. A simulation ends, and we cannot tell of our own end."""
-NODES = 2 * limits.LINKS
-"""Both ends of every link."""
+TRANSITIONS_REMEMBERED = 2000
+"""A worker that has crashed sends its latest transitions again, but far fewer than this."""
+
+Row = dict[str, Any]
 
 
 class AlertProcessor(Processor):
-    """Takes `nodes`, `sensors`, `outliers`, `positions`, `status` and `devices`, as
-    `motewatch.alerts.parsing` reads them; gives `alerts`, `open-alerts` and `muted`.
+    """Turns the other workers' transitions into incidents and alerts, under the operator's control.
+
+    It takes the rows of `motewatch.alerts.parsing`.
     """
 
     def __init__(self, settings: AlertSettings) -> None:
-        self._settings, self._timeline = settings, Timeline(settings.max_age)
-        self._ledger = Ledger(settings, self._timeline)
-        shared = settings, self._timeline, self._ledger
-        self._network, self._sensing = NetworkRules(*shared), SensingRules(*shared)
-        self._movement = MovementRules(*shared)
-        self._reporting = ReportingRules(self._timeline, self._ledger)
-        self._rules: list[NetworkRules | SensingRules | MovementRules | ReportingRules]
-        self._rules = [self._network, self._sensing, self._movement, self._reporting]
+        self._settings, self._pending = settings, Pending()
+        self._open = OpenIncidents(settings, self._pending)
+        self._taken: dict[str, None] = {}
+        """The ids of the latest transitions, oldest first."""
+        self._offline: dict[str, tuple[float, float]] = {}
+        """By service, when it went offline, and the `WallClock.listened` at which that counts."""
+        self._renamed: set[str] = set()
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
-        refused = self._devices(rows) if kind == "devices" else self._results(rows)
-        outputs = self._ledger.outputs()
-        if refused:
-            reason = f"alerts follow at most {NODES:,} nodes of a site"
-            outputs["rejected"] = pl.DataFrame({"row": refused, "reason": reason})
-        return outputs
+        take = {
+            "devices": self._take_device,
+            "acknowledgements": self._take_acknowledgement,
+            "maintenance": self._take_maintenance,
+        }.get(kind, self._take_result)
+        refused = []
+        for row in rows.iter_rows(named=True):
+            try:
+                take(row)
+            except Refusal as refusal:
+                refused.append({"row": row["row"], "reason": str(refusal)})
+        if self._renamed:
+            self._open.rename(self._renamed)
+            self._renamed.clear()
+        return self._pending.take() | ({"rejected": pl.DataFrame(refused)} if refused else {})
 
     def tick(self, idle: float) -> Outputs:
-        self._timeline.tick(idle)
-        if gone := self._timeline.forget():
-            self._ledger.forget(set(gone))
-            for node in gone:
-                for rules in self._rules:
-                    rules.forget(node)
-        self._network.tick()
-        self._reporting.tick()
-        self._ledger.review()
-        return self._ledger.outputs()
+        self._open.clock.tick(idle)
+        for service, (since, due) in list(self._offline.items()):
+            if self._open.clock.listened >= due:
+                del self._offline[service]
+                self._tell_of_service(service, since, offline=True)
+        self._open.review()
+        return self._pending.take()
 
     def changes(self, now: float) -> Outputs:
         """Changes are rare and go out with their events, so only a restore leaves any due."""
-        return self._ledger.outputs()
+        return self._pending.take()
 
     def snapshot(self) -> State:
         return {
-            "timeline": self._timeline.snapshot(),
-            "ledger": self._ledger.snapshot(),
-            "rules": [rules.snapshot() for rules in self._rules],
+            "cases": [case.model_dump() for case in self._open.cases.values()],
+            "directory": asdict(self._open.directory),
+            "clock": asdict(self._open.clock),
+            "liveness": asdict(self._open.liveness),
+            "silencing": self._open.silencing.snapshot(),
+            "taken": list(self._taken),
+            "offline": self._offline,
         }
 
     def restore(self, state: State) -> None:
-        self._timeline.restore(state["timeline"])
-        self._ledger.restore(state["ledger"])
-        for rules, own in zip(self._rules, state["rules"], strict=True):
-            rules.restore(own)
-        self._ledger.show_all()
+        if "ledger" in state:
+            state = self.snapshot() | from_format_1(state)
+        for case in map(Case.model_validate, state["cases"]):
+            self._open.cases[key_of(case.transition)] = case
+            if case.alert:
+                self._pending.add(case.alert)
+        self._open.directory = Directory(**state["directory"])
+        self._open.clock = WallClock(**state["clock"])
+        self._open.liveness = Liveness(**state["liveness"])
+        self._open.silencing.restore(state["silencing"])
+        self._taken, self._offline = dict.fromkeys(state["taken"]), dict(state["offline"])
 
-    def _devices(self, rows: pl.DataFrame) -> list[int]:
-        refused, mutes = [], self._ledger.mutes
-        fields = rows["row", "node", "time", "muted", "retired"]
-        for row, node, time, muted, retired in fields.iter_rows():
-            if (muted or retired) and node not in mutes and len(mutes) >= NODES:
-                refused.append(row)
-            else:
-                self._ledger.mute(node, time, muted, retired)
-        return refused
-
-    def _results(self, rows: pl.DataFrame) -> list[int]:
-        refused, timeline = [], self._timeline
-        columns = (rows[name].to_list() for name in ("row", "arrival", "message"))
-        for row, arrival, message in zip(*columns, strict=True):
-            timeline.arrive(arrival, own=not isinstance(message, Status))
-            if isinstance(message, Status):
-                self._service(message)
-            elif message.node in timeline.heard or len(timeline.heard) < NODES:
-                self._judge(message)
-            else:
-                refused.append(row)
-        return refused
-
-    def _judge(self, message: Node | Sensor | Position | Outlier) -> None:
-        timeline, news = self._timeline, False
-        stopped = isinstance(message, Node) and message.state in ("silent", "down")
-        if stopped or isinstance(message, Outlier) or message.time is None:
-            timeline.mention(message.node, message.time or 0.0)
-        else:
-            news = timeline.observe(message.topic, message.node, message.time)
+    def _take_result(self, row: Row) -> None:
+        message = row["message"]
+        self._open.clock.arrive(row["arrival"], own=not isinstance(message, Status))
         match message:
-            case Node():
-                self._reporting.link(message.node)
-                self._network.judge(message)
-            case Sensor():
-                if news:
-                    self._reporting.hear(message.node)
-                self._sensing.judge(message, news)
-            case Outlier():
-                self._sensing.announce(message)
-            case Position():
-                self._movement.judge(message, news)
+            case Transition():
+                self._take_transition(message)
+            case Progress():
+                self._open.liveness.observe(message, self._settings.max_age)
+            case Status(state="offline") if message.service in WATCHED:
+                # Each of our reconnections brings the status again, which starts the wait anew:
+                # after a restart of everything, the service is on its way back too.
+                due = self._open.clock.listened + self._settings.offline
+                self._offline[message.service] = row["arrival"], due
+            case Status():
+                self._offline.pop(message.service, None)
+                self._tell_of_service(message.service, row["arrival"], offline=False)
 
-    def _service(self, status: Status) -> None:
-        service = status.service
-        if status.state == "online":
-            self._ledger.end("worker_offline", service, f"The {service} service is online again")
-        elif service in WATCHED:
-            # Each of our reconnections brings the status again, which starts the wait anew: after
-            # a restart of everything, or of the broker, the service is on its way back too.
-            self._ledger.withdraw("worker_offline", service)
-            due = self._timeline.elapsed + self._settings.offline
-            message = f"The {service} service is offline"
-            self._ledger.report(Trouble("worker_offline", service, message, due=due))
+    def _take_transition(self, transition: Transition) -> None:
+        if transition.id in self._taken:
+            return
+        if len(self._open.cases) >= NODES and key_of(transition) not in self._open.cases:
+            raise Refusal(f"a site has at most {NODES:,} open incidents")
+        self._taken[transition.id] = None
+        if len(self._taken) > TRANSITIONS_REMEMBERED:
+            del self._taken[next(iter(self._taken))]
+        self._open.take(transition)
+
+    def _tell_of_service(self, service: str, since: float, offline: bool) -> None:
+        now, rule = self._open.clock.now, "worker_offline"
+        self._open.take(
+            Transition(time=now, since=since, subject=service, condition=rule, active=offline)
+        )
+
+    def _take_device(self, row: Row) -> None:
+        node, silencing = row["node"], self._open.silencing
+        if (row["muted"] or row["retired"]) and len(silencing.mutes) >= NODES:
+            raise Refusal(f"a site has at most {NODES:,} muted or retired nodes")
+        silencing.mute(node, row["time"], row["muted"], row["retired"])
+        if self._open.directory.update(node, row["name"], row["group"]):
+            self._renamed.add(node)
+
+    def _take_acknowledgement(self, row: Row) -> None:
+        snooze = None if row["undo"] else row["snooze"]
+        if snooze is not None and not 0 < snooze < float("inf"):
+            raise Refusal(f"snooze: must be a positive number of seconds (got {snooze})")
+        snoozed_until = snooze and row["time"] + snooze
+        acknowledged = not row["undo"] and snooze is None
+        if not self._open.acknowledge(row["incident"], acknowledged, snoozed_until):
+            raise Refusal(f"incident: none that is open has this id (got {row['incident']!r})")
+
+    def _take_maintenance(self, row: Row) -> None:
+        if row["node"] and row["group"]:
+            raise Refusal("a maintenance window is for a node or for a group, not both")
+        if not row["remove"] and (row["until"] or 0) <= row["time"]:
+            raise Refusal("until: a maintenance window needs an end that is after its start")
+        if not row["remove"] and len(self._open.silencing.windows) >= NODES:
+            raise Refusal(f"a site has at most {NODES:,} maintenance windows")
+        window = MaintenanceWindow(
+            scope="node" if row["node"] else "group" if row["group"] else "site",
+            target=row["node"] or row["group"],
+            time=row["time"],
+            until=0.0 if row["remove"] else row["until"],  # the next tick finds it expired
+        )
+        self._open.silencing.plan(window)

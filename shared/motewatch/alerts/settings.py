@@ -1,12 +1,12 @@
 """The settings of the alerts job."""
 
 import re
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, model_validator
 
-from motewatch.alerts.messages import Rule
+from motewatch.alerts.messages import Rule, Severity
 from motewatch.settings import Section
 
 
@@ -32,6 +32,19 @@ class Limit(Section):
         if self.above is not None and self.below is not None and self.below >= self.above:
             raise ValueError(f"below ({self.below}) must be less than above ({self.above})")
         return self
+
+
+class Recipient(Section):
+    """Somewhere to send notifications."""
+
+    url: SecretStr
+    """An Apprise URL, such as `ntfys://ntfy.example/alerts`."""
+    severity: Severity = "warning"
+    """The least severity that is sent there."""
+    groups: tuple[str, ...] = ()
+    """Send only the incidents of these groups, and those that concern the whole network."""
+    report: Literal["weekly", "monthly"] | None = None
+    """`weekly` or `monthly` also sends the report on each week or month that ends, by UTC."""
 
 
 class AlertSettings(Section):
@@ -60,9 +73,12 @@ class AlertSettings(Section):
     offline: float = Field(default=30, ge=0, le=86_400)
     """Seconds for which a service may be offline, as it is during a restart."""
     max_age: float = Field(default=600, gt=0)
-    """Results that arrive more seconds than this after their own time are history."""
+    """Results that arrive more seconds than this after their own time raise no alert by
+    themselves."""
     webhook: SecretStr | None = None
     """An http or https URL to which each raising and clearing is posted; none if empty."""
+    notify: tuple[Recipient, ...] = ()
+    """Where notifications go: phones, chats and mailboxes."""
 
     @model_validator(mode="after")
     def _posts_by_http(self) -> Self:

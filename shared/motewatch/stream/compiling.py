@@ -42,7 +42,7 @@ def jit(
         if inline:
             return register_jitable(forceinline=True, **options)(function)
         # numba reads this setting when a function is decorated. The user's own keep theirs.
-        folder, theirs = _cache_folder(), _NUMBA.CACHE_DIR
+        folder, theirs = cache_folder(), _NUMBA.CACHE_DIR
         _NUMBA.CACHE_DIR = str(folder or "")
         try:
             return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
@@ -58,7 +58,7 @@ def record(**fields: Any) -> np.dtype[np.void]:
 
 
 @cache
-def _cache_folder() -> Path | None:
+def cache_folder() -> Path | None:
     """The folder for this version's compiled code, or None if none can be written.
 
     numba notices a change only in a kernel's own file, so after an upgrade it would run the old

@@ -1,0 +1,64 @@
+"""What the operator has silenced: muted and retired nodes, and maintenance windows."""
+
+from collections.abc import Iterable
+
+from motewatch.alerts.messages import NETWORK, Incident, MaintenanceWindow, Muted, Silenced
+from motewatch.alerts.pending import Pending
+from motewatch.stream.processor import State
+
+
+class Silencing:
+    """It puts each change to its retained messages in `pending`."""
+
+    def __init__(self, always_muted: Iterable[str], pending: Pending) -> None:
+        self._always_muted, self._pending = set(always_muted), pending
+        self.mutes: dict[str, Muted] = {}
+        self.windows: dict[tuple[str, str | None], MaintenanceWindow] = {}
+
+    def reason(self, incident: Incident, now: float) -> Silenced | None:
+        """Why the incident raises no alert at this time of day, if it does not."""
+        nodes = incident.nodes if incident.subject == NETWORK else None
+        if self._is_muted(incident.subject) or (nodes and all(map(self._is_muted, nodes))):
+            return "muted"
+        for scope in ("site", None), ("group", incident.group), ("node", incident.subject):
+            if (window := self.windows.get(scope)) and window.time <= now:
+                return "maintenance"
+        return "snoozed" if now < (incident.snoozed_until or 0) else None
+
+    def retired_at(self, node: str) -> float | None:
+        return mute.time if (mute := self.mutes.get(node)) and mute.retired else None
+
+    def mute(self, node: str, time: float, muted: bool | None, retired: bool | None) -> None:
+        """None leaves a flag as it was."""
+        before = self.mutes.get(node) or Muted(node=node, time=time, muted=False, retired=False)
+        muted = before.muted if muted is None else muted
+        retired = before.retired if retired is None else retired
+        if (muted, retired) != (before.muted, before.retired):
+            self.mutes[node] = Muted(node=node, time=time, muted=muted, retired=retired)
+            self._pending.add(self.mutes[node], gone=not (muted or retired))
+            if not (muted or retired):
+                del self.mutes[node]
+
+    def plan(self, window: MaintenanceWindow) -> None:
+        """It replaces an earlier window of the same node, group or site."""
+        self.windows[window.scope, window.target] = window
+        self._pending.add(window)
+
+    def expire(self, now: float) -> None:
+        for scope in [scope for scope, window in self.windows.items() if window.until <= now]:
+            self._pending.add(self.windows.pop(scope), gone=True)
+
+    def snapshot(self) -> State:
+        return {
+            "mutes": [mute.model_dump() for mute in self.mutes.values()],
+            "windows": [window.model_dump() for window in self.windows.values()],
+        }
+
+    def restore(self, state: State) -> None:
+        for fields in state["mutes"]:
+            self.mute(**fields)
+        for fields in state["windows"]:
+            self.plan(MaintenanceWindow(**fields))
+
+    def _is_muted(self, subject: str) -> bool:
+        return subject in self.mutes or subject in self._always_muted

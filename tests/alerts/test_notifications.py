@@ -1,0 +1,173 @@
+"""Notifications through Apprise, to stand-ins on loopback that hold to each service's rules."""
+
+import json
+import logging
+import socketserver
+import threading
+from email import message_from_bytes, policy
+
+import pytest
+from apprise.plugins.discord import NotifyDiscord
+from apprise.plugins.slack import NotifySlack
+from apprise.plugins.telegram import NotifyTelegram
+
+from motewatch.errors import Refusal
+from motewatch_services.settings import load
+from motewatch_services.workers.outlets import Outlets
+from tests.alerts.site import NOW, begins, device, ends
+from tests.support.processes import free_port, run, until
+
+NAME = "@everyone <!channel> <b>" + " long" * 20
+
+
+def flush(outlets, results):
+    marks = [outlet._mark for outlet in outlets._outlets]
+    until(
+        lambda: outlets.turn() or min(map(results.marks.__getitem__, marks)) > results.newest_event
+    )
+
+
+def outlets_to(results, *recipients):
+    return Outlets(load(alerts={"notify": list(recipients)}), results)
+
+
+def ntfy(receiver, topic="s3cret"):
+    return f"ntfy://127.0.0.1:{receiver.server_port}/{topic}?mode=private"
+
+
+def discord_takes(body):
+    """It needs content or embeds, of at most 2,000 characters."""
+    return 0 < len(body.get("content", "")) <= 2000 or bool(body.get("embeds"))
+
+
+def slack_takes(body):
+    return any(body.get(name) for name in ("text", "attachments", "blocks"))
+
+
+def telegram_takes(body):
+    """It refuses over 4,096 characters, and HTML with a tag left open."""
+    text = body["text"]
+    return bool(body["chat_id"]) and len(text) <= 4096 and text.count("<b>") == text.count("</b>")
+
+
+@pytest.mark.parametrize(
+    ("url", "rule"),
+    [
+        (f"discord://{'1' * 18}/{'t' * 64}", discord_takes),
+        ("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", slack_takes),
+        ("tgram://123456789:abcdefg_hijklmnop/100?detect=no", telegram_takes),
+        (None, lambda body: body["topic"] and len(body["message"].encode()) <= 4096),
+    ],
+    ids=["discord", "slack", "telegram", "ntfy"],
+)
+def test_a_storm_is_one_message_that_the_service_takes_and_that_pings_nobody(
+    url, rule, receiver, results, tell, monkeypatch
+):
+    monkeypatch.setenv("https_proxy", receiver.url)  # should one miss, it still stays on loopback
+    monkeypatch.setattr(NotifyDiscord, "notify_url", receiver.url)
+    monkeypatch.setattr(NotifySlack, "webhook_url", receiver.url)
+    monkeypatch.setattr(NotifyTelegram, "notify_url", f"{receiver.url}/bot")
+    receiver.rule = rule
+    outlets = outlets_to(results, {"url": url or ntfy(receiver)})
+    nodes = [f"n{n}" for n in range(60)]
+    tell("town", *(device(node, name=NAME) for node in nodes))
+    tell("town", *(begins(node, NOW) for node in nodes), begins("gw", NOW, "receiver_down"))
+    flush(outlets, results)
+    ((_, answer, body, _),) = receiver.requests
+    text = json.dumps(body)
+    assert answer == 200 and "61 raised" in text and "And 53 more" in text
+    assert text.index("gw has stopped") < text.index("is silent")
+    assert "@everyone" not in text and "<!channel" not in text
+
+
+@pytest.mark.parametrize("rule", [discord_takes, slack_takes])
+def test_the_plain_webhook_s_body_suits_chats_too(rule, receiver, results, tell):
+    receiver.rule = rule
+    outlets = Outlets(load(alerts={"webhook": receiver.url}), results)
+    tell("town", begins("a", NOW))
+    flush(outlets, results)
+    assert [body["text"] for body in receiver.taken()] == ["a is silent"]
+
+
+def test_alerts_are_routed_by_severity_and_group(receiver, results, tell):
+    routes = {"all": {"severity": "info"}, "usual": {}, "night": {"severity": "critical"}}
+    routes["water"] = {"groups": ["Water"]}
+    recipients = ({"url": ntfy(receiver, topic), **route} for topic, route in routes.items())
+    outlets = outlets_to(results, *recipients)
+    tell("town", device("meter", group="Water"), begins("meter", NOW), begins("bin", NOW))
+    tell("town", begins("room", NOW, "shared_event"), begins("network", NOW, "network_silent"))
+    flush(outlets, results)
+    assert {body["topic"]: body["title"] for body in receiver.taken()} == {
+        "all": "motewatch alerts: 4 raised (town)",
+        "usual": "motewatch alerts: 3 raised (town)",
+        "water": "motewatch alerts: 2 raised (town)",
+        "night": "motewatch critical (town)",
+    }
+
+
+def test_an_end_is_told_but_muting_and_old_incidents_are_not(receiver, results, tell):
+    outlets = outlets_to(results, {"url": ntfy(receiver)})
+    for message in begins("a", NOW), device("a", muted=True), begins("old", NOW - 86_400):
+        tell("town", message)
+        flush(outlets, results)
+    tell("town", begins("b", NOW), ends("b", NOW + 1))
+    flush(outlets, results)
+    assert [body["message"].splitlines() for body in receiver.taken()] == [
+        ["a is silent", "Check its battery, and that it is still in place."],
+        ["b is heard again"],
+    ]
+
+
+def test_a_notification_outlasts_a_dead_service_and_a_restart(receiver, results, tell, caplog):
+    caplog.set_level(logging.DEBUG)
+    receiver.answers["/"] = 503
+    outlets = outlets_to(results, {"url": ntfy(receiver)})
+    tell("town", begins("a", NOW))
+    until(lambda: outlets.turn() or "could not notify through ntfy" in caplog.text)
+    until(lambda: not outlets._outlets[0]._sender.is_alive())
+    receiver.answers.clear()
+    tell("town", begins("b", NOW))
+    flush(outlets_to(results, {"url": ntfy(receiver)}), results)
+    assert [body["title"] for body in receiver.taken()] == ["motewatch alerts: 2 raised (town)"]
+    assert "s3cret" not in caplog.text
+
+
+class Smtp(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                content = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.mails.append(message_from_bytes(content, policy=policy.default))
+            self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+
+
+def test_a_name_cannot_add_a_header_to_a_mail(results, tell):
+    with socketserver.TCPServer(("127.0.0.1", port := free_port()), Smtp) as server:
+        server.mails = []
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"mailto://127.0.0.1:{port}?from=watch@town.example&to=ops@town.example"
+        outlets = outlets_to(results, {"url": url})
+        tell("town\r\nBcc: x", begins("a", NOW))
+        flush(outlets, results)
+    (mail,) = server.mails
+    assert mail["Subject"] == "motewatch warning (town Bcc: x)" and mail["Bcc"] is None
+
+
+def test_a_url_that_apprise_cannot_use_is_refused_without_quoting_it(results):
+    with pytest.raises(Refusal, match="cannot use") as refusal:
+        outlets_to(results, {"url": "nothing://s3cret"})
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_the_command_sends_a_test_to_each_recipient(receiver, tmp_path):
+    urls = ntfy(receiver), f"ntfy://127.0.0.1:{free_port()}/s3cret?mode=private"
+    (config := tmp_path / "c.toml").write_text(
+        "".join(f'[[alerts.notify]]\nurl = "{u}"\n' for u in urls)
+    )
+    done = run("notify", "--config", config)
+    assert done.returncode == 1
+    assert "1 (ntfy): sent" in done.stdout and "2 (ntfy): not sent" in done.stdout
+    assert [body["title"] for body in receiver.taken()] == ["motewatch test"]
+    assert "s3cret" not in done.stdout + done.stderr
