@@ -63,11 +63,7 @@ class Layout:
             cells = cells.with_columns(name, node=pl.col("node" if "node" in cells else series))
         if (prefix := self.export.counter_prefix) and "seq" in cells:
             cells = cells.with_columns(ids(cells["seq"]).str.strip_prefix(prefix))
-        day = next((name for name in cells.columns if key(name) == "date"), None)
-        if day and "time" in cells and cells["time"].cast(str).str.contains(r"^\s*\d\d?:").any():
-            date = pl.col(day).cast(pl.String).str.strip_suffix(" 00:00:00")
-            cells = cells.with_columns(time=pl.concat_str(date, "time", separator=" ")).drop(day)
-        return cells
+        return _with_date_and_time_joined(cells)
 
     def take_signals(self, cells: pl.DataFrame) -> None:
         """Take a column such as `gateway rssi` as the signal, if no other could be."""
@@ -86,34 +82,39 @@ class Layout:
         if not (free := [name for name in cells.columns if name not in self._seen]):
             return
         self._seen.update(free)
-        asked = self._dialect.columns
-        wanted = [*shapes.known(self._kind), *self._dialect.by]
-        # The user's word comes first, then our own names, and other tools' names last.
-        choices = [(role, asked[role]) for role in wanted if asked.get(role)]
-        wanted = [role for role in wanted if asked.get(role) != ""]
-        choices += [(role, role) for role in wanted]
-        choices += [(role, name) for role in wanted for name in self._other_names(role)]
         keys = set(map(key, free))
-        for role, name in choices:
+        for role, name in self._candidates():
             if role in self.theirs or key(name) not in keys:
                 continue
-            if name in free and name == asked.get(role):
-                matches = [name]
-            else:
-                matches = [n for n in free if key(n) == key(name) and _fits(role, name, cells[n])]
-            self._take(role, [name] if name in matches else matches)
+            matches = [n for n in free if key(n) == key(name) and _fits(role, name, cells[n])]
+            exact = name in matches or (name in free and name == self._dialect.columns.get(role))
+            self._take(role, [name] if exact else matches)
             free = [name for name in free if name not in self.theirs.values()]
-        if not {"name", "value"} <= self.theirs.keys() and self._kind == "readings":
+        if self._kind == "readings" and not {"name", "value"} <= self.theirs.keys():
             # Only together do they make a long table.
             free += [self.theirs.pop(role) for role in ("name", "value") if role in self.theirs]
-        spare = {*map(key, self.export.bookkeeping)}
-        if "time" in self.theirs:
-            spare.update(map(key, exports.USUAL_NAMES["time"]))
+        self._set_aside(cells, free)
+
+    def _candidates(self) -> list[tuple[str, str]]:
+        """Our columns, each with a name to look for: the user's, then ours, then other tools'."""
+        asked = self._dialect.columns
+        roles = [r for r in (*shapes.known(self._kind), *self._dialect.by) if asked.get(r) != ""]
+        return [
+            *((role, asked[role]) for role in roles if role in asked),
+            *((role, role) for role in roles),
+            *((role, name) for role in roles for name in self._other_names(role)),
+        ]
+
+    def _set_aside(self, cells: pl.DataFrame, free: list[str]) -> None:
+        """Note which of the `free` columns measure nothing, such as a second time or a tag."""
+        other_times = exports.USUAL_NAMES["time"] if "time" in self.theirs else ()
+        spare = set(map(key, (*self.export.bookkeeping, *other_times)))
         self.bookkeeping += [name for name in free if key(name.rpartition(".")[2]) in spare]
         if self.export.tagged and self._kind == "readings" and "node" not in self.theirs:
-            others = (name for name in free if key(name) not in spare)
-            self.tags += [n for n in others if "value" in self.theirs or holds_text(cells[n])]
-            self.bookkeeping += self.tags
+            others = (name for name in free if name not in self.bookkeeping)
+            tags = [name for name in others if "value" in self.theirs or holds_text(cells[name])]
+            self.tags += tags
+            self.bookkeeping += tags
 
     def _other_names(self, role: str) -> Collection[str]:
         names = exports.USUAL_NAMES.get(role, ())
@@ -130,6 +131,14 @@ class Layout:
             raise Refusal(f"{' and '.join(matches)} could each be {role}: add {flags}")
         if matches:
             self.theirs[role] = matches[0]
+
+
+def _with_date_and_time_joined(cells: pl.DataFrame) -> pl.DataFrame:
+    day = next((name for name in cells.columns if key(name) == "date"), None)
+    if day and "time" in cells and cells["time"].cast(str).str.contains(r"^\s*\d\d?:").any():
+        date = pl.col(day).cast(pl.String).str.strip_suffix(" 00:00:00")
+        return cells.with_columns(time=pl.concat_str(date, "time", separator=" ")).drop(day)
+    return cells
 
 
 def _fits(role: str, name: str, cells: pl.Series) -> bool:

@@ -8,6 +8,8 @@ from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.values.numbers import Numbers, absent
 
 _INVISIBLE = r"[\u200b\u200e\u200f\u2060\ufeff\u00ad]"
+# A sign, digits with any marks among them, an exponent, and a short unit.
+_LIKE_A_NUMBER = r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
 _SAMPLED_ROWS = 1000
 
 
@@ -21,10 +23,8 @@ def ids(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String)
     # Ids repeat, so it is much quicker to tidy each spelling than each cell.
     spellings = text.drop_nulls().unique()
-    tidy = (
-        spellings.str.normalize("NFC").str.replace_all(_INVISIBLE, "").str.replace_all(r"\s", " ")
-    )
-    tidy = tidy.str.strip_chars().str.strip_chars_end("\0").replace("", None)
+    tidy = spellings.str.normalize("NFC").str.replace_all(_INVISIBLE, "")
+    tidy = tidy.str.replace_all(r"\s", " ").str.strip_chars(" \0").replace("", None)
     return text if tidy.equals(spellings) else text.replace(spellings, tidy)
 
 
@@ -32,9 +32,7 @@ def holds_text(cells: pl.Series) -> bool:
     """Whether most of the first cells that hold anything are not numbers."""
     given = cells.head(_SAMPLED_ROWS)
     given = given.filter(~absent(given)).cast(pl.String)
-    return 2 * given.str.contains(
-        r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
-    ).sum() < len(given)
+    return given.str.contains(_LIKE_A_NUMBER).sum() < len(given) / 2
 
 
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
