@@ -5,7 +5,9 @@ History, charts and reports are made from them. `motewatch.stream.rollups` merge
 
 from enum import Enum
 from functools import cache
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from pydantic import create_model
 
 from motewatch.messages.outputs import Message
 
@@ -49,6 +51,19 @@ class Rollup(Message):
         """The rule of each field but the keys and `time`."""
         fields = cls.model_fields.items()
         return {name: rule for name, field in fields for rule in field.metadata}
+
+    @classmethod
+    @cache
+    def only(cls, *fields: str) -> type["Rollup"]:
+        """The same rollup with fewer fields, which is quicker to read and to merge."""
+        kept: dict[str, Any] = {
+            name: (field.annotation, field)
+            for name, field in cls.model_fields.items()
+            if name in (*cls.keys, *fields)
+        }
+        narrow = create_model(cls.__name__, __base__=Rollup, **kept)
+        narrow.topic, narrow.keys, narrow.finest = cls.topic, cls.keys, cls.finest
+        return narrow
 
 
 class LinkRollup(Rollup):

@@ -27,7 +27,9 @@ def merge(
     groups = [pl.col(name) for name in kind.keys]
     if period:
         groups.append((pl.col("time") // period).alias("period"))
-    rows = complete(kind, frames).lazy().sort(LAST_TIME, maintain_order=True)
+    rows = complete(kind, frames).lazy()
+    if Merge.LAST in kind.merges().values():
+        rows = rows.sort(LAST_TIME, maintain_order=True)
     return rows.group_by(groups).agg(_aggregates(kind)).select(schema(kind).names()).collect()
 
 

@@ -1,5 +1,6 @@
 """A connection to one SQLite file, at the current format."""
 
+import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,14 @@ from filelock import FileLock, Timeout
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.store.base import Store, StoreFailure
+
+log = logging.getLogger(__name__)
+
+PAGE_BYTES = 512
+"""A commit writes each page that it touches, and most commits hold a single uplink. With the usual
+4,096 bytes, a town wears its disk four times as fast."""
+CHECKPOINT_BYTES = 2**24
+"""Of the write-ahead log. A page that changes often is copied to the main file once per log."""
 
 
 class Database(Store):
@@ -81,14 +90,31 @@ def writing(folder: Path, job: str) -> Iterator[Database]:
     with exclusive(folder, job):
         db = Database(folder / f"{job}.db", "rwc")
         try:
+            db.rows(f"PRAGMA page_size = {PAGE_BYTES}")
             db.migrate()
+            _shrink_pages(db)
             db.rows("PRAGMA journal_mode = WAL")
+            db.rows(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_BYTES // PAGE_BYTES}")
             # Debian's build would write zeros over all that is trimmed from the journal.
             db.rows("PRAGMA secure_delete = FAST")
             db.rows(f"PRAGMA journal_size_limit = {2**26}")
             yield db
         finally:
             db.close()
+
+
+def _shrink_pages(db: Database) -> None:
+    """Rewrite a file of format 1, which has larger pages. It works as it is if that fails."""
+    if db.value("PRAGMA page_size") != PAGE_BYTES:
+        try:
+            for step in (
+                "PRAGMA journal_mode = DELETE",
+                f"PRAGMA page_size = {PAGE_BYTES}",
+                "VACUUM",
+            ):
+                db.rows(step)
+        except StoreFailure as failure:  # a reader has it open, or the disk has no room for a copy
+            log.warning("%s; it will be compacted at the next start", failure)
 
 
 @contextmanager

@@ -135,11 +135,19 @@ class Results:
             (row.get("state"), _rank(row[kind.rank]), _json(row), site, kind.topic, key)
             for key, row in rows
         ]
+        # SQLite rewrites the index of each column that is set, even to the value that it had.
+        one = "site = ? AND topic = ? AND key = ?"
+        same_order = "coalesce(state, '') = coalesce(?, '') AND rank = ?"
         updated = self._db.change(
-            """UPDATE latest SET state = ?, rank = ?, body = ?
-               WHERE site = ? AND topic = ? AND key = ?""",
-            values,
+            f"UPDATE latest SET body = ? WHERE {one} AND {same_order}",
+            [row[2:] + row[:2] for row in values],
         )
+        if updated < len(values):
+            updated += self._db.change(
+                f"""UPDATE latest SET state = ?, rank = ?, body = ?
+                    WHERE {one} AND NOT ({same_order})""",
+                [row + row[:2] for row in values],
+            )
         if updated < len(values):
             added = self._db.change(
                 """INSERT INTO latest (state, rank, body, site, topic, key, other, shard)

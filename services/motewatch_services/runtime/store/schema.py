@@ -54,5 +54,9 @@ MIGRATIONS: list[list[str | Callable[["Sql"], None]]] = [
            PRIMARY KEY (site, topic, period, until, number))""",
         _carry_over_history,
         "DROP TABLE history",
+        # One index in place of two, for fewer pages to write with each change of a state.
+        "DROP INDEX latest_by_state",
+        "DROP INDEX latest_by_rank",
+        "CREATE INDEX latest_by_rank ON latest (site, topic, rank, key, state)",
     ],
 ]

@@ -25,7 +25,8 @@ def encode(kind: type[Rollup], rows: pl.DataFrame, rows_each: int) -> list[bytes
         content = {
             "keys": {name: SEPARATOR.join(ids[part]) for name, ids in keys.items()},
             "fields": fields,
-            "planes": _byte_planes(numbers[:, part]),
+            # A column's first bytes together, then its second, and so on, compress far better.
+            "planes": _bytes_of(numbers[:, part]).transpose(0, 2, 1),
         }
         chunks.append(lz4.frame.compress(codec.encode(content), block_checksum=True))
     return chunks
@@ -38,11 +39,11 @@ def decode(kind: type[Rollup], chunks: Sequence[bytes]) -> pl.DataFrame:
         return wanted.to_frame()
     contents = [codec.decode(lz4.frame.decompress(chunk)) for chunk in chunks]
     ends = np.cumsum([content["planes"].shape[-1] for content in contents]).tolist()
-    numbers = {name: np.full(ends[-1], np.nan) for name in wanted if name not in kind.keys}
+    numbers = {name: np.full(ends[-1], np.nan, "<f8") for name in wanted if name not in kind.keys}
     for content, end in zip(contents, ends, strict=True):
-        for name, values in zip(content["fields"], _numbers(content["planes"]), strict=True):
+        for name, planes in zip(content["fields"], content["planes"], strict=True):
             if name in numbers:
-                numbers[name][end - len(values) : end] = values
+                _bytes_of(numbers[name])[end - planes.shape[-1] : end] = planes.T
     joined = {name: SEPARATOR.join(c["keys"][name] for c in contents) for name in kind.keys}
     keys = (
         pl.Series(name, [ids]).str.split(SEPARATOR)[0].alias(name) for name, ids in joined.items()
@@ -51,10 +52,6 @@ def decode(kind: type[Rollup], chunks: Sequence[bytes]) -> pl.DataFrame:
     return pl.DataFrame([*keys, *figures]).cast(wanted)
 
 
-def _byte_planes(numbers: NDArray[np.float64]) -> NDArray[np.uint8]:
-    """Each column's first bytes together, then its second and so on, which compresses better."""
-    return numbers[:, :, None].view(np.uint8).transpose(0, 2, 1)
-
-
-def _numbers(planes: NDArray[np.uint8]) -> NDArray[np.float64]:
-    return np.ascontiguousarray(planes.transpose(0, 2, 1)).view("<f8")[:, :, 0]
+def _bytes_of(numbers: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """A view with one more axis: the eight bytes of each number."""
+    return numbers[..., None].view(np.uint8)
