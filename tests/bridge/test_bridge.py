@@ -8,7 +8,7 @@ import pytest
 
 from motewatch.errors import Refusal
 from motewatch.messages.topics import Topics
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.bridge.translator import Translator
 from motewatch_services.settings import load
 from motewatch_services.sources.chirpstack import ChirpStack

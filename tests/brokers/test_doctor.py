@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.messages.topics import Topics
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.doctor.counters import advise
 from motewatch_services.doctor.findings import find
 from motewatch_services.settings import load

@@ -1,20 +1,22 @@
 """One source’s way to our broker: journal, publish, wait, and only then acknowledge."""
 
+import json
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
+import polars as pl
 from xxhash import xxh32_hexdigest
 
 from motewatch.errors import Refusal
 from motewatch.messages import limits
-from motewatch_services.bridge.intake import Intake
-from motewatch_services.bridge.rejects import Rejects
-from motewatch_services.bridge.translator import Native, Translator
-from motewatch_services.runtime.mqtt import GAP, RESENT, SEND_WINDOW, Connection
+from motewatch.messages.outputs import Rejected
+from motewatch_services.bridge.journal import Native, SourceJournal
+from motewatch_services.bridge.translator import Translator
+from motewatch_services.runtime.mqtt import GAP, RESEND_SECONDS, RESENT, SEND_WINDOW, Connection
 from motewatch_services.runtime.store.database import Database
+from motewatch_services.runtime.store.results import Results
 from motewatch_services.settings import Settings
 from motewatch_services.settings.bridge import Feed
 from motewatch_services.sources import registry
@@ -59,28 +61,18 @@ class Relay:
 
     def run(self, store: Path) -> None:
         with closing(Database(store, "rw")) as db, closing(self.theirs), self._ours:
-            intake = Intake(db, self._name)
-            rejects = Rejects(db, self._name, self._topics, self.feed.site)
+            journal = SourceJournal(db, self._name, self.translator.translate)
+            results = Results(db, self._name, {Rejected.topic: Rejected}, history_bytes=0)
             largest = self._ours.largest_input(self._topics.of(self.feed.site, "readings"))
             self.translator.payload_bytes = int(min(largest, limits.PAYLOAD_BYTES))
-            try:
-                self._recover(intake, rejects)
-                self._relay(intake, rejects)
-            except Stopped:
-                return
+            with suppress(Stopped):
+                self._deliver(journal.recover(), results, again=True)
+                self.translator.rows = self.translator.rejections.count = 0
+                self._relay(journal, results)
+                journal.settle()
 
-    def _recover(self, intake: Intake, rejects: Rejects) -> None:
-        """Remind the adapter of what it has seen, and send what a crash held up."""
-        for arrivals, confirmed in intake.history():
-            messages = list(self.translator.translate(arrivals))
-            if not confirmed:
-                rejects.keep(messages)
-                self._deliver(messages, again=True)
-        intake.confirm()
-        self.translator.rows = self.translator.rejections.count = 0
-
-    def _relay(self, intake: Intake, rejects: Rejects) -> None:
-        theirs = self.theirs
+    def _relay(self, journal: SourceJournal, results: Results) -> None:
+        theirs, delivered = self.theirs, time.monotonic()
         while not self._stop.is_set():
             deliveries = theirs.receive(0.5, LINGER)
             # A broker that is down may just be slower to start than we are. A refusal will stay.
@@ -88,20 +80,27 @@ class Relay:
                 raise Refusal(f"{self.feed.kind}: {theirs.trouble}")
             # A wide filter on our own broker also brings our own messages, and so on for ever.
             foreign = [d for d in deliveries if not d.topic.startswith(self._own_topics)]
-            if arrivals := intake.take(foreign):
-                self.messages += sum(arrival.topic != GAP for arrival in arrivals)
-                rejects.keep(messages := list(self.translator.translate(arrivals)))
-                self._deliver(messages)
-                intake.confirm()
+            arrivals, natives = journal.take(foreign)
+            self.messages += sum(arrival.topic != GAP for arrival in arrivals)
+            if natives:
+                self._deliver(natives, results)
+                delivered = time.monotonic()
+            elif self._ours.ready and time.monotonic() - delivered > RESEND_SECONDS:
+                journal.settle()
             theirs.acknowledge()
             self._ours.receive(0)  # keeps the connection alive
             self._flush(0)  # after a reconnect, it has the latest messages to send again
             if theirs.drained or not theirs.ready:
                 self._caught_up = time.monotonic()
 
-    def _deliver(self, messages: Iterable[Native], again: bool = False) -> None:
-        for topic, payload in messages:
-            if topic == self.translator.rejected_topic:
+    def _deliver(self, natives: list[Native], results: Results, again: bool = False) -> None:
+        """Rejections are also stored, as a worker's are, for REST and the dashboard."""
+        rejected = self.translator.rejected_topic
+        if rows := [json.loads(payload) for topic, payload in natives if topic == rejected]:
+            results.store([(self.feed.site, {Rejected.topic: pl.DataFrame(rows)})])
+            results.trim()
+        for topic, payload in natives:
+            if topic == rejected:
                 self._ours.publish(topic, payload)
             else:
                 self._ours.publish_input(topic + RESENT if again else topic, payload)

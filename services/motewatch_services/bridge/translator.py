@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -11,7 +10,7 @@ from motewatch.messages import limits, wire
 from motewatch.messages.outputs import Rejected
 from motewatch.messages.rejections import Rejections
 from motewatch.messages.topics import Topics
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival, Native
 from motewatch_services.runtime.mqtt import GAP
 from motewatch_services.sources.source import Row, Rows, Source
 
@@ -21,13 +20,6 @@ Under MQTT 3.1.1 a broker does not announce its limit: it just hangs up."""
 
 # ESPresense names a phone by its identity key, with which anyone could follow it.
 _IDENTITY_KEY = re.compile(r"(irk\W{1,6})\w+")
-
-
-class Native(NamedTuple):
-    """A message in our own format, for our own broker."""
-
-    topic: str
-    payload: bytes
 
 
 def censored(text: str) -> str:

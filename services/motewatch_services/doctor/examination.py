@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.doctor.counters import Advice, advise
 from motewatch_services.doctor.findings import NATIVE, Findings, Network, find
 from motewatch_services.doctor.listening import Say, known_filters, listen

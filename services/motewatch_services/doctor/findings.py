@@ -12,7 +12,7 @@ from motewatch import parsing
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import Topics, check_site
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.bridge.translator import censored, read
 from motewatch_services.sources.source import Source
 

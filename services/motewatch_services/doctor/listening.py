@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.runtime.batch import stamps
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.service import stop_signal

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from motewatch.errors import Refusal
-from motewatch_services.bridge.intake import Arrival
+from motewatch_services.bridge.journal import Arrival
 from motewatch_services.doctor.listening import Say, known_filters, listen
 from motewatch_services.runtime.mqtt import is_topic_filter
 from motewatch_services.settings import Settings

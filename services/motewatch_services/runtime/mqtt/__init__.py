@@ -6,7 +6,6 @@ from motewatch_services.runtime.mqtt.delivery import GAP, Again, Delivery, gap, 
 from motewatch_services.runtime.mqtt.gaps import next_packet_id
 from motewatch_services.runtime.mqtt.inbox import SMALLEST_WINDOW
 from motewatch_services.runtime.mqtt.sender import (
-    RESEND_MESSAGES,
     RESEND_SECONDS,
     RESENT,
     SEND_WINDOW,
@@ -15,7 +14,6 @@ from motewatch_services.runtime.mqtt.sender import (
 
 __all__ = [
     "GAP",
-    "RESEND_MESSAGES",
     "RESEND_SECONDS",
     "RESENT",
     "SEND_WINDOW",

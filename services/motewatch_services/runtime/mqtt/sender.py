@@ -18,8 +18,8 @@ SEND_WINDOW = 100
 """The most messages that are sent and not yet confirmed."""
 RESENT = "/resent"
 """Ends the topic of input that is sent again. A worker drops it if it has had the same bytes."""
-RESEND_SECONDS, RESEND_MESSAGES, RESEND_BYTES = 60.0, 10_000, 2**25
-"""How much confirmed input is kept. By then a worker has taken it, or Mosquitto has saved it."""
+RESEND_SECONDS, RESEND_MESSAGES, RESEND_BYTES = 60.0, 4000, 2**25
+"""How much confirmed input is kept. It is all within what a worker's journal remembers."""
 PACKET_OVERHEAD = 10
 """The most bytes that a PUBLISH packet has beside its topic and payload."""
 
