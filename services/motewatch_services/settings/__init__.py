@@ -107,7 +107,7 @@ class Settings(BaseSettings, SiteSettings):
     """True in a container whose port mapping keeps the gateway on the host's loopback."""
     allowed_hosts: tuple[str, ...] = ()
     """Names by which the gateway is reached, beside `localhost` and IP addresses."""
-    metrics_limit: int = Field(1000, ge=0)
+    metrics_limit: int = Field(5000, ge=0)
     """The most links, and the most nodes, that get series of their own in `/metrics`."""
     cluster: ClusterSettings = ClusterSettings()
     adapters: AdapterSettings = AdapterSettings()

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -49,16 +50,18 @@ def run(settings: Settings, demo: Demo | None = None) -> None:
     with exclusive(settings.data, "run"), Supervisor() as supervisor:
         listen(settings.host, settings.port, "--port").close()
         stack = _Stack(settings, supervisor)
+        stack.check_broker()
+        services.preload(names)
         stack.start_broker()
         stack.start_services(["gateway", *names])
         # Sources come last, since a broker keeps nothing for a worker that has never subscribed.
         if settings.bridge.sources:
             stack.start_services(["bridge"])
-        if stack.stopping.is_set():
-            return
-        if demo:
+        if not stack.stopping.is_set():
+            print(_welcome(settings, DEMO_SITE if demo else "+"), flush=True)
+        stack.wait_until_compiled()
+        if demo and not stack.stopping.is_set():
             _start_demo(demo, settings, supervisor)
-        print(_welcome(settings, DEMO_SITE if demo else "+"), flush=True)
         stack.supervise()
 
 
@@ -82,16 +85,23 @@ class _Stack:
     def __init__(self, settings: Settings, supervisor: Supervisor) -> None:
         self._settings, self._supervisor = settings, supervisor
         self._broker: Child | None = None
-        self._broker_answered, self._failed_probes = 0.0, 0
+        self._probed, self._broker_answered, self._failed_probes = 0.0, 0.0, 0
+        self._compiling: set[str] = set()
         self.stopping = stop_signal()
 
+    def check_broker(self) -> None:
+        """Refuse at once if the private broker cannot start, or the user's does not answer."""
+        if self._settings.address.private:
+            brokers.check(self._settings)
+        else:
+            with Connection(self._settings.address):
+                pass
+
     def start_broker(self) -> None:
-        """Start the private broker and wait for it, or else check that the user's one answers."""
+        """Start the private broker, if there is to be one, and wait for it."""
         settings = self._settings
         if not settings.address.private:
-            with Connection(settings.address):
-                return
-        brokers.check(settings)
+            return
         serve = partial(brokers.serve, settings, "broker", sessions.of_services(settings))
         [self._broker] = self._supervisor.start({"broker": serve})
         self._settings = settings.with_supervised_broker()
@@ -100,10 +110,11 @@ class _Stack:
         self._broker_answered = time.monotonic()
 
     def start_services(self, names: list[str]) -> None:
-        """Start them as one stage, and wait until each has said that it is online."""
+        """Start them as one stage, and wait until each is online or says that it is compiling."""
         settings, awaited = self._settings, set(names)
         if self.stopping.is_set():
             return
+        # Each child inherits this connection's socket, which is harmless once we have said goodbye.
         with Connection(settings.address, {settings.topics.every("status"): 0}) as broker:
             self._supervisor.start(
                 {_command(name): partial(services.serve, name, settings) for name in names}
@@ -111,16 +122,37 @@ class _Stack:
             while awaited and self._keep_waiting(0):
                 # A retained status may be from an earlier run.
                 news = read_statuses(each for each in broker.receive(0.1) if not each.retained)
-                awaited -= {name for name, status in news.items() if status.state == "online"}
+                for name in awaited & news.keys():
+                    if news[name].state != "offline":
+                        awaited.remove(name)
+                    if news[name].state == "starting":
+                        self._compiling.add(name)
+
+    def wait_until_compiled(self) -> None:
+        if not self._compiling or self.stopping.is_set():
+            return
+        print(
+            "This first start compiles for a minute or more. Input is kept meanwhile.", flush=True
+        )
+        filters = {self._settings.topics.status(name): 0 for name in self._compiling}
+        with closing(Connection(self._settings.address, filters)) as broker:
+            while self._compiling and not self.stopping.is_set():
+                news = read_statuses(broker.receive(0.25))
+                self._compiling -= {name for name in news if news[name].state == "online"}
+                self._look_after_children()
+        if not self._compiling:
+            print("Compiled.", flush=True)
 
     def supervise(self) -> None:
-        probed = time.monotonic()
         while not self.stopping.wait(0.25):
-            for child in self._supervisor.children:
-                child.revive()
-            if self._broker and self._broker.alive and time.monotonic() - probed > PROBE_EVERY:
-                self._stop_if_stuck(self._broker)
-                probed = time.monotonic()
+            self._look_after_children()
+
+    def _look_after_children(self) -> None:
+        for child in self._supervisor.children:
+            child.revive()
+        if self._broker and self._broker.alive and time.monotonic() - self._probed > PROBE_EVERY:
+            self._stop_if_stuck(self._broker)
+            self._probed = time.monotonic()
 
     def _stop_if_stuck(self, broker: Child) -> None:
         if round_trip(self._settings) is not None:

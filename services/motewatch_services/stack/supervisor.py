@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from typing import Self
 
 from setproctitle import setproctitle
@@ -35,6 +36,8 @@ class Child:
     def __init__(self, name: str, function: Callable[[], None]) -> None:
         self.name, self.function = name, function
         self._back_off = SHORTEST_BACK_OFF
+        self._restart_at: float | None = None
+        self._process: BaseProcess
         self._start()
 
     @property
@@ -69,7 +72,7 @@ class Child:
 
     def _start(self) -> None:
         self.started = time.monotonic()
-        self._restart_at: float | None = None
+        self._restart_at = None
         arguments = self.name, self.function, os.getpid()
         self._process = _PROCESSES.Process(target=_child_main, args=arguments)  # type: ignore[attr-defined]
         self._process.start()
@@ -77,7 +80,8 @@ class Child:
     def _signal_group(self, number: int) -> None:
         """The child's process group also holds whatever the child has started."""
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+            if self._process.pid:
+                os.killpg(self._process.pid, number)
 
 
 class Supervisor:

@@ -22,7 +22,8 @@ SESSION_SECONDS = 14 * 86_400
 class Client(paho.Client):
     """paho makes three reads and one write per QoS 1 message; this makes a few per batch.
 
-    That takes four of paho's private methods, so they are used here and nowhere else.
+    That takes four of paho's private methods, which are used here and nowhere else. With only its
+    public ones a message costs twice as much, and a worker loses a third of its rate or more.
     """
 
     def __init__(self, address: Address, client_id: str, persistent: bool) -> None:

@@ -114,6 +114,10 @@ class Connection:
         self._wake_reader.close()
         self._wake_writer.close()
 
+    def withdraw_will(self) -> None:
+        """Let `close` leave without publishing it, for another connection is about to take over."""
+        self._will = None
+
     def receive(self, timeout: float, linger: float = 0.0) -> list[Delivery]:
         """What arrives within `timeout`, or by a `wake`. A trickle is gathered for `linger`."""
         self._pump(0.0 if self._inbox else timeout)
@@ -175,7 +179,11 @@ class Connection:
             if added:
                 self._client.subscribe(added)
             for name in dropped:
-                self._client.unsubscribe(name)
+                self.unsubscribe(name)
+
+    def unsubscribe(self, topic_filter: str) -> None:
+        """A session keeps a subscription until this is called, even one from an earlier release."""
+        self._client.unsubscribe(topic_filter)
 
     def wake(self) -> None:
         """End the wait of `receive`. The one method that another thread may call."""

@@ -24,9 +24,8 @@ from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.ports import listen
 from motewatch_services.runtime.service import HEARTBEAT, stop_signal
 from motewatch_services.settings import Settings
-from motewatch_services.settings.address import Address
 from motewatch_services.stack.brokers.probe import round_trip
-from motewatch_services.stack.brokers.sessions import RESTARTED, ServiceSession
+from motewatch_services.stack.brokers.sessions import RESTARTED, ServiceSession, subscribe
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +120,7 @@ def _prepare(
             publisher.receive(0.02)
         if publisher.ready:
             for session in sessions:
-                _subscribe(address, session, discard_queues)
+                subscribe(address, session, discard_queues)
             publisher.publish(RESTARTED.topic, RESTARTED.payload)
             return
     complaint, saved = _last_complaint(folder), folder / "mosquitto.db"
@@ -134,12 +133,6 @@ def _prepare(
 
 def _last_complaint(folder: Path) -> str:
     return (folder / LOG).read_text(errors="replace").strip().rpartition("\n")[2]
-
-
-def _subscribe(address: Address, session: ServiceSession, discard_queue: bool) -> None:
-    with Connection(address, session.filters, session.client_id) as broker:
-        while discard_queue and broker.receive(0.05):
-            broker.acknowledge()
 
 
 @contextmanager
