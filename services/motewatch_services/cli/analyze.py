@@ -1,5 +1,6 @@
 """`motewatch analyze`: one job on a file, with no broker."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -63,6 +64,8 @@ def _run(
     sheet: reading.Sheet = None,
     sort: reading.Sort = None,
 ) -> None:
+    # Searching the libraries' objects for garbage as they load would slow a short run by a fifth.
+    gc.set_threshold(1_000_000)
     from motewatch.errors import Refusal
     from motewatch_services.files import writing
     from motewatch_services.files.analysis import jobs
