@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, echo
 
@@ -30,6 +30,11 @@ Source = Annotated[
         "openmqttgateway or json. Default: its topics tell.",
     ),
 ]
+Kind = Annotated[
+    Literal["packets", "readings", "ranges", "scans", "anchors", "survey", "labels", "devices"]
+    | None,
+    Option(help="What a table holds. Default: its columns tell."),
+]
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -49,6 +54,11 @@ Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.")]
 Sort = Annotated[
     bool | None, Option(help="Put the rows in time order first. Default: if they plainly need it.")
 ]
+
+
+def own_name(file: Path) -> str:
+    """The site for a file's rows, unless they or the user name one."""
+    return "stdin" if file == Path("-") else file.absolute().name.strip(".").partition(".")[0]
 
 
 def dialect(

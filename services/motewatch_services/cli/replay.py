@@ -1,13 +1,10 @@
 """`motewatch replay`: publish a file."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option, echo
 
 from motewatch_services.cli import options, reading
-
-Kind = Literal["packets", "readings", "ranges", "scans", "anchors", "survey", "labels", "devices"]
 
 
 def replay(
@@ -19,9 +16,7 @@ def replay(
         float, Option(min=0, help="Times the recorded pace. 0 is as fast as the workers take it.")
     ] = 0,
     source: reading.Source = None,
-    kind: Annotated[
-        Kind | None, Option(help="What a table holds. Default: its columns tell.")
-    ] = None,
+    kind: reading.Kind = None,
     column: reading.Columns = None,
     encoding: reading.Encoding = None,
     decimal: reading.DecimalMark = None,
@@ -40,8 +35,7 @@ def replay(
     from motewatch_services.settings import load
 
     settings = load(config, broker=broker, broker_port=broker_port)
-    own_name = "stdin" if file == Path("-") else file.absolute().name.strip(".").partition(".")[0]
-    default_site = check_site(own_name if site is None else site)
+    default_site = check_site(reading.own_name(file) if site is None else site)
     dialect = reading.dialect(column, None, encoding, decimal, dates, sheet, sort)
     files = Files(settings, dialect, source, site)
     with reading.watching(files, "Publishing"):
