@@ -11,26 +11,27 @@ import polars as pl
 
 from benchmarks.harness import Figure
 from motewatch.links.messages import Link
+from motewatch.messages.rollups import LinkRollup
 from motewatch_services.runtime.store.database import writing
-from motewatch_services.runtime.store.history import RINGS
 from motewatch_services.runtime.store.results import Results
 from tests.support.processes import MOTEWATCH, Mosquitto, Process, accepts, free_port, until
 
 HOUR, WEEK = 3600, 7 * 86_400
+FIGURES = "prr_counted", "prr_estimated", "prr_forecast", "forecast_low", "forecast_high"
 
 
 def links(count, now):
     random, number = np.random.default_rng(int(now)), np.arange(count)
-    figures = {name: random.random(count).round(3) for name in (*Link.charted, "quality")}
+    figures = {name: random.random(count).round(3) for name in (*FIGURES, "quality")}
     ids = {"src": [f"n{n // 10}" for n in number], "dst": [f"gw{n % 10}" for n in number]}
     return {"links": pl.DataFrame({**ids, "time": float(now), "state": "good", **figures})}
 
 
-def moments(span):
-    """Of a link that changed every second for `span`, the moments that the history still holds."""
-    return sorted(
-        {t for step, slots in RINGS for t in range(span, span - step * slots, -step) if t >= 0}
-    )
+def increments(count, times):
+    """Of links that each get a frame at each of these times."""
+    rows = links(count, times[0])["links"].drop("time", "state", "quality")
+    rows = rows.join(pl.DataFrame({"time": np.array(times, float)}), how="cross")
+    return {LinkRollup.topic: rows.with_columns(sent=1, received=1)}
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def gateway(fill):
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         folder = Path(scratch)
         db = cleanup.enter_context(writing(folder, "links"))
-        fill(Results(db, "links/0", {"links": Link}, 1024e6))
+        fill(Results(db, "links/0", {kind.topic: kind for kind in (Link, LinkRollup)}, 1024e6))
         cleanup.callback((broker := Mosquitto(folder / "broker")).kill)
         port = free_port()
         command = [*MOTEWATCH, "gateway", "--broker", broker.url, "--data", folder, "--port", port]
@@ -70,8 +71,8 @@ def measure():
 
     def two_spans(results):
         for site, count, span in ("hour", 1, HOUR), ("week", 1000, WEEK):
-            for now in moments(span):
-                results.store([(site, links(count, now))])
+            for start in range(0, span, HOUR):
+                results.store([(site, increments(count, range(start, start + HOUR, 60)))])
 
     with gateway(two_spans) as (web, folder):
         paths = (f"{site}/links/n0/gw0/history" for site in ("hour", "week"))

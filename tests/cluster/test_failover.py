@@ -9,8 +9,11 @@ from itertools import cycle, islice
 
 import pytest
 
+from motewatch.messages.rollups import ReadingRollup
+from motewatch_services.gateway.catalog import Catalog
 from motewatch_services.runtime.cluster.layout import Kind, bundles
 from motewatch_services.runtime.mqtt import Again, Delivery
+from motewatch_services.settings import load
 from tests.support import traffic
 from tests.support.processes import until
 
@@ -88,9 +91,13 @@ def test_a_standby_router_takes_over_and_readings_with_no_time_count_once(rig):
             reading = Delivery(f"{rig.prefix}/farm/readings", payload, again=again, id=1)
             amqp.publish(queue, Kind.BUNDLE, *bundles([reading], rig.prefix))
         amqp.confirm()
-    query = "SELECT count(*), count(DISTINCT (site, key)) FROM motewatch_outliers.history"
-    each_once = (len(rows) * len(rig.sites()) + 2,) * 2
-    until(lambda: rig.sql(f"{query} WHERE topic = 'readings'") == [each_once], 240, 0.5)
+    catalog = Catalog(load(broker=rig.rabbit.url, store=rig.store))
+
+    def counts(site):
+        return catalog.sums(site, ReadingRollup)["count"].to_list()
+
+    each_once = [1] * (len(rows) * len(rig.sites()) + 2)
+    until(lambda: [n for site in {"farm", *rig.sites()} for n in counts(site)] == each_once, 240, 1)
 
 
 def test_killing_postgresql_and_then_rabbitmq_loses_nothing_acknowledged(rig, listen):

@@ -62,7 +62,7 @@ def test_priorities_spread_the_queues_evenly():
 
 def test_bundles_are_bounded_and_keep_the_order():
     deliveries = [
-        Delivery(f"m/{n}", bytes([n]) * 50_000, again=Again(n % 4), id=n) for n in range(40)
+        Delivery(f"m/{n}", bytes([n]) * 50_000, again=Again(n % 3), id=n) for n in range(40)
     ]
     packed = list(bundles(deliveries, "m"))
     assert max(map(len, packed)) < 400_000

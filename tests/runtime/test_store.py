@@ -87,7 +87,7 @@ def test_months_of_nodes_coming_and_going_leave_the_state_flat_and_their_totals_
             for n in range(day, day + 5)
         ]
         worker.send("farm", "packets", rows)
-        sites.apply({"ticks": {"farm": 0.0}})
+        worker.shard.tick({"farm": 0.0})
         sites.gather("farm", 10.0 * day)
         size[day] = len(codec.encode(sites.processors["farm"].snapshot()))
     worker.stop()

@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import DEMO_SITE, Topics
 from motewatch_services.runtime.job import Job
+from motewatch_services.runtime.mqtt import GAP
 from motewatch_services.runtime.service import Service
+from motewatch_services.runtime.shard.steps import route
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.marks import Marks
@@ -26,6 +28,7 @@ class Single:
 
     def __init__(self, job: Job, settings: Settings) -> None:
         self._topics = topics = settings.topics
+        self._kinds = {*job.inputs, *job.borrowed, "reset", GAP}
         self._opened = ExitStack()
         self._db = self._opened.enter_context(writing(settings.data, job.name))
         wanted, client_id = filters(job, topics), session(self._db, job.name)
@@ -44,12 +47,13 @@ class Single:
         self._opened.enter_context(self.broker)
 
     def receive(self, timeout: float) -> list[Parcel]:
-        deliveries = [
-            delivery
-            for delivery in self.broker.receive(timeout, LINGER)
-            if not (delivery.retained and self._topics.split(delivery.topic)[1] in MEASUREMENTS)
-        ]
-        return [Parcel(0, deliveries, self.broker.acknowledge)]
+        deliveries = self.broker.receive(timeout, LINGER)
+        kinds = {topic: self._kind(topic) for topic in {each.topic for each in deliveries}}
+        # The session may date from a release in which this worker took other kinds.
+        for kind in set(kinds.values()) - self._kinds:
+            self.broker.unsubscribe(self._topics.every(kind))
+        wanted = [d for d in deliveries if not (d.retained and kinds[d.topic] in MEASUREMENTS)]
+        return [Parcel(0, wanted, self.broker.acknowledge)]
 
     def queue_of(self, site: str) -> int:
         return 0
@@ -70,6 +74,10 @@ class Single:
 
     def close(self) -> None:
         self._opened.close()
+
+    def _kind(self, topic: str) -> str:
+        site, kind = route(self._topics.prefix, topic)
+        return GAP if topic == GAP else site if site == "status" else kind
 
 
 def filters(job: Job, topics: Topics) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Messages under our prefix that no service takes, such as `motewatch/farm/packet`."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -9,11 +10,14 @@ from functools import lru_cache
 from queue import Queue
 from typing import NamedTuple
 
+from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import NOWHERE, is_site
 from motewatch_services.runtime.batch import Batch, cut
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.settings import Settings
+
+log = logging.getLogger(__name__)
 
 DEPTHS = "+", "+/+", "+/+/+"
 """MQTT cannot subscribe to all but some topics. Deeper ones would bring every link's state too."""
@@ -44,7 +48,11 @@ class Strays:
         self._judge = lru_cache(2**14)(self._fault)
         filters = {f"{settings.prefix}/{depth}": 0 for depth in DEPTHS}
         self._broker, self._stop = Connection(settings.address, filters), threading.Event()
-        self._broker.__enter__()
+        try:
+            self._broker.__enter__()
+        except Refusal as refusal:  # a broker's access rules may allow only our own topics
+            log.warning("messages on mistyped topics will go unnoticed: %s", refusal)
+            return
         threading.Thread(target=self._listen, daemon=True).start()
 
     def take(self) -> Iterator[Stray]:

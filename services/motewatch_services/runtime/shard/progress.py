@@ -17,6 +17,9 @@ class ProgressReports:
         self._job = job
         self._told: dict[str, Progress] = {}
 
+    def forget(self, site: str) -> None:
+        self._told.pop(site, None)
+
     def after(self, site: str, rows: pl.DataFrame, arrival: float) -> Outputs:
         """The message that is due once these rows have been processed, if one is."""
         told = self._told.get(site)

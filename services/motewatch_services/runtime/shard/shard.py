@@ -76,8 +76,7 @@ class Shard:
             self._journal.append(entry := {"site": site, "result": result}, durable=False)
             self._mark_changed(self._apply(entry))
         if ticks := self._schedule.ticks(time.monotonic(), listening and not backlog):
-            self._journal.hold({"ticks": ticks})
-            self._mark_changed(self._apply({"ticks": ticks}))
+            self.tick(ticks)
         self._tasks.start(self.sites.processors)
         postponed_until = self._gather_states(backlog, among)
         self._store()
@@ -89,6 +88,11 @@ class Shard:
         now = time.monotonic()
         due = min(self._schedule.next_tick(now), self._rollups.due_at, postponed_until)
         return 0.0 if self.outbox.busy else min(max(0.0, due - now), 1.0)
+
+    def tick(self, idle: dict[str, float]) -> None:
+        """Tick these sites, each with the seconds for which it has been idle."""
+        self._journal.hold(entry := {"ticks": idle})
+        self._mark_changed(self._apply(entry))
 
     def save(self) -> None:
         with self._saving.spending():

@@ -104,6 +104,7 @@ class Sites:
                     self._tell_status(site, batch)
             case Messages(site, "reset", _) if site == DEMO_SITE:
                 self._replace(site, None)
+                self._progress.forget(site)
                 self._unsaved.add(site)
                 self.outputs.append((site, None))
             case Messages(site, kind, batch) if kind in (*self._job.inputs, *self._job.borrowed):
