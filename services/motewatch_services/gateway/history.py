@@ -19,6 +19,8 @@ PERIODS = (
     *(DAY * 2**n for n in range(17)),
 )
 """The lengths to choose from. The last holds any history."""
+FEWEST_POINTS = 0.25
+"""As a share of those asked for."""
 SILENT_AFTER, USUAL_QUANTILE = 4, 0.9
 """A pause is a silence if it is 4 times as long as 90 % of the pauses in the span. A lost frame or
 two is then none, and nor is the ordinary quiet of a sensor that reports on change."""
@@ -34,8 +36,10 @@ def points(kind: type[Rollup], rows: pl.DataFrame, end: float, most: int) -> lis
     if rows.is_empty():
         return []
     longest_pause = SILENT_AFTER * _usual_pause(rows)
-    # If the rows as they are stored are too many, all get one length: no less than the oldest has.
-    shortest = min(rows["period"].to_numpy().max(), HOUR)
+    # If the rows as they are stored are too many, they are made as long as the oldest, so that
+    # their counts can be compared; but not so long that only a few points would be left.
+    span = np.ptp(rows["time"].to_numpy())
+    shortest = min(rows["period"].to_numpy().max(), span / (most * FEWEST_POINTS), HOUR)
     for period in 0, *(length for length in PERIODS if length >= shortest):
         rows = rows.with_columns(pl.col("period").clip(lower_bound=period))
         if period == PERIODS[-1] or rows.select("period", _START).n_unique() <= most:
