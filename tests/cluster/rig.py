@@ -145,5 +145,5 @@ class Rig:
         numbers = range(self.layout.queues)
         queues = [self.layout.queue(job, number) for job in workers.NAMES for number in numbers]
         with self.amqp() as amqp:
-            for queue in self.layout.inbox, self.layout.baton, *queues:
+            for queue in self.layout.inbox, self.layout.election, *queues:
                 amqp._channel.queue_delete(queue, timeout=60)

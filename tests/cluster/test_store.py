@@ -19,7 +19,7 @@ from motewatch_services.runtime.store.queries import Query
 from motewatch_services.runtime.store.results import Record, Results
 from motewatch_services.runtime.store.rollups import reading
 from motewatch_services.runtime.store.snapshots import Snapshots
-from motewatch_services.runtime.transport import Lost
+from motewatch_services.runtime.transport import QueueLost
 
 pytestmark = pytest.mark.cluster
 
@@ -60,10 +60,10 @@ def connect(rig):
         db.close()
 
 
-def claim(db, owner, vouch=lambda: None):
+def claim(db, owner, check_still_ours=lambda: None):
     from motewatch_services.runtime.cluster import epochs
 
-    return epochs.claim(db, "links/0", owner, vouch)
+    return epochs.claim(db, "links/0", owner, check_still_ours)
 
 
 def pairs(time, ids=IDS, **fixed):
@@ -152,7 +152,7 @@ def test_a_worker_that_lost_its_queue_cannot_write(connect):
         lambda: results.store([("farm", None)]),
         results.trim,
     ):
-        with pytest.raises(Lost):
+        with pytest.raises(QueueLost):
             write()
     successor = Journal(new, "links/0")
     assert list(successor.replay()) == [{"by": "a"}]
@@ -162,15 +162,15 @@ def test_a_worker_that_lost_its_queue_cannot_write(connect):
 
 def test_a_worker_paused_inside_a_transaction_neither_holds_up_its_successor_nor_commits(connect):
     old = claim(connect(), "a")
-    with pytest.raises(Lost), old.transaction():
+    with pytest.raises(QueueLost), old.transaction():
         old.change("INSERT INTO marks VALUES ('links/0', 'late', ?)", [(1,)])
         new = claim(connect(), "b")
     assert new.rows("SELECT * FROM marks") == []
 
 
 def test_a_worker_paused_while_it_claims_cannot_depose_its_successor(connect, rig):
-    with pytest.raises(Lost):
-        claim(connect(), "a", vouch=lambda: claim(connect(), "b"))
+    with pytest.raises(QueueLost):
+        claim(connect(), "a", check_still_ours=lambda: claim(connect(), "b"))
     assert rig.owners() == {0: "b"}
 
 

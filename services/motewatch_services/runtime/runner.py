@@ -15,7 +15,7 @@ from motewatch_services.runtime.service import stop_signal
 from motewatch_services.runtime.shard.shard import Shard
 from motewatch_services.runtime.single import Single
 from motewatch_services.runtime.strays import Stray, Strays
-from motewatch_services.runtime.transport import Counts, Lost, Parcel, Transport
+from motewatch_services.runtime.transport import Counts, Parcel, QueueLost, Transport
 from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class Runner:
         for parcel in parcels:
             try:
                 self._take(parcel)
-            except Lost as lost:
+            except QueueLost as lost:
                 self._drop(parcel.queue, lost)
         for site, message, reason in strays:
             if shard := self._shards.get(transport.queue_of(site)):  # else another worker's to tell
@@ -95,7 +95,7 @@ class Runner:
         for queue, shard in list(self._shards.items()):
             try:
                 wait = min(wait, shard.turn(transport.listening, backlog, len(self._shards)))
-            except Lost as lost:
+            except QueueLost as lost:
                 self._drop(queue, lost)
         return wait
 
@@ -103,7 +103,7 @@ class Runner:
         for queue, shard in list(self._shards.items()):
             try:
                 shard.close()
-            except Lost as lost:
+            except QueueLost as lost:
                 self._drop(queue, lost)
 
     def _open(self, queue: int) -> Shard:

@@ -8,8 +8,8 @@ from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_services.runtime.store.base import Sql
 
 
-class Lost(Exception):
-    """A queue's store can no longer be written, so its shard in memory is worth nothing."""
+class QueueLost(Exception):
+    """Another worker has the queue now, or its store is away. Its shard must be dropped."""
 
 
 @dataclass(slots=True)
@@ -59,7 +59,7 @@ class Transport(Protocol):
         """False once a claim is known to have lapsed."""
 
     def release(self, queue: int) -> None:
-        """After `Lost`. A parcel that was not acknowledged comes again if the queue is ours."""
+        """After `QueueLost`. An unacknowledged parcel comes again if the queue is ours."""
 
     def report(self, counts: Counts, lag: float) -> None:
         """Call often, with this process's figures."""

@@ -18,18 +18,18 @@ from motewatch_services.settings.rabbit import Rabbit
 
 logging.getLogger("pika").setLevel(logging.CRITICAL)  # it logs a traceback for each failed attempt
 
-PATIENCE = 20.0
+TIMEOUT_SECONDS = 20.0
 PREFETCH = 32
 """Bundles per queue that a worker holds before it has journalled them."""
-ENDLESS = 2**30
+NO_DELIVERY_LIMIT = 2**30
 NOT_FOUND, NOT_AS_DECLARED = 404, 406
 
 
-class Broken(Refusal):
+class AmqpFailure(Refusal):
     """The connection is of no more use. Another may do better."""
 
 
-class Note(NamedTuple):
+class AmqpMessage(NamedTuple):
     tag: int
     kind: str | None
     body: bytes
@@ -41,7 +41,7 @@ class Depth(NamedTuple):
 
 
 class Amqp:
-    """Any method may raise `Broken`. RabbitMQ then gives what was not acknowledged to another."""
+    """Any method may raise `AmqpFailure`. What was not acknowledged then goes to another."""
 
     def __init__(self, rabbit: Rabbit, name: str) -> None:
         self._rabbit, self._trouble = rabbit, ""
@@ -51,11 +51,14 @@ class Amqp:
             self._connection = pika.Connection(_parameters(rabbit, name))
         try:
             with self._guard():
-                self._channel, self._probe = self._connection.channel(), self._connection.channel()
+                self._channel, self._passive = (
+                    self._connection.channel(),
+                    self._connection.channel(),
+                )
                 self._channel.confirm_delivery(self._on_confirm)
                 self._channel.basic_qos(prefetch_count=PREFETCH)
                 self._channel.add_on_cancel_callback(self._on_cancel)
-        except Broken:
+        except AmqpFailure:
             self.close()
             raise
 
@@ -64,11 +67,11 @@ class Amqp:
         # By default a message is dropped at its 20th redelivery. RabbitMQ checks this limit at
         # every declaration, so it also carries the number of queues, on which all must agree.
         arguments = {"x-queue-type": "quorum", "x-single-active-consumer": True}
-        arguments["x-delivery-limit"] = ENDLESS + queues
+        arguments["x-delivery-limit"] = NO_DELIVERY_LIMIT + queues
         with self._guard():
             try:
                 self._channel.queue_declare(
-                    queue, durable=True, arguments=arguments, timeout=PATIENCE
+                    queue, durable=True, arguments=arguments, timeout=TIMEOUT_SECONDS
                 )
             except ChannelClosedByBroker as error:
                 if error.reply_code != NOT_AS_DECLARED:
@@ -81,29 +84,33 @@ class Amqp:
     def depth(self, queue: str) -> Depth | None:
         """None if there is no such queue."""
         with self._guard():
-            if not self._probe.is_open:
-                self._probe = self._connection.channel()
+            if not self._passive.is_open:
+                self._passive = self._connection.channel()
             try:
-                found = self._probe.queue_declare(queue, passive=True, timeout=PATIENCE).method
+                found = self._passive.queue_declare(
+                    queue, passive=True, timeout=TIMEOUT_SECONDS
+                ).method
             except ChannelClosedByBroker as error:
                 if error.reply_code != NOT_FOUND:
                     raise
                 return None
         return Depth(found.message_count or 0, found.consumer_count or 0)
 
-    def consume(self, queue: str, take: Callable[[Note], None], priority: int = 0) -> None:
+    def consume(self, queue: str, take: Callable[[AmqpMessage], None], priority: int = 0) -> None:
         """`take` is called in another thread."""
 
         def on_message(_: Any, method: Any, properties: Any, body: bytes) -> None:
-            take(Note(method.delivery_tag, properties.type, body))
+            take(AmqpMessage(method.delivery_tag, properties.type, body))
 
         with self._guard():
             arguments = {"x-priority": priority}
-            self._channel.basic_consume(queue, on_message, arguments=arguments, timeout=PATIENCE)
+            self._channel.basic_consume(
+                queue, on_message, arguments=arguments, timeout=TIMEOUT_SECONDS
+            )
 
-    def acknowledge(self, note: Note) -> None:
+    def acknowledge(self, message: AmqpMessage) -> None:
         with self._guard():
-            self._channel.basic_ack(note.tag)
+            self._channel.basic_ack(message.tag)
 
     def publish(self, queue: str, kind: Kind, body: bytes = b"") -> None:
         """It is dropped if there is no such queue: nothing piles up for a job that nobody runs."""
@@ -121,7 +128,7 @@ class Amqp:
 
     def confirm(self) -> None:
         """Wait until it is."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         with self._confirmation:
             while not self._confirmation.wait_for(lambda: self.confirmed, 0.1):
                 if time.monotonic() > deadline:
@@ -130,12 +137,12 @@ class Amqp:
 
     def check(self) -> None:
         if self._trouble or not (self._connection.is_open and self._channel.is_open):
-            raise self._broken(self._trouble or "the connection was lost")
+            raise self._failure(self._trouble or "the connection was lost")
 
-    def vouch(self) -> None:
-        """Return only if RabbitMQ, as of now, has not given our unacknowledged notes to another."""
+    def check_still_ours(self) -> None:
+        """Raise if RabbitMQ has by now given our unacknowledged messages to another."""
         with self._guard():
-            self._channel.basic_qos(prefetch_count=PREFETCH, timeout=PATIENCE)
+            self._channel.basic_qos(prefetch_count=PREFETCH, timeout=TIMEOUT_SECONDS)
         self.check()
 
     def close(self) -> None:
@@ -154,15 +161,15 @@ class Amqp:
     def _on_cancel(self, *_: Any) -> None:
         self._trouble = "a queue was deleted"
 
-    def _broken(self, cause: str) -> Broken:
-        return Broken(f"cannot use RabbitMQ at {self._rabbit}: {cause}")
+    def _failure(self, cause: str) -> AmqpFailure:
+        return AmqpFailure(f"cannot use RabbitMQ at {self._rabbit}: {cause}")
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
             yield
         except (AMQPError, AMQPConnectorException, OSError) as error:
-            raise self._broken(_cause(error)) from None
+            raise self._failure(_cause(error)) from None
 
 
 def _cause(error: BaseException) -> str:
@@ -183,6 +190,6 @@ def _parameters(rabbit: Rabbit, name: str) -> pika.ConnectionParameters:
         pika.PlainCredentials(address.user or "", address.password or ""),
         heartbeat=rabbit.heartbeat,
         ssl_options=pika.SSLOptions(tls_context(address), address.host) if address.tls else None,
-        blocked_connection_timeout=PATIENCE,
+        blocked_connection_timeout=TIMEOUT_SECONDS,
         client_properties={"connection_name": name},
     )

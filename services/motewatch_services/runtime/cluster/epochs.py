@@ -9,7 +9,7 @@ from psycopg.errors import LockNotAvailable
 
 from motewatch_services.runtime.cluster.postgres import Postgres
 from motewatch_services.runtime.store.base import Sql, StoreFailure
-from motewatch_services.runtime.transport import Lost
+from motewatch_services.runtime.transport import QueueLost
 
 TAKEN = "another worker has taken it"
 GRACE_MS = 500
@@ -18,7 +18,7 @@ GRACE_MS = 500
 
 @dataclass
 class Fenced(Sql):
-    """A shard's view of the store. Each transaction first locks its epoch, or raises `Lost`."""
+    """A shard's view of the store. A transaction first locks its epoch, or raises `QueueLost`."""
 
     db: Postgres
     shard: str
@@ -39,7 +39,7 @@ class Fenced(Sql):
         with self._guard(), self.db.transaction(durable):
             fence = "SELECT 1 FROM epochs WHERE shard = ? AND epoch = ? FOR UPDATE"
             if not self.db.rows(fence, self.shard, self.epoch):
-                raise Lost(TAKEN)
+                raise QueueLost(TAKEN)
             yield
 
     def field(self, name: str, of: type = str) -> str:
@@ -50,18 +50,18 @@ class Fenced(Sql):
         try:
             yield
         except StoreFailure as failure:
-            raise Lost(str(failure)) from None
+            raise QueueLost(str(failure)) from None
 
 
-def claim(db: Postgres, shard: str, owner: str, vouch: Callable[[], None]) -> Fenced:
-    """Open the next epoch. `vouch` raises unless the queue is still ours.
+def claim(db: Postgres, shard: str, owner: str, check_still_ours: Callable[[], None]) -> Fenced:
+    """Open the next epoch. `check_still_ours` raises unless the queue is still ours.
 
-    We may be paused at any point. If a successor claims before `vouch`, that fails; and if one
+    We may be paused at any point. If a successor claims before that check, the check fails. If one
     claims after it, the epoch that we read is no longer there to be replaced.
     """
     db.rows("INSERT INTO epochs VALUES (?, 0) ON CONFLICT DO NOTHING", shard)
     epoch = db.value("SELECT epoch FROM epochs WHERE shard = ?", shard)
-    vouch()
+    check_still_ours()
     advance = "UPDATE epochs SET epoch = epoch + 1, owner = ? WHERE shard = ? AND epoch = ?"
     while True:
         db.script(f"SET lock_timeout = {GRACE_MS}")
@@ -70,7 +70,7 @@ def claim(db: Postgres, shard: str, owner: str, vouch: Callable[[], None]) -> Fe
             # the disk: a server that crashes closes every connection, and each shard with it.
             advanced = db.change(advance, [(owner, shard, epoch)])
         except LockNotAvailable:
-            vouch()
+            check_still_ours()
             db.rows(
                 """SELECT pg_terminate_backend(pid) FROM pg_stat_activity, epochs
                    WHERE shard = ? AND epoch = ? AND backend_xid = epochs.xmax""",
@@ -82,5 +82,5 @@ def claim(db: Postgres, shard: str, owner: str, vouch: Callable[[], None]) -> Fe
             if not db.closed:
                 db.script("RESET lock_timeout")
         if not advanced:
-            raise Lost(TAKEN)
+            raise QueueLost(TAKEN)
         return Fenced(db, shard, epoch + 1)

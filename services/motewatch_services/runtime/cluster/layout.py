@@ -11,7 +11,7 @@ from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.runtime.store import codec
 
-NUDGE_EVERY = 1.0
+PROBE_EVERY = 1.0
 BUNDLE_BYTES = 2**18
 """Roughly. A worker's prefetch counts bundles, so this is what bounds its memory."""
 
@@ -23,8 +23,8 @@ class Kind(StrEnum):
     """MQTT messages in their order, each with its time of arrival at the router."""
     AWAY = "away"
     """No router was connected before this, so frames may be missing."""
-    NUDGE = "nudge"
-    """Nothing. A consumer learns that it is the active one only by being sent something."""
+    PROBE = "nudge"
+    """It is empty. A consumer learns that it is the active one only by being sent something."""
     REPUBLISH = "republish"
     """From a former owner, whose last retained messages may have overtaken its successor's."""
 
@@ -52,8 +52,8 @@ class Layout:
         return f"mqtt-subscription-{self.session}qos1"
 
     @property
-    def baton(self) -> str:
-        """Holds only nudges. Its active consumer is the router that reads the inbox."""
+    def election(self) -> str:
+        """A queue that picks the router: its active consumer is the one that reads the inbox."""
         return f"{self.prefix}.router"
 
     def queue(self, job: str, number: int) -> str:

@@ -11,8 +11,8 @@ from functools import partial
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.cluster import epochs
-from motewatch_services.runtime.cluster.amqp import Broken, Depth
-from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout
+from motewatch_services.runtime.cluster.amqp import AmqpFailure, Depth
+from motewatch_services.runtime.cluster.layout import PROBE_EVERY, Kind, Layout
 from motewatch_services.runtime.cluster.postgres import Postgres
 from motewatch_services.runtime.cluster.queues import Queues
 from motewatch_services.runtime.cluster.status import SharedService
@@ -20,14 +20,14 @@ from motewatch_services.runtime.job import Job
 from motewatch_services.runtime.service import offline
 from motewatch_services.runtime.store.base import NewerFormat, Sql, StoreFailure
 from motewatch_services.runtime.store.marks import Marks
-from motewatch_services.runtime.transport import Counts, Lost, Parcel
+from motewatch_services.runtime.transport import Counts, Parcel, QueueLost
 from motewatch_services.settings import Settings
 from motewatch_services.settings.rabbit import Rabbit
 
 log = logging.getLogger(__name__)
 
-ROUTER_AWAITED = 10
-"""Rounds without a router, after which we say so: one that never started has left no will."""
+ROUNDS_WITHOUT_ROUTER = 10
+"""After this many we say that it is offline, since one that never started has left no will."""
 TALLY = """
     UPDATE figures SET messages = messages + ?, rows = rows + ?, rejected = rejected + ?,
         (lag, lagged) = (
@@ -51,7 +51,7 @@ class Member:
         self._joined: tuple[Postgres, Queues] | None = None
         self._claims: dict[int, epochs.Fenced] = {}
         self._released: set[int] = set()
-        self._inbox, self._routerless = Depth(0, 0), 0
+        self._inbox, self._rounds_without_router = Depth(0, 0), 0
         self._round_at = self._tally_at = 0.0
         self._tallied = astuple(Counts())
         self._figures: dict[str, float] = {}
@@ -74,9 +74,9 @@ class Member:
     def receive(self, timeout: float) -> list[Parcel]:
         waiting = self._joined is not None and self._joined[1].waiting
         self._service.wait(0.0 if waiting else min(timeout, self._round_at - time.monotonic()))
-        with self._surviving():
+        with self._leaving_on_failure():
             if time.monotonic() >= self._round_at:
-                self._round_at = time.monotonic() + NUDGE_EVERY
+                self._round_at = time.monotonic() + PROBE_EVERY
                 self._round(*(self._joined or self._join()))
             parcels = self._joined[1].parcels() if self._joined else []
             for parcel in parcels:
@@ -88,14 +88,14 @@ class Member:
         return self._layout.number(site)
 
     def claim(self, queue: int) -> Sql:
-        with self._surviving():
+        with self._leaving_on_failure():
             if self._joined:
                 (db, queues), shard = self._joined, f"{self._job.name}/{queue}"
                 db.format  # noqa: B018 (it refuses a format that a newer worker has brought in)
-                self._claims[queue] = epochs.claim(db, shard, self._name, queues.vouch)
+                self._claims[queue] = epochs.claim(db, shard, self._name, queues.check_still_ours)
                 self._released.discard(queue)
                 return self._claims[queue]
-        raise Lost("a server is away")
+        raise QueueLost("a server is away")
 
     def holds(self, queue: int) -> bool:
         return queue in self._claims
@@ -108,7 +108,7 @@ class Member:
 
     def report(self, counts: Counts, lag: float) -> None:
         """The status has the whole job's figures."""
-        with self._surviving():
+        with self._leaving_on_failure():
             if self._joined and time.monotonic() >= self._tally_at:
                 self._tally_at, own = time.monotonic() + 1.0, astuple(counts)
                 added = (now - before for now, before in zip(own, self._tallied, strict=True))
@@ -150,31 +150,33 @@ class Member:
                 self._service.resign()
 
     def _round(self, db: Postgres, queues: Queues) -> None:
-        """Let go of what others have claimed, and nudge every queue that is not ours."""
+        """Let go of what others have claimed, and probe every queue that is not ours."""
         current = set(db.rows("SELECT shard, epoch FROM epochs"))
         for queue, claim in list(self._claims.items()):
             if (claim.shard, claim.epoch) not in current:
                 self.release(queue)
         others = (queue for queue in range(self._layout.queues) if queue not in self._claims)
-        kinds = ((q, Kind.REPUBLISH if q in self._released else Kind.NUDGE) for q in others)
-        if queues.nudge(kinds):
+        kinds = ((q, Kind.REPUBLISH if q in self._released else Kind.PROBE) for q in others)
+        if queues.probe(kinds):
             self._released.clear()
         self._inbox = queues.inbox()
-        self._routerless = 0 if self._inbox.consumers else self._routerless + 1
-        if self._routerless == ROUTER_AWAITED:
+        self._rounds_without_router = (
+            0 if self._inbox.consumers else self._rounds_without_router + 1
+        )
+        if self._rounds_without_router == ROUNDS_WITHOUT_ROUTER:
             log.warning("no router is running, so nothing arrives: start `motewatch worker router`")
             topic = self._settings.topics.status("router")
             self.broker.publish(topic, offline("router"), retain=True)
 
     def _acknowledge(self, acknowledge: Callable[[], None]) -> None:
-        with self._surviving():
+        with self._leaving_on_failure():
             acknowledge()
 
     @contextmanager
-    def _surviving(self) -> Iterator[None]:
+    def _leaving_on_failure(self) -> Iterator[None]:
         try:
             yield
         except NewerFormat:
             raise
-        except (Broken, StoreFailure) as trouble:
+        except (AmqpFailure, StoreFailure) as trouble:
             self._leave(trouble)

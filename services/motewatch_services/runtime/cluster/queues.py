@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from motewatch_services.runtime.cluster.amqp import PREFETCH, Amqp, Depth, Note
+from motewatch_services.runtime.cluster.amqp import PREFETCH, Amqp, AmqpMessage, Depth
 from motewatch_services.runtime.cluster.layout import Kind, Layout, priority, unbundle
 from motewatch_services.runtime.mqtt import gap
 from motewatch_services.runtime.transport import Parcel
@@ -16,73 +16,73 @@ PARCEL_BYTES = 2**22
 
 
 class Queues:
-    """RabbitMQ sends each queue's notes to one worker only. Any method may raise `Broken`."""
+    """RabbitMQ gives each queue to one worker only. Any method may raise `AmqpFailure`."""
 
     def __init__(
         self, rabbit: Rabbit, layout: Layout, job: str, worker: str, wake: Callable[[], None]
     ) -> None:
         self._layout, self._wake = layout, wake
         self._names = [layout.queue(job, number) for number in range(layout.queues)]
-        self._notes = [deque[Note]() for _ in self._names]
+        self._received = [deque[AmqpMessage]() for _ in self._names]
         self.drained = True
         with ExitStack() as stack:
-            # Short of disk or memory, RabbitMQ stops reading from whoever publishes. So nudges
+            # Short of disk or memory, RabbitMQ stops reading from whoever publishes. So probes
             # have a connection of their own, and acknowledgements can still make room.
-            self._nudger = stack.enter_context(closing(Amqp(rabbit, f"{worker} nudges")))
+            self._prober = stack.enter_context(closing(Amqp(rabbit, f"{worker} probes")))
             self._amqp = stack.enter_context(closing(Amqp(rabbit, f"{worker} {job}")))
-            for name in layout.baton, *self._names:
+            for name in layout.election, *self._names:
                 self._amqp.declare(name, layout.queues)
-            for name, notes in zip(self._names, self._notes, strict=True):
-                self._amqp.consume(name, partial(self._keep, notes), priority(worker, name))
+            for name, messages in zip(self._names, self._received, strict=True):
+                self._amqp.consume(name, partial(self._keep, messages), priority(worker, name))
             self.close = stack.pop_all().close
-        self.vouch = self._amqp.vouch
+        self.check_still_ours = self._amqp.check_still_ours
 
     @property
     def waiting(self) -> bool:
-        return any(self._notes)
+        return any(self._received)
 
     def parcels(self) -> list[Parcel]:
-        """The oldest notes of each queue that have not been acknowledged."""
+        """The oldest messages of each queue that have not been acknowledged."""
         self._amqp.check()
         self.drained = True
-        return [self._parcel(queue) for queue, notes in enumerate(self._notes) if notes]
+        return [self._parcel(queue) for queue, messages in enumerate(self._received) if messages]
 
-    def nudge(self, kinds: Iterable[tuple[int, Kind]]) -> bool:
-        """False, and nothing is sent, while the previous nudges are held up."""
-        self._nudger.check()
-        if free := self._nudger.confirmed:
+    def probe(self, kinds: Iterable[tuple[int, Kind]]) -> bool:
+        """False, and nothing is sent, while the previous probes are held up."""
+        self._prober.check()
+        if free := self._prober.confirmed:
             for queue, kind in kinds:
-                self._nudger.publish(self._names[queue], kind)
+                self._prober.publish(self._names[queue], kind)
         return free
 
     def inbox(self) -> Depth:
         """What waits for the router, and whether one is reading."""
         return self._amqp.depth(self._layout.inbox) or Depth(0, 0)
 
-    def _keep(self, notes: deque[Note], note: Note) -> None:
-        notes.append(note)
+    def _keep(self, messages: deque[AmqpMessage], message: AmqpMessage) -> None:
+        messages.append(message)
         self._wake()
 
     def _parcel(self, queue: int) -> Parcel:
-        notes, taken, size = self._notes[queue], 0, 0
+        messages, taken, size = self._received[queue], 0, 0
 
         def acknowledge() -> None:
             for _ in range(taken):
-                self._amqp.acknowledge(notes.popleft())
+                self._amqp.acknowledge(messages.popleft())
 
         arrivals: list[float] = []
-        parcel, held = Parcel(queue, [], acknowledge, arrivals), list(notes.copy())
-        for note in held:
+        parcel, held = Parcel(queue, [], acknowledge, arrivals), list(messages.copy())
+        for message in held:
             if size > PARCEL_BYTES:
                 break
-            if note.kind == Kind.BUNDLE:
-                deliveries, times = unbundle(note.body)
+            if message.kind == Kind.BUNDLE:
+                deliveries, times = unbundle(message.body)
                 parcel.deliveries += deliveries
                 arrivals += times
-            elif note.kind == Kind.AWAY:
+            elif message.kind == Kind.AWAY:
                 parcel.deliveries.append(gap("no router was connected to the broker", exact=False))
                 arrivals.append(time.time())
-            parcel.republish |= note.kind == Kind.REPUBLISH
-            taken, size = taken + 1, size + len(note.body)
+            parcel.republish |= message.kind == Kind.REPUBLISH
+            taken, size = taken + 1, size + len(message.body)
         self.drained &= taken == len(held) < PREFETCH // 2
         return parcel

@@ -12,8 +12,8 @@ from contextlib import closing
 from queue import SimpleQueue
 
 from motewatch.errors import Refusal
-from motewatch_services.runtime.cluster.amqp import Amqp, Broken, Note
-from motewatch_services.runtime.cluster.layout import NUDGE_EVERY, Kind, Layout, bundles
+from motewatch_services.runtime.cluster.amqp import Amqp, AmqpFailure, AmqpMessage
+from motewatch_services.runtime.cluster.layout import PROBE_EVERY, Kind, Layout, bundles
 from motewatch_services.runtime.cluster.routes import Routes
 from motewatch_services.runtime.cluster.status import SharedService
 from motewatch_services.runtime.job import Job
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 LINGER = 0.025
 STATUS_EVERY = 3.0
-"""A status goes to every queue of a job, so one that is no news is passed on only this often."""
+"""Seconds. A status goes to every queue of a job, so an unchanged one is passed on this seldom."""
 
 
 def run(settings: Settings, jobs: list[Job]) -> None:
@@ -43,10 +43,10 @@ def run(settings: Settings, jobs: list[Job]) -> None:
                 with closing(amqp or Amqp(rabbit, "router")) as amqp:
                     said = None
                     router.stand_by(amqp)
-            except Broken as broken:
+            except AmqpFailure as failure:
                 amqp = None
                 if said is None:
-                    log.warning("%s; trying again", said := broken)
+                    log.warning("%s; trying again", said := failure)
                     service.resign()
                 service.wait(0.5)
 
@@ -71,39 +71,39 @@ class Router:
         self._messages = 0
 
     def stand_by(self, amqp: Amqp) -> None:
-        """Route from when RabbitMQ picks us until we stop, or raise `Broken`."""
-        layout, nudges = self._layout, SimpleQueue[Note]()
+        """Route from when RabbitMQ picks us until we stop, or raise `AmqpFailure`."""
+        layout, probes = self._layout, SimpleQueue[AmqpMessage]()
 
-        def take(note: Note) -> None:
-            nudges.put(note)
+        def take(message: AmqpMessage) -> None:
+            probes.put(message)
             self._service.broker.wake()
 
-        amqp.declare(layout.baton, layout.queues)
-        amqp.consume(layout.baton, take)
+        amqp.declare(layout.election, layout.queues)
+        amqp.consume(layout.election, take)
         log.info("standing by")
-        nudge_at = 0.0
-        while nudges.empty():
+        probe_at = 0.0
+        while probes.empty():
             if self._stop.is_set():
                 return
             amqp.check()
-            if time.monotonic() >= nudge_at:
-                amqp.publish(layout.baton, Kind.NUDGE)
-                nudge_at = time.monotonic() + NUDGE_EVERY
-            self._service.wait(NUDGE_EVERY / 4)
+            if time.monotonic() >= probe_at:
+                amqp.publish(layout.election, Kind.PROBE)
+                probe_at = time.monotonic() + PROBE_EVERY
+            self._service.wait(PROBE_EVERY / 4)
         # Left to itself, the plugin would make a queue that lives on one node only.
         if amqp.depth(layout.inbox) is None:
             amqp.declare(layout.inbox, layout.queues)
         filters = dict.fromkeys(self._routes.filters, 1)
         with closing(Connection(self._rabbit.mqtt, filters, layout.session)) as inbox:
             log.info("routing the messages of %s", inbox.address)
-            self._route(inbox, amqp, nudges)
+            self._route(inbox, amqp, probes)
 
-    def _route(self, inbox: Connection, amqp: Amqp, nudges: SimpleQueue[Note]) -> None:
+    def _route(self, inbox: Connection, amqp: Amqp, probes: SimpleQueue[AmqpMessage]) -> None:
         logins, caught_up = 0, time.monotonic()
         while not self._stop.is_set():
             amqp.check()  # before the inbox could reconnect, and take the session from a successor
-            while not nudges.empty():
-                amqp.acknowledge(nudges.get())
+            while not probes.empty():
+                amqp.acknowledge(probes.get())
             deliveries = inbox.receive(0.25, LINGER)
             if inbox.forbidden:
                 raise Refusal(inbox.trouble)
@@ -112,7 +112,7 @@ class Router:
                 for queue in self._routes.everywhere("away"):
                     amqp.publish(queue, Kind.AWAY)
             batches: dict[str, list[Delivery]] = {}
-            for delivery in self._news(deliveries):
+            for delivery in self._worth_routing(deliveries):
                 topic, queues = self._routes.of(delivery.topic)
                 meant = delivery if topic == delivery.topic else delivery._replace(topic=topic)
                 for queue in queues:
@@ -129,7 +129,7 @@ class Router:
                 lag = round(time.monotonic() - caught_up, 1)
                 self._service.report(messages=self._messages, lag=lag)
 
-    def _news(self, deliveries: list[Delivery]) -> Iterator[Delivery]:
+    def _worth_routing(self, deliveries: list[Delivery]) -> Iterator[Delivery]:
         if time.monotonic() - self._statuses_since > STATUS_EVERY:
             self._statuses, self._statuses_since = {}, time.monotonic()
         for delivery in deliveries:

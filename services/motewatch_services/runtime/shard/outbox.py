@@ -19,17 +19,19 @@ class Outbox:
 
     def __init__(self, results: Results, broker: Connection, topics: Topics) -> None:
         self._results, self._broker, self._topics = results, broker, topics
-        self._dot = topics.of("", "", ".").rpartition("/")[2]  # as this broker needs it spelled
+        self._spelled_dot = topics.of("", "", ".").rpartition("/")[
+            2
+        ]  # as this broker needs it spelled
         self._sent = results.marks["published"]
         self._unconfirmed: deque[tuple[int, int]] = deque()  # the broker's count, our position
         self._connection = 0
-        self._resent: Record | None = None
-        self._clearings: list[Record] = []
+        self._republished_up_to: Record | None = None
+        self._unsent_clears: list[Record] = []
 
     @property
     def busy(self) -> bool:
         """Whether `turn` has more to send right now."""
-        more = self._resent is not None or self._sent < self._results.newest_event
+        more = self._republished_up_to is not None or self._sent < self._results.newest_event
         return more and self._has_room
 
     @property
@@ -41,7 +43,7 @@ class Outbox:
             if record.body or self._broker.ready:
                 self._publish(record, qos=0)
             else:
-                self._clearings.append(record)
+                self._unsent_clears.append(record)
 
     def republish(self) -> None:
         """Send every retained message again."""
@@ -56,13 +58,13 @@ class Outbox:
         if not self._has_room:
             return
         if self._connection != broker.connections:
-            self._connection, self._resent = broker.connections, Record("", "", "", "")
-            clearings, self._clearings = self._clearings, []
-            self.retain(clearings)
-        if self._resent is not None:
-            page = self._results.retained_after(self._resent, PAGE)
+            self._connection, self._republished_up_to = broker.connections, Record("", "", "", "")
+            clears, self._unsent_clears = self._unsent_clears, []
+            self.retain(clears)
+        if self._republished_up_to is not None:
+            page = self._results.retained_after(self._republished_up_to, PAGE)
             self.retain(page)
-            self._resent = page[-1] if len(page) == PAGE else None
+            self._republished_up_to = page[-1] if len(page) == PAGE else None
         if self._sent < self._results.newest_event:
             events = self._results.events_after(self._sent, PAGE)
             for _, record in events:
@@ -73,5 +75,5 @@ class Outbox:
 
     def _publish(self, record: Record, qos: int) -> None:
         topic = self._topics.of(record.site, record.topic)
-        topic += f"/{record.key.replace('.', self._dot)}" if record.key else ""
+        topic += f"/{record.key.replace('.', self._spelled_dot)}" if record.key else ""
         self._broker.publish(topic, record.body.encode(), qos, retain=qos == 0)

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 AT_ONCE = 2
 """So that one site's long training does not hold up every other site's solve."""
-REST_AFTER_FAILURE = 60.0
+RETRY_SECONDS = 60.0
 
 
 class Tasks:
@@ -21,23 +21,23 @@ class Tasks:
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
         self._running: set[Processor] = set()
-        self._asked: dict[str, None] = {}
-        self._resting: dict[str, float] = {}
+        self._to_consider: dict[str, None] = {}
+        self._retry_at: dict[str, float] = {}
         self._done: SimpleQueue[tuple[str, Processor, State | None]] = SimpleQueue()
 
     def consider(self, site: str) -> None:
-        self._asked[site] = None
+        self._to_consider[site] = None
 
     def start(self, processors: dict[str, Processor]) -> None:
         """Start the tasks that are due, first at the sites that have waited longest."""
-        for site in list(self._asked):
+        for site in list(self._to_consider):
             if len(self._running) >= AT_ONCE:
                 return
             processor = processors.get(site)
             if processor in self._running:
                 continue
-            del self._asked[site]
-            if processor is not None and time.monotonic() >= self._resting.get(site, 0):
+            del self._to_consider[site]
+            if processor is not None and time.monotonic() >= self._retry_at.get(site, 0):
                 try:
                     task = processor.task()
                 except Exception:
@@ -66,4 +66,4 @@ class Tasks:
 
     def _fail(self, site: str) -> None:
         log.exception("a task of site %r failed", site)
-        self._resting[site] = time.monotonic() + REST_AFTER_FAILURE
+        self._retry_at[site] = time.monotonic() + RETRY_SECONDS
