@@ -1,6 +1,7 @@
 """Putting the gateway together, and serving it."""
 
 import threading
+from functools import cache, partial
 from importlib.metadata import version
 
 import uvicorn
@@ -10,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from motewatch.errors import Refusal
-from motewatch_services.gateway import dashboard, live, metrics, results
+from motewatch_services.gateway import dashboard, live, metrics, reference, results
 from motewatch_services.gateway.catalog import Catalog
 from motewatch_services.gateway.guard import Guard, check_exposure
 from motewatch_services.gateway.hub import Hub
@@ -33,6 +34,8 @@ def create(settings: Settings, hub: Hub) -> ASGIApp:
     app.include_router(results.router(settings, catalog))
     app.include_router(metrics.router(metrics.Figures(catalog, hub, settings.metrics_limit)))
     app.include_router(dashboard.router())
+    describe = partial(reference.describe, app, needs_token=bool(settings.token))
+    app.openapi = cache(describe)  # type: ignore[method-assign]
 
     @app.exception_handler(Refusal)
     def refuse(_: Request, refusal: Refusal) -> JSONResponse:

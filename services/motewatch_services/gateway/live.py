@@ -15,6 +15,7 @@ from motewatch.messages import limits
 from motewatch.messages.outputs import Status
 from motewatch.messages.topics import check_site
 from motewatch_services.gateway.hub import LIVE_KINDS, Hub
+from motewatch_services.gateway.reference import EXAMPLES
 from motewatch_services.gateway.replies import Name
 from motewatch_services.gateway.stream import Stream
 from motewatch_services.settings import Settings
@@ -22,11 +23,6 @@ from motewatch_simulator.messages import Control
 
 STREAMED = (*LIVE_KINDS, "scans")
 """Scans are an input, and come only when asked for: a survey point is recorded from them."""
-POSTED = (
-    "packets", "readings", "ranges", "scans", "anchors", "survey", "labels", "devices", "away",
-    "control",
-)  # fmt: skip
-"""Spelt out, since `motewatch.messages.inputs` would load polars."""
 MOST_STREAMS = 100
 """With `stream.MOST_BYTES`, it bounds the memory that slow clients can hold."""
 MOST_UNCONFIRMED = 200
@@ -36,7 +32,6 @@ CONFIRM_SECONDS = 10.0
 """Under the 15 s for which the dashboard waits for a reply."""
 NOT_WORKERS = {"gateway", "simulator"}
 """Health does not depend on them: a gateway that answers is up, and a simulation may end."""
-_ANY_JSON = {"requestBody": {"required": True, "content": {"application/json": {"schema": {}}}}}
 
 
 class Health(BaseModel):
@@ -44,6 +39,7 @@ class Health(BaseModel):
     broker: Literal["connected", "disconnected"]
     services: dict[str, Status]
     problems: list[str]
+    time: float = Field(description="The gateway's clock, in Unix seconds.")
 
 
 class Receipt(BaseModel):
@@ -55,6 +51,8 @@ class Receipt(BaseModel):
 class Broker(BaseModel):
     prefix: str = Field(description="What every topic starts with.")
     embedded_port: int | None = Field(description="On loopback; null with any other broker.")
+    needs_password: bool = Field(description="Whether the private broker asks for one.")
+    needs_token: bool = Field(description="Whether this gateway asks for one.")
 
 
 def router(settings: Settings, hub: Hub) -> APIRouter:
@@ -83,13 +81,19 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
             broker="connected" if hub.broker.ready else "disconnected",
             services=services,
             problems=problems,
+            time=time.time(),
         )
 
     @api.get("/api/broker")
     async def broker() -> Broker:
-        """Where to publish over MQTT."""
+        """Where to publish over MQTT, and which secrets a publisher needs."""
         port = None if settings.broker else settings.broker_port
-        return Broker(prefix=settings.prefix, embedded_port=port)
+        return Broker(
+            prefix=settings.prefix,
+            embedded_port=port,
+            needs_password=bool(port and settings.broker_password),
+            needs_token=bool(settings.token),
+        )
 
     @api.get("/api/sites/{site}/events", response_class=StreamingResponse)
     async def events(
@@ -115,13 +119,13 @@ def router(settings: Settings, hub: Hub) -> APIRouter:
         unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return StreamingResponse(chunks(), media_type="text/event-stream", headers=unbuffered)
 
-    for kind in POSTED:
+    for kind in EXAMPLES:
         _add_input(api, settings, hub, kind)
     return api
 
 
 def _add_input(api: APIRouter, settings: Settings, hub: Hub, kind: str) -> None:
-    @api.post(f"/api/sites/{{site}}/{kind}", name=kind, status_code=202, openapi_extra=_ANY_JSON)
+    @api.post(f"/api/sites/{{site}}/{kind}", name=kind, status_code=202)
     async def publish(site: Name, request: Request) -> Receipt:
         """Publish an object or an array of them, exactly as on the input's topic."""
         topic, payload = settings.topics.of(check_site(site), kind), await _payload(request)

@@ -8,7 +8,8 @@ from fastapi import HTTPException, Response
 from pydantic import AfterValidator, BaseModel, Field
 
 Format = Literal["json", "csv"]
-Name = Annotated[str, AfterValidator(unquote), Field(description="Percent-encoded.")]
+AS_IT_IS = "Type it as it is: this page encodes it for the URL."
+Name = Annotated[str, AfterValidator(unquote), Field(description=AS_IT_IS)]
 """An id in a path. Routes match the raw path, so that an id may hold a slash."""
 Item = TypeVar("Item")
 
