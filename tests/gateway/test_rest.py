@@ -108,6 +108,28 @@ def test_a_node_has_its_sensor_and_the_history_of_its_readings(web):
     assert web.get(f"{hall}/nodes/n9").status_code == 404
 
 
+def test_csv_has_every_row_unless_it_is_limited(web):
+    site = "/api/sites/many"
+    web.post(f"{site}/packets", json=[{"src": f"n{n}", "dst": "gw", "seq": 1} for n in range(130)])
+    until(lambda: web.get(f"{site}/links").json()["total"] == 130)
+    assert len(items(web, f"{site}/links")) == 100
+    for query, rows in ("", 130), ("&limit=7", 7):
+        assert len(web.get(f"{site}/links?format=csv{query}").text.splitlines()) == 1 + rows
+
+
+def test_a_receivers_history_shows_a_weaker_antenna_though_its_far_sender_drops_out(web):
+    def frame(src, n, rssi):
+        return {"src": src, "dst": "gw", "seq": n, "time": traffic.START + 600 * n, "rssi": rssi}
+
+    before = [frame(src, n, rssi) for n in range(20) for src, rssi in (("a", -80), ("b", -115))]
+    after = [frame("a", n, -92) for n in range(20, 30)]
+    web.post("/api/sites/mast/packets", json=before + after)
+    path = "/api/sites/mast/nodes/gw/reception/history"
+    until(lambda: sum(point["received"] or 0 for point in items(web, path)) >= 48)
+    first, *_, last = items(web, path)
+    assert [(p["received"], p["rssi_change"]) for p in (first, last)] == [(2, 0), (1, -12)]
+
+
 def test_a_misspelt_list_is_not_found_and_every_input_can_be_posted(web):
     assert web.get(f"{FARM}/link").status_code == 404
     paths = web.get("/openapi.json").json()["paths"]
@@ -134,7 +156,8 @@ def test_a_post_says_what_it_refused(web):
     path = "/api/sites/posts/packets"
     reply = web.post(path, json=[{"src": "a", "dst": "b"}, {"src": "a"}])
     assert reply.status_code == 202
-    assert reply.json() == {"accepted": 1, "rejected": 1, "reasons": ["row 2: dst: Field required"]}
+    reasons = ['row 2: dst: missing, in {"src":"a"}']
+    assert reply.json() == {"accepted": 1, "rejected": 1, "reasons": reasons}
     (rejected,) = until(lambda: items(web, "/api/sites/posts/rejected"))
     assert rejected["topic"] == "motewatch/posts/packets"
     assert web.post(path, content=b"{").status_code == 422

@@ -9,8 +9,6 @@ from functools import partial
 from math import inf, nextafter
 from typing import TYPE_CHECKING
 
-from pydantic_core import to_json
-
 from motewatch.links.messages import Node
 from motewatch.messages.outputs import Message
 from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
@@ -125,24 +123,17 @@ class Catalog:
         with self._store(kind) as db:
             return reading.extent(db, site, kind, time.time() + CLOCK_TOLERANCE) if db else None
 
-    def history(
-        self,
-        site: str,
-        kind: type[Rollup],
-        ids: Mapping[str, str],
-        span: tuple[float, float],
-        points: int,
-    ) -> list[str]:
-        from motewatch_services.gateway import history
+    def periods(
+        self, site: str, kind: type[Rollup], since: float, until: float, ids: Mapping[str, str]
+    ) -> "pl.DataFrame":
+        """The rows that have these `ids`, as fine as they are stored. `until` is included."""
+        from motewatch.stream.rollups import merge
         from motewatch_services.runtime.store.rollups import reading
 
-        since, until = span
-        end = min(until, (self.extent(site, kind) or (-inf, -inf))[1])
         with self._store(kind) as db:
             if not db:
-                return []
-            rows = reading.periods(db, site, kind, since, nextafter(until, inf), ids)
-        return [to_json(point).decode() for point in history.points(kind, rows, end, points)]
+                return merge(kind, [])
+            return reading.periods(db, site, kind, since, nextafter(until, inf), ids)
 
     def _one(self, site: str, kind: type[Message], key: str) -> str | None:
         with self._store(kind) as db:

@@ -1,6 +1,8 @@
 """`GET`: sites, and a list, an item and a history for each kind of message that has them."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import unquote
 
@@ -8,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi import Query as InQuery
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic_core import to_json
 
 from motewatch.errors import Refusal
 from motewatch.links.messages import Node
@@ -17,11 +20,14 @@ from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, R
 from motewatch.outliers.messages import Sensor
 from motewatch_services.gateway import replies
 from motewatch_services.gateway.catalog import KINDS, Catalog
-from motewatch_services.gateway.replies import Format, Listing, Name
+from motewatch_services.gateway.replies import AS_IT_IS, Format, Listing, Name
 from motewatch_services.runtime.store.queries import Query
 from motewatch_services.settings import Settings
 
 LONGEST_PAGE = 10_000
+USUAL_PAGE = 100
+EVERY_ROW = 10**9
+"""More rows than any store holds, and few enough not to overflow in SQL."""
 HISTORIES: dict[str, type[Rollup]] = {
     "links/{src}/{dst}": LinkRollup,
     "nodes/{node}": ReadingRollup,
@@ -37,8 +43,16 @@ class Asked(BaseModel):
 
 
 class Paged(Asked):
-    limit: int = Field(100, ge=0, le=LONGEST_PAGE)
-    offset: int = Field(0, ge=0, le=10**9)  # a huge one would overflow in SQL
+    limit: int | None = Field(
+        None, ge=0, le=LONGEST_PAGE, description=f"By default {USUAL_PAGE}, or for CSV every row."
+    )
+    offset: int = Field(0, ge=0, le=EVERY_ROW)
+
+    def rows(self) -> int:
+        """CSV has no `total` to show that it is incomplete, so it is whole unless limited."""
+        if self.limit is not None:
+            return self.limit
+        return EVERY_ROW if self.format == "csv" else USUAL_PAGE
 
 
 class Span(Asked):
@@ -51,7 +65,9 @@ class HistoryQuery(Span):
 
 
 class ListQuery(Paged, Span):
-    q: str | None = Field(None, max_length=200, description="Text in an id, name or message.")
+    q: str | None = Field(
+        None, max_length=200, description="Words that must all occur in its text."
+    )
 
 
 class NodeWithSensor(Node):
@@ -110,6 +126,15 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
     for path, rollup in HISTORIES.items():
         _add_history(api, catalog, rollup, f"/{{site}}/{path}/history")
 
+    @api.get("/{site}/nodes/{node}/reception/history")
+    def reception_history(
+        site: Name, node: Name, query: Annotated[HistoryQuery, InQuery()]
+    ) -> Response:
+        """The frames that a receiver heard, and their signal against each sender's usual one."""
+        from motewatch_services.gateway import reception  # loads polars
+
+        return _history(catalog, site, LinkRollup, {"dst": node}, query, reception.points)
+
     @api.get("/{site}/retired/{topic}", summary="The last word on what has been forgotten")
     def retired(
         site: Name,
@@ -118,7 +143,7 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
     ) -> Response:
         kind = next(kind for kind in KINDS if kind.topic == topic)
         return replies.listing(
-            *catalog.retired(site, kind, query.limit, query.offset), query.format
+            *catalog.retired(site, kind, query.rows(), query.offset), query.format
         )
 
     return api
@@ -139,7 +164,7 @@ def _add_list(api: APIRouter, catalog: Catalog, kind: type[Message]) -> None:
         given: Any = query
         equal = given.model_dump(include=set(filters), exclude_none=True)
         span = given.since, given.until
-        wanted = Query(equal, given.q, *span, given.sort, given.limit, given.offset)
+        wanted = Query(equal, given.q, *span, given.sort, given.rows(), given.offset)
         return replies.listing(*catalog.page(site, kind, wanted), given.format)
 
     model: Any = Listing.__class_getitem__(NodeWithSensor if kind is Node else kind)
@@ -165,10 +190,25 @@ def _add_history(api: APIRouter, catalog: Catalog, kind: type[Rollup], path: str
         site: Name, request: Request, query: Annotated[HistoryQuery, InQuery()]
     ) -> Response:
         """Oldest first, an item for each period. One that is `silent` has no figures."""
-        since: Any = -math.inf if query.since is None else query.since
-        until: Any = math.inf if query.until is None else query.until
-        bodies = catalog.history(site, kind, _ids(request, keys), (since, until), query.points)
-        return replies.listing(bodies, len(bodies), query.format)
+        from motewatch_services.gateway.history import points  # loads polars
+
+        return _history(catalog, site, kind, _ids(request, keys), query, partial(points, kind))
+
+
+def _history(
+    catalog: Catalog,
+    site: str,
+    kind: type[Rollup],
+    ids: dict[str, str],
+    query: HistoryQuery,
+    points: Callable[[Any, float, int], list[dict[str, Any]]],
+) -> Response:
+    """`points` takes the stored rows, the time up to which silence is certain, and a limit."""
+    since: Any = -math.inf if query.since is None else query.since
+    until: Any = math.inf if query.until is None else query.until
+    _, latest = catalog.extent(site, kind) or (-math.inf, -math.inf)
+    found = points(catalog.periods(site, kind, since, until, ids), min(until, latest), query.points)
+    return replies.listing([to_json(point).decode() for point in found], len(found), query.format)
 
 
 def _path(topic: str, keys: tuple[str, ...] = ()) -> str:
@@ -182,7 +222,7 @@ def _ids(request: Request, keys: tuple[str, ...]) -> dict[str, str]:
 def _described(keys: tuple[str, ...]) -> dict[str, Any]:
     """For the API's reference, the parameters that `_ids` reads."""
     each = {"in": "path", "required": True, "schema": {"type": "string"}}
-    return {"parameters": [{"name": n, "description": "Percent-encoded.", **each} for n in keys]}
+    return {"parameters": [{"name": n, "description": AS_IT_IS, **each} for n in keys]}
 
 
 def _is_label(annotation: Any) -> bool:
