@@ -16,6 +16,7 @@ from motewatch.fingerprints import training
 from motewatch.fingerprints.regressor import RadioMapRegressor
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey
+from motewatch.messages.rules import check
 
 QUERIES = 500
 
@@ -46,7 +47,7 @@ def measure() -> Iterator[Figure]:
     theirs = cpu_seconds(lambda: [peer.predict(filled[row : row + 1]) for row in asked])
 
     survey, settings = Survey(), FingerprintSettings()
-    survey.add(lines)
+    survey.add(check("survey", lines.cast({"row": pl.Int64}))[0])
     matcher = training.load(training.train(survey.snapshot(), settings), settings)
     scans = [lines.filter(pl.col("row") == row) for row in asked]
     model = RadioMapRegressor().fit(rssi, places)

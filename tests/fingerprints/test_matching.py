@@ -14,6 +14,7 @@ from motewatch.fingerprints import places, training
 from motewatch.fingerprints.analysis import analyze
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey
+from motewatch.positions.geodesy import Origin
 from motewatch_services.runtime.store.codec import decode, encode
 from tests.fingerprints import building
 
@@ -151,3 +152,19 @@ def test_a_stored_model_of_another_method_gives_way_to_the_settings():
 def test_a_worker_can_load_a_matcher_without_scikit_learn():
     check = "import sys, motewatch.fingerprints.training; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_a_survey_in_degrees_gives_answers_in_degrees():
+    survey = building.survey(building.grid())
+    latitude, longitude = Origin(48.1, 11.5).degrees(survey["x"].to_numpy(), survey["y"].to_numpy())
+    survey = survey.with_columns(pl.col("x", "y") * None, latitude=latitude, longitude=longitude)
+    found = analyze(SCANS, survey, DEFAULT)
+    x, y = Origin(48.1, 11.5).metres(*found["latitude", "longitude"].to_numpy().T)
+    assert errors(pl.DataFrame({"x": x, "y": y})).mean() < 1.1 * errors(locate(SCANS)).mean()
+
+
+def test_a_walked_survey_has_a_radius_that_holds_nine_in_ten():
+    walk = np.random.default_rng(9).uniform(0, (building.WIDTH, building.DEPTH, 2), (1500, 3))
+    walk[:, 2] //= 1
+    found = analyze(SCANS, building.survey(walk), DEFAULT)
+    assert 0.83 < (errors(found) <= found["error_m"].to_numpy()).mean() < 0.97

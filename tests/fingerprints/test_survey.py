@@ -17,21 +17,41 @@ def point(x=0, **rssi):
 
 
 @settings(derandomize=True, deadline=None, max_examples=20)
-@given(cut=st.integers(0, 48), again=st.integers(0, 48))
-def test_cuts_restores_and_redelivery_change_nothing(cut, again):
+@given(cut=st.integers(0, 48))
+def test_cuts_and_restores_change_nothing(cut):
     whole, first, second = Survey(), Survey(), Survey()
     whole.add(ROWS)
     first.add(ROWS.filter(pl.col("row") < cut))
     second.restore(first.snapshot())
-    second.add(ROWS.filter(pl.col("row") >= min(cut, again)))
+    second.add(ROWS.filter(pl.col("row") >= cut))
     assert second.version == whole.version == 48
     np.testing.assert_equal(second.snapshot(), whole.snapshot())
 
 
-def test_a_point_is_the_same_in_any_order_of_its_access_points():
-    survey = Survey()
-    survey.add(building.checked("survey", [point(a=-50, b=-60), point(b=-60, a=-50)]))
-    assert survey.version == 1
+def test_equal_scans_all_count_unless_they_are_to_be_taken_once():
+    rows = building.checked("survey", [point(a=-50, b=-60), point(b=-60, a=-50)])
+    every, once = Survey(), Survey()
+    every.add(rows)
+    once.add(rows.with_columns(once=True))
+    assert (len(every), len(once)) == (2, 1)
+
+
+def test_a_removed_point_takes_its_access_points_along_and_its_file_does_not_bring_it_back():
+    survey, rows = Survey(), [point(0, a=-50), point(0.1, a=-52), point(5, b=-60)]
+    file = building.checked("survey", rows).with_columns(once=True)
+    survey.add(file)
+    remove = building.checked("survey", [{"x": 0, "y": 0, "remove": True}])
+    assert survey.add(remove).is_empty()
+    survey.add(file)
+    assert (len(survey), survey.snapshot()["access_points"]) == (1, ["b"])
+    assert survey.add(remove)["reason"].to_list() == ["the survey has no point at 0.0,0.0"]
+
+
+def test_lower_limits_delete_nothing():
+    whole, limited = Survey(), Survey(FingerprintSettings(survey_scans=1, survey_access_points=1))
+    whole.add(ROWS)
+    limited.restore(whole.snapshot())
+    np.testing.assert_equal(limited.snapshot(), whole.snapshot())
 
 
 def test_a_snapshot_is_not_changed_by_later_points():
@@ -46,7 +66,7 @@ def test_a_snapshot_is_not_changed_by_later_points():
 def test_each_refusal_names_its_cause_and_costs_no_other_point():
     survey = Survey(FingerprintSettings(survey_scans=2, survey_access_points=2))
     rows = [point(a=-50), point(a=100), point(b=-1, c=-2), point(1, b=-3), point(2, a=-4)]
-    refused = dict(survey.add(building.checked("survey", rows + rows[:1])).rows())
+    refused = dict(survey.add(building.checked("survey", rows)).rows())
     assert list(refused) == [1, 2, 4]
     assert "must hear" in refused[1]
     assert "at most 2 access points" in refused[2]

@@ -1,12 +1,16 @@
 """Networks with known places, and a runner for the processor."""
 
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 
+from motewatch.alerts.settings import AlertSettings
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.rules import check
 from motewatch.positions.processor import KINDS, PositionProcessor
 from motewatch.positions.settings import PositionSettings
+from motewatch_services.runtime.store.codec import decode, encode
 
 CORNERS = {"a": (0, 0), "b": (20, 0), "c": (20, 20), "d": (0, 20)}
 
@@ -32,23 +36,35 @@ def ranges(node, place, time=None, to=CORNERS):
 class Site:
     """Runs a processor as the worker does, and keeps each node's latest message."""
 
-    def __init__(self, **settings):
-        self.processor = PositionProcessor(PositionSettings(**settings))
+    def __init__(self, alerts=None, **settings):
+        alerts = AlertSettings(**alerts or {})
+        self.processor = PositionProcessor(PositionSettings(**settings), alerts)
         self.latest, self.now, self.tasks = {}, 0, 0
+        self.told = defaultdict(list)
 
     def step(self, idle=0.0, **frames):
         """Take the frames, tick, do the tasks that are due, and return the messages."""
-        for kind in sorted(frames.keys() & KINDS):
-            assert self.processor.process(kind, frames[kind]) == {}
-        outputs = [self.processor.tick(idle)]
+        kinds = sorted(frames.keys() & KINDS)
+        outputs = [self.processor.process(kind, frames[kind]) for kind in kinds]
+        assert not any("rejected" in found for found in outputs)
+        outputs.append(self.processor.tick(idle))
         while task := self.processor.task():
-            self.processor.finish(task())
+            outputs.append(self.processor.finish(task()))
             self.tasks += 1
         self.now += 1
         outputs.append(self.processor.changes(self.now))
-        messages = [row for found in outputs if found for row in found["positions"].to_dicts()]
+        before = len(self.told["positions"])
+        for topic, rows in (pair for found in outputs for pair in found.items()):
+            self.told[topic] += rows.to_dicts()
+        messages = self.told["positions"][before:]
         self.latest |= {message["node"]: message for message in messages}
         return messages
+
+    def restarted(self, **settings):
+        """A site that carries on from this one's snapshot, as the store would give it back."""
+        site = Site(**settings)
+        site.processor.restore(decode(encode(self.processor.snapshot())))
+        return site
 
     def place(self, node):
         return np.array([self.latest[node]["x"], self.latest[node]["y"]], float)

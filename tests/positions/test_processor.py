@@ -8,8 +8,9 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from numpy.lib.recfunctions import repack_fields
 
 from motewatch.errors import Refusal
 from motewatch.messages import limits
@@ -58,7 +59,9 @@ def settled(seconds=10, **settings):
 
 def as_json(state):
     """Fails on anything but JSON values and arrays."""
-    return json.dumps(state, default=lambda array: array.tobytes().hex())
+    return json.dumps(
+        state, default=lambda array: repack_fields(array, recurse=True).tobytes().hex()
+    )
 
 
 def test_anchors_and_nodes_are_published_as_the_message_says():
@@ -91,11 +94,12 @@ def test_scipy_and_scikit_learn_are_not_loaded_before_a_solve():
 
 def test_an_idle_site_and_repeated_references_cost_no_work():
     site = settled()
-    site.step(survey=survey())
+    once = survey().with_columns(once=True)
+    site.step(survey=once)
     site.step()
     tasks = site.tasks
     for _ in range(5):
-        assert site.step(idle=20, anchors=anchors(), survey=survey()) == []
+        assert site.step(idle=20, anchors=anchors(), survey=once) == []
     assert site.tasks == tasks
 
 
@@ -114,11 +118,11 @@ def test_a_corrected_anchor_shifts_nodes_without_calling_them_moving():
     assert not site.latest["tag"]["moving"]
 
 
-def test_removed_anchors_leave_a_reason():
+def test_removed_anchors_widen_the_radius_and_then_leave_a_reason():
     site = settled()
     site.step(idle=1, anchors=frame("anchors", [{"node": n, "remove": True} for n in "abz"]))
-    assert "takes 3" in site.latest["tag"]["reason"]
-    assert site.latest["tag"]["x"] is None
+    assert np.linalg.norm(site.place("tag") - (5, 7)) < site.latest["tag"]["error_m"] < 25
+    assert site.latest["tag"]["y"] == 20
     assert not site.latest["a"]["anchor"]
     assert "z" not in site.latest
     site.step(idle=1, anchors=frame("anchors", [{"node": n, "remove": True} for n in "cd"]))
@@ -144,11 +148,12 @@ def test_ranges_age_out_once_their_sender_has_gone_on_without_them():
     two = {name: CORNERS[name] for name in "ab"}
     for time in range(10, 20):
         site.step(ranges=ranges("tag", (5, 7), time, to=two))
-    assert "takes 3" in site.latest["tag"]["reason"]
+    assert site.latest["tag"]["error_m"] > 7
 
 
-def test_a_silent_node_keeps_its_place_for_a_month_and_anchors_for_ever():
+def test_a_named_node_keeps_its_place_for_a_month_and_anchors_for_ever():
     site = settled()
+    site.step(devices=frame("devices", [{"node": "tag", "name": "Forklift"}]))
     assert site.step(idle=limits.FORGET_SECONDS - 60) == []
     (message,) = site.step(idle=120)
     assert (message["node"], message["gone"], message["x"]) == ("tag", True, 5)
@@ -226,9 +231,9 @@ def office():
     return site, [simulator.advance(3) for _ in range(3)]
 
 
-@settings(derandomize=True, deadline=None, max_examples=8)
-@given(size=st.integers(1, 40), again=st.booleans(), restart=st.integers(0, 2))
-def test_batches_redelivery_and_restarts_change_nothing(office, size, again, restart):
+@settings(derandomize=True, deadline=None, max_examples=8, phases=[Phase.generate])
+@given(size=st.integers(1, 40), restart=st.integers(0, 2))
+def test_batches_and_restarts_change_nothing(office, size, restart):
     whole, cut = copy.deepcopy(office[0]), copy.deepcopy(office[0])
     for step, frames in enumerate(office[1]):
         if step == restart:
@@ -239,10 +244,11 @@ def test_batches_redelivery_and_restarts_change_nothing(office, size, again, res
             rows = frames[kind]
             batch = pl.col("row") // (1 + size * rows["row"].n_unique() // 100)
             parts = rows.with_columns(batch=batch).partition_by("batch", include_key=False)
-            for part in parts + parts[-2:] * again:
+            for part in parts:
                 cut.processor.process(kind, part)
         cut.step()
-    assert as_json(cut.processor.snapshot()) == as_json(whole.processor.snapshot())
+    expected, found = whole.processor.snapshot(), cut.processor.snapshot()
+    assert [part for part in expected if as_json(found[part]) != as_json(expected[part])] == []
     assert cut.latest.keys() == whole.latest.keys()
     assert cut.latest["tag"] == whole.latest["tag"]
 

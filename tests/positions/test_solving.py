@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.solver import METHODS
+from motewatch.positions.solver import METHODS, PAPER
 from tests.positions.networks import Mesh, plane
 from tests.positions.site import CORNERS, anchors, frame, ranges
 
@@ -90,13 +90,41 @@ def test_a_node_that_could_be_mirrored_has_a_radius_to_match():
     assert found["far"]["error_m"] > np.hypot(6, 6)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_nodes_with_no_answer_get_a_reason(method):
+def too_few(method):
     given = CORNERS | {"e": (10, 0.01)}
     heard = {"fine": "abc", "two": "ab", "lined": "aeb"}
     measured = [ranges(tag, (5, 7), to={n: given[n] for n in to}) for tag, to in heard.items()]
     measured.append(ranges("lost", (50, 50), to={"stray": (55, 50)}))
-    found = answers(pl.concat(measured), anchors(given), method=method)
+    return answers(pl.concat(measured), anchors(given), method=method)
+
+
+def test_ranges_to_too_few_anchors_give_a_radius_that_holds_both_mirror_images():
+    found = too_few("default")
+    for node in found["two"], found["lined"]:
+        assert max(np.hypot(node["x"] - 5, node["y"] - y) for y in (7, -7)) < node["error_m"] < 12
+    assert "no path" in found["lost"]["reason"]
+
+
+def test_a_chain_of_ranges_from_one_anchor_is_placed_with_growing_radii():
+    rows = [{"src": src, "dst": dst, "range": 4} for src, dst in ("pa", "qp", "rq")]
+    found = answers(frame("ranges", rows), anchors())
+    assert [found[node]["error_m"] for node in "pqr"] == pytest.approx([5, 10, 15])
+
+
+@pytest.mark.parametrize("wrong", [0, 0.3, 25, 655.35])
+@pytest.mark.parametrize("place", [(2, 2), (5, 1), (3, 5)])
+def test_three_ranges_that_agree_outvote_a_fourth(place, wrong):
+    room = {"a": (0, 0), "b": (8, 0), "c": (0, 6), "d": (8, 6)}
+    measured = ranges("tag", place, to=room)
+    noisy = measured["range"].to_numpy() + np.array([0.02, -0.03, 0.01, 0])
+    noisy[3] = wrong
+    tag = answers(measured.with_columns(range=noisy), anchors(room))["tag"]
+    assert (tag["x"], tag["y"]) == pytest.approx(place, abs=0.2)
+
+
+@pytest.mark.parametrize("method", PAPER)
+def test_nodes_with_no_answer_get_a_reason(method):
+    found = too_few(method)
     assert found["fine"]["reason"] is None
     assert found["fine"]["error_m"] > 0
     for node, why in ("two", "too few"), ("lined", "in a line"), ("lost", "no path"):

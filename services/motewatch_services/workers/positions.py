@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterator
 
-from motewatch.positions.messages import Position
+from motewatch.messages.rollups import PositionRollup
+from motewatch.positions.messages import Area, Coverage, Position, SurveyPoint
 from motewatch_services.runtime.job import Job
 from motewatch_services.settings import Settings
 
@@ -22,6 +23,8 @@ def _files(settings: Settings) -> Iterator[tuple[str, str, bytes]]:
 
                 reader = Reader(path, kind, Dialect())
                 for frame in reader.frames():
+                    if kind == "survey":
+                        frame = frame.with_columns(once=True)
                     yield from ((site, kind, payload) for payload in payloads(kind, frame, 1000))
                 for remark in reader.report.remarks():
                     log.warning("%s", remark)
@@ -30,8 +33,9 @@ def _files(settings: Settings) -> Iterator[tuple[str, str, bytes]]:
 JOB = Job(
     "positions",
     "motewatch.positions.processor:PositionProcessor",
-    inputs=("ranges", "scans", "anchors", "survey"),
-    borrowed=("packets",),
-    outputs=(Position,),
+    inputs=("ranges", "scans", "anchors", "survey", "rooms"),
+    borrowed=("packets", "devices"),
+    outputs=(Position, PositionRollup, Area, SurveyPoint, Coverage),
+    also_takes=("alerts",),
     preload=_files,
 )

@@ -8,7 +8,7 @@ MOST_PLACES = 4_000
 """A denser survey is merged on a grid: the cost of a match grows with the places."""
 FOLDS = 5
 PATCH = 2.0
-"""Metres: a few steps of the surveyor."""
+"""The side in metres of the patches that are left out whole: a few steps of the surveyor."""
 
 
 def distinct(

@@ -1,8 +1,11 @@
 """The scans that were taken at known places."""
 
-from array import array
+from collections import Counter
 from collections.abc import Iterator
-from math import inf, nan
+from itertools import chain
+from math import inf, isnan, nan
+from sys import intern
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,73 +13,135 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from motewatch.fingerprints.settings import FingerprintSettings
+from motewatch.positions.geodesy import Origin
 from motewatch.stream.processor import State
 
-Place = tuple[float, float, float | None]
+
+class Place(NamedTuple):
+    """As it was given, with NaN for what was not."""
+
+    x: float
+    y: float
+    floor: float
+    latitude: float
+    longitude: float
+
+    def points(self) -> list[str]:
+        """Its point's id by metres and by degrees. Places within about a step are one point."""
+        floor = "" if isnan(self.floor) else f",{self.floor:g}"
+        ids = []
+        if not isnan(self.x + self.y):
+            ids.append(f"{round(2 * self.x) / 2},{round(2 * self.y) / 2}{floor}")
+        if not isnan(self.latitude + self.longitude):
+            ids.append(f"{self.latitude:.5f},{self.longitude:.5f}{floor}")
+        return ids
+
+
+class Scan(NamedTuple):
+    place: Place
+    access_points: tuple[str, ...]
+    rssi: NDArray[np.float32]
 
 
 class Survey:
-    """A site's surveyed scans, stored sparsely. Without `settings` it has no limits."""
+    """A site's surveyed scans, by point. Without `settings` it has no limits."""
 
     def __init__(self, settings: FingerprintSettings | None = None) -> None:
+        self.points: dict[str, list[Scan]] = {}
+        self.version = 0
+        """Rises with every change."""
+        self.changed: set[str] = set()
+        """The points that were added to or removed, for the caller to clear."""
         self._most_scans = settings.survey_scans if settings else inf
         self._most_access_points = settings.survey_access_points if settings else inf
-        self._columns: dict[str, int] = {}
+        self._size, self._access_points = 0, Counter[str]()
         self._digests: dict[int, None] = {}
-        self._places, self._counts = array("d"), array("i")
-        self._heard, self._rssi = array("i"), array("f")
+        self._arrays: State = {"version": None}
 
-    @property
-    def version(self) -> int:
-        """Rises with every scan that is kept; 0 while the survey is empty."""
-        return len(self._digests)
+    def __len__(self) -> int:
+        return self._size
 
     def add(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Take checked `survey` rows; return `row, reason` of those that were refused."""
-        refused = [
-            (row, reason) for row, place, scan in _scans(rows) if (reason := self._add(place, scan))
-        ]
+        refused = []
+        for row, place, heard, remove, once in _rows(rows):
+            if reason := self._remove(place) if remove else self._add(place, heard, once):
+                refused.append((row, reason))
         return pl.DataFrame(refused, {"row": pl.Int64, "reason": pl.String}, orient="row")
 
     def snapshot(self) -> State:
-        """A copy, so that a task may read it while the survey grows."""
-        return {
-            "access_points": list(self._columns),
-            "digests": np.fromiter(self._digests, np.uint64),
-            "places": np.array(self._places).reshape(-1, 3),
-            "counts": np.array(self._counts),
-            "heard": np.array(self._heard),
-            "rssi": np.array(self._rssi),
-        }
+        """Arrays that later changes leave alone, so that a task may read them."""
+        if self._arrays["version"] != self.version:
+            scans = list(chain.from_iterable(self.points.values()))
+            heard = list(chain.from_iterable(scan.access_points for scan in scans))
+            columns = {name: at for at, name in enumerate(dict.fromkeys(heard))}
+            places = np.array([scan.place for scan in scans]).reshape(-1, 5)
+            self._arrays = {
+                "version": self.version,
+                "access_points": list(columns),
+                "digests": np.fromiter(self._digests, np.uint64),
+                "places": places[:, :3].copy(),
+                "degrees": places[:, 3:].copy(),
+                "counts": np.array([len(scan.rssi) for scan in scans], np.int32),
+                "heard": np.fromiter(map(columns.__getitem__, heard), np.int32),
+                "rssi": np.concatenate([np.zeros(0, np.float32), *(scan.rssi for scan in scans)]),
+            }
+        return self._arrays
 
     def restore(self, state: State) -> None:
-        self._columns = {name: at for at, name in enumerate(state["access_points"])}
-        self._digests = dict.fromkeys(state["digests"].tolist())
-        self._places = array("d", state["places"].tobytes())
-        self._counts = array("i", state["counts"].tobytes())
-        self._heard = array("i", state["heard"].tobytes())
-        self._rssi = array("f", state["rssi"].tobytes())
+        """Every stored scan is kept, whatever the limits are now."""
+        self.points, self._size, self._access_points = {}, 0, Counter()
+        names = [state["access_points"][at] for at in state["heard"].tolist()]
+        places, end = np.hstack([state["places"], state["degrees"]]).tolist(), 0
+        for place, count in zip(places, state["counts"].tolist(), strict=True):
+            start, end = end, end + count
+            self._keep(Scan(Place(*place), tuple(names[start:end]), state["rssi"][start:end]))
+        self._digests, self.version = dict.fromkeys(state["digests"].tolist()), state["version"]
 
-    def _add(self, place: Place, scan: dict[str, float]) -> str | None:
+    def _add(self, place: Place, heard: dict[str, float], once: bool) -> str | None:
         """The reason, if the scan is refused."""
-        if not scan:
+        if not heard:
             return "rssi: a survey point must hear an access point"
-        digest = xxh3_64_intdigest(repr((place, sorted(scan.items()))).encode())
-        if digest in self._digests:
+        given = [None if isnan(part) else part for part in place]
+        where = tuple(given if given[0] is None else given[:3])
+        digest = xxh3_64_intdigest(repr((where, sorted(heard.items()))).encode())
+        if once and digest in self._digests:
             return None
-        if self.version >= self._most_scans:
+        if self._size >= self._most_scans:
             return f"a survey has at most {self._most_scans:,} scans (survey_scans)"
-        new = [name for name in scan if name not in self._columns]
-        if new and len(self._columns) + len(new) > self._most_access_points:
+        new = sum(name not in self._access_points for name in heard)
+        if new and len(self._access_points) + new > self._most_access_points:
             most = self._most_access_points
             return f"a survey has at most {most:,} access points (survey_access_points)"
-        self._columns.update({name: at for at, name in enumerate(new, len(self._columns))})
-        self._digests[digest] = None
-        self._places.extend(nan if part is None else part for part in place)
-        self._counts.append(len(scan))
-        self._heard.extend(map(self._columns.__getitem__, scan))
-        self._rssi.extend(scan.values())
+        if once:
+            self._digests[digest] = None
+        self._keep(Scan(place, tuple(map(intern, heard)), np.array([*heard.values()], np.float32)))
         return None
+
+    def _keep(self, scan: Scan) -> None:
+        point = scan.place.points()[0]
+        self.points.setdefault(point, []).append(scan)
+        self._access_points.update(scan.access_points)
+        self.changed.add(point)
+        self._size, self.version = self._size + 1, self.version + 1
+
+    def _remove(self, place: Place) -> str | None:
+        point = next((point for point in place.points() if point in self.points), None)
+        if point is None:
+            return f"the survey has no point at {place.points()[0]}"
+        scans = self.points.pop(point)
+        self._access_points -= Counter(name for scan in scans for name in scan.access_points)
+        self.changed.add(point)
+        self._size, self.version = self._size - len(scans), self.version + 1
+        return None
+
+
+def in_metres(survey: State, origin: Origin | None) -> State:
+    """A snapshot in which the scans that were given in degrees have their x and y too."""
+    places, by_degrees = survey["places"].copy(), np.isnan(survey["places"][:, 0])
+    if origin:
+        places[by_degrees, :2] = np.column_stack(origin.metres(*survey["degrees"][by_degrees].T))
+    return survey | {"places": places}
 
 
 def table(survey: State) -> NDArray[np.float32]:
@@ -87,10 +152,10 @@ def table(survey: State) -> NDArray[np.float32]:
     return rssi
 
 
-def _scans(rows: pl.DataFrame) -> Iterator[tuple[int, Place, dict[str, float]]]:
-    lines = rows.group_by("row", maintain_order=True).agg(
-        pl.col("x", "y", "floor").first(), "name", "value"
+def _rows(lines: pl.DataFrame) -> Iterator[tuple[int, Place, dict[str, float], bool, bool]]:
+    rows = lines.group_by("row", maintain_order=True).agg(
+        pl.col(*Place._fields).first().fill_null(nan), pl.first("remove", "once"), "name", "value"
     )
-    for row, x, y, floor, names, values in lines.iter_rows():
-        heard = zip(names, values, strict=True)
-        yield row, (x, y, floor), {name: dbm for name, dbm in heard if dbm is not None}
+    for row, *place, remove, once, names, values in rows.iter_rows():
+        heard = {name: dbm for name, dbm in zip(names, values, strict=True) if dbm is not None}
+        yield row, Place(*place), heard, bool(remove), bool(once)

@@ -15,7 +15,7 @@ from motewatch.stream.processor import State
 
 
 def train(survey: State, settings: FingerprintSettings) -> State:
-    """A trained matcher as arrays and JSON, from a `Survey`'s snapshot."""
+    """A trained matcher as arrays and JSON, from a survey's `scans`."""
     # scipy and scikit-learn are imported only here, as most workers never see a survey.
     if not len(survey["places"]):
         raise Refusal("the survey has no point that hears an access point")

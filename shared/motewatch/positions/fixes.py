@@ -14,6 +14,22 @@ MILLIMETRE = 1e-3
 """The least length that counts. Zero would divide badly, and be no link in a sparse graph."""
 RADIUS_90 = 1.52
 """The radius that holds 90 % of a round two-dimensional Gaussian, over its RMS distance."""
+FIRM = 3
+"""The number of ranges that hold a node in place."""
+OWN_PLACE_ERROR = 15.0
+"""The error radius of a place from GPS or a registry, in metres: a cheap receiver's in a street."""
+
+UNMEASURED = "this anchor is in no measurement; check its id"
+CONTRADICTED = "its given place contradicts the measurements, so it is left out"
+
+
+class Noise(NamedTuple):
+    """What is known of the ranges' noise."""
+
+    deviation: float
+    """Metres."""
+    links: float
+    """How many links' worth of evidence that rests on."""
 
 
 class Reason(IntEnum):
@@ -47,9 +63,9 @@ class Fixes(NamedTuple):
     """The radius that holds the node 90 % of the time."""
     reason: Ints
 
-    def columns(self, anchor: NDArray[np.bool_]) -> dict[str, pl.Series]:
-        """`x, y, z, error_m, reason` as users see them: to the millimetre, but anchors as given."""
-        place = np.where(anchor[:, None], self.place, self.place.round(3))
+    def columns(self, exact: NDArray[np.bool_]) -> dict[str, pl.Series]:
+        """`x, y, z, error_m, reason` as users see them: to the millimetre, unless `exact`."""
+        place = np.where(exact[:, None], self.place, self.place.round(3))
         numbers = {**dict(zip("xyz", place.T, strict=True)), "error_m": self.error.round(3)}
         reasons = pl.Series([_TEXTS.get(code) for code in self.reason.tolist()], dtype=pl.String)
         columns = {name: pl.Series(values, nan_to_null=True) for name, values in numbers.items()}

@@ -8,7 +8,6 @@ class Position(Message):
 
     topic = "positions"
     keys = ("node",)
-    charted = ("x", "y", "z", "floor", "error_m")
 
     node: str
     time: float | None
@@ -22,16 +21,75 @@ class Position(Message):
     floor: float | None
     """From a survey that has floors."""
     latitude: float | None
-    """Degrees. Null unless an anchor was given in degrees."""
+    """Degrees. Null unless the site has an anchor or a survey in degrees, or the node has GPS."""
     longitude: float | None
     """Degrees."""
     error_m: float | None
     """The radius that holds the node 90 % of the time; 0 for an anchor."""
     method: str | None
-    """The method that placed it: `anchor`, `fingerprints`, or the `method` setting."""
+    """What placed it: `anchor`, `gps`, `registry`, `fingerprints`, or the `method` setting."""
     anchor: bool
-    """True if its place was given rather than estimated."""
+    """True if it is at the place that `anchors` gave it."""
     moving: bool | None
     """True while it moves, and for some fixes after it was found in a new place."""
     reason: str | None
     """Why there is no position."""
+    room: str | None = None
+    """The smallest of the site's rooms that it is in. Null if `error_m` is far larger than that."""
+    warning: str | None = None
+    """What is doubtful about a place that was given for it."""
+
+
+class Area(Message):
+    """A room, as it was last given."""
+
+    topic = "areas"
+    keys = ("room",)
+    rank = "floor"
+
+    room: str
+    corners: list[list[float]]
+    """Each is `[x, y]`, in metres."""
+    floor: float | None
+
+
+class SurveyPoint(Message):
+    """A place at which scans were surveyed. Those within about a step are one point."""
+
+    topic = "survey-points"
+    keys = ("id",)
+    rank = "scans"
+
+    id: str
+    x: float
+    y: float
+    latitude: float | None
+    longitude: float | None
+    floor: float | None
+    scans: int
+
+
+class Coverage(Message):
+    """How well the uplinks were heard that trackers sent from one square of the map."""
+
+    topic = "coverage"
+    keys = ("id",)
+
+    id: str
+    time: float
+    """Of its latest uplink."""
+    latitude: float
+    """Of its centre."""
+    longitude: float
+    x: float | None
+    y: float | None
+    size: float
+    """The square's side, in metres."""
+    frames: int
+    """The uplinks that were heard from it."""
+    rssi: float
+    """The mean of each uplink's strongest signal, in dBm."""
+    receivers: float
+    """How many heard an uplink, on average."""
+    receiver: str
+    """The one that heard the latest uplink best."""

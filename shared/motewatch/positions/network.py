@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,14 +37,23 @@ class Links:
     value: Floats
     """Metres or dBm."""
     slack: Floats | None = None
-    """Metres that an end may have moved since."""
+    """For ranges, the metres that an end may have moved since."""
+    snr: Floats | None = None
+    """For signals, in dB. This and `sf` are NaN where they are not known."""
+    sf: Floats | None = None
+    """For signals, LoRa's spreading factor."""
 
     def __len__(self) -> int:
         return len(self.value)
 
     def where(self, keep: NDArray[np.bool_]) -> "Links":
-        slack = None if self.slack is None else self.slack[keep]
-        return Links(self.count, self.src[keep], self.dst[keep], self.value[keep], slack)
+        return Links(self.count, **{name: part[keep] for name, part in self._columns().items()})
+
+    def joined(self, more: "Links") -> "Links":
+        """These links and `more`, which have the same columns and may add nodes."""
+        theirs = more._columns()
+        both = {name: np.append(part, theirs[name]) for name, part in self._columns().items()}
+        return Links(more.count, **both)
 
     def among(self, nodes: NDArray[np.bool_]) -> "Links":
         return self.where(nodes[self.src] & nodes[self.dst])
@@ -76,6 +85,15 @@ class Links:
         ends = np.concatenate([self.src, self.dst])
         return np.bincount(ends, np.concatenate([values, values]), self.count).astype(float)
 
+    def mean_of_neighbours(self, rows: Floats) -> Floats:
+        """Each node's mean of its neighbours' `rows`, weighted by the links' values.
+
+        Rows that start with NaN are left out, and a node with no other neighbour gets NaN.
+        """
+        graph, given = self.graph(), ~np.isnan(rows[:, :1])
+        sums = (graph + graph.T) @ np.hstack([np.where(given, rows, 0), given])
+        return np.asarray(sums[:, :-1] / np.where(sums[:, -1:] > 0, sums[:, -1:], np.nan))
+
     @cached_property
     def degree(self) -> Ints:
         return np.bincount(np.concatenate([self.src, self.dst]), minlength=self.count)
@@ -98,6 +116,10 @@ class Links:
         """The links in `keep`, and those without which the network would fall apart."""
         part = self.where(keep).parts()
         return self.where(keep | (part[self.src] != part[self.dst]))
+
+    def _columns(self) -> dict[str, Any]:
+        names = "src", "dst", "value", "slack", "snr", "sf"
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
 def without_short_circuits(links: Links) -> Links:

@@ -8,6 +8,8 @@ from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.messages import limits
 from motewatch.settings import Section
 
+OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+
 
 class PositionSettings(Section):
     """How nodes are placed and followed."""
@@ -29,5 +31,10 @@ class PositionSettings(Section):
     """False publishes every fix unfiltered."""
     speed: float = Field(1.5, gt=0, le=100)
     """How fast moving nodes usually go, in metres a second."""
+    tile_url: str = Field(OPENSTREETMAP, pattern=r"^(https?://\S*\{[xyz]\}\S*)?$")
+    """Where the dashboard gets its street map, with `{z}`, `{x}` and `{y}`. No tile is fetched
+    until a user turns the map on, and if this is empty none is offered."""
+    tile_credit: str = "© OpenStreetMap contributors"
+    """The credit that the tiles' provider asks for. It is shown on the street map."""
     fingerprints: FingerprintSettings = FingerprintSettings()
     """How scans are matched with the survey."""

@@ -2,25 +2,45 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motewatch.methods import choose
-from motewatch.positions.fixes import MILLIMETRE, Fixes, Floats, Reason
+from motewatch.positions import consistency
+from motewatch.positions.fixes import FIRM, MILLIMETRE, Fixes, Floats, Noise, Reason
 from motewatch.positions.manifold import custom
 from motewatch.positions.manifold.kisomap import Isomap, Kisomap, Mds, PlsKisomap
 from motewatch.positions.network import Links, unsolvable
-from motewatch.positions.ranging import fit
+from motewatch.positions.ranging import bounds, fit
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.signal import pathloss
+from motewatch.positions.signal import estimate, path_loss
+from motewatch.positions.signal.evidence import below_noise
 
 PAPER = {"pls-kisomap": PlsKisomap, "kisomap": Kisomap, "isomap": Isomap, "mds": Mds}
 METHODS: dict[str, Callable[..., Any]] = {"default": lambda settings: None, **PAPER}
-FIRM = 3
-"""Ranges that hold a node in place."""
 
 Locate = Callable[[Links, Floats], tuple[Floats, Floats]]
+"""From links and the known places to all places and their error radii."""
+
+
+class Earlier(NamedTuple):
+    """What a live solve takes over from those before it."""
+
+    places: Floats
+    noise: Noise | None
+    from_scratch: bool
+    """Whether to try without the earlier places as well."""
+
+
+class Solution(NamedTuple):
+    fixes: Fixes
+    left_out: NDArray[np.bool_]
+    """The known nodes whose places contradict the measurements. They were placed like any other."""
+    noise: Noise | None = None
+    """That of the ranges."""
 
 
 def embedding(settings: PositionSettings) -> Mds | None:
@@ -34,59 +54,65 @@ def solve(
     signals: Links,
     known: Floats,
     settings: PositionSettings,
-    start: Floats | None = None,
-    from_scratch: bool = False,
-) -> Fixes:
+    earlier: Earlier | None = None,
+    trackers: int = 0,
+) -> Solution:
     """Place the nodes that `known`, a row of x, y, z per node, has as NaN.
 
     Ranges go first. The nodes that they fix then serve as anchors for signal strength, which
-    places the rest. `start` holds earlier places to begin at; `from_scratch` also tries without.
+    places the rest. The last so many nodes are single uplinks of `trackers`, at known places.
     """
+    method, left_out = embedding(settings), np.zeros(len(known), np.bool_)
+    if np.isnan(known[:, 0]).all():
+        nowhere = np.full(len(known), np.nan)
+        return Solution(Fixes(known, nowhere, np.full(len(known), Reason.NO_ANCHORS)), left_out)
+    ranges, signals = replace(ranges, value=ranges.value.clip(MILLIMETRE)), below_noise(signals)
+    if method is None:
+        left_out = consistency.contradictions(ranges, signals, known)
+        known = np.where(left_out[:, None], np.nan, known)
+
     anchor = ~np.isnan(known[:, 0])
-    if not anchor.any():
-        return Fixes(known, np.full(len(known), np.nan), np.full(len(known), Reason.NO_ANCHORS))
     heights = known[~np.isnan(known[:, 2]) & (settings.dimensions == 3), 2]
     # Sums of squares lose their precision far from the origin, as on a national grid.
     origin = np.append(known[anchor, :2].mean(axis=0), 0)
     local = known - origin
-    unsaid = anchor & (np.isnan(known[:, 2]) | (len(heights) == 0))
-    local[unsaid, 2] = heights.mean() if len(heights) else 0
-    if start is not None:
-        start = np.column_stack([start[:, :2] - origin[:2], np.nan_to_num(start[:, 2])])
+    no_height = anchor & (np.isnan(known[:, 2]) | (len(heights) == 0))
+    local[no_height, 2] = heights.mean() if len(heights) else 0
 
-    by_range, by_signal = _locators(embedding(settings), start, from_scratch)
-    ranges = replace(ranges, value=ranges.value.clip(MILLIMETRE))
-    fixes = _stage(ranges, local, by_range)
+    if earlier:
+        start = np.column_stack([earlier.places[:, :2] - origin[:2], earlier.places[:, 2]])
+        start[:, 2] = np.nan_to_num(start[:, 2])
+        fitter = fit.Fitter(start, earlier.noise, earlier.from_scratch)
+    else:
+        fitter = fit.Fitter()
+    fixes = _stage(ranges, local, partial(_embed, method) if method else fitter.locate)
     firm = anchor | (fixes.reason == Reason.NONE) & (ranges.merged().degree >= FIRM)
+    if method is None:
+        bounds.place_roughly(ranges, fixes)
     if signals.degree[~firm].any():
-        rough = _stage(signals, np.where(firm[:, None], fixes.place, np.nan), by_signal)
+        fixed = np.where(firm[:, None], fixes.place, np.nan)
+        if method:
+            rough = _stage(path_loss.lengths(signals), fixed, partial(_embed, method))
+        else:
+            by_signal = partial(estimate.locate, live=earlier is not None, trackers=trackers)
+            rough = _stage(signals, fixed, by_signal, any_anchor=True)
         unplaced = (fixes.reason != Reason.NONE) & (rough.reason != Reason.NO_PATH)
         better = ~firm & (unplaced | (rough.error < fixes.error))
         for column, other in zip(fixes, rough, strict=True):
             column[better] = other[better]
+
     place = np.where(anchor[:, None], known, fixes.place + origin)
     if not len(heights):
         place[:, 2] = np.nan
-    return Fixes(place, fixes.error, fixes.reason)
+    return Solution(fixes._replace(place=place), left_out, fitter.noise)
 
 
-def _locators(
-    method: Mds | None, start: Floats | None, from_scratch: bool
-) -> tuple[Locate, Locate]:
-    if method is None:
-        return (
-            lambda links, known: fit.locate(links, known, start, from_scratch),
-            lambda links, known: pathloss.locate(links, known, thorough=start is None),
-        )
-    return (
-        lambda links, known: _embed(method, links, known),
-        lambda links, known: _embed(method, pathloss.lengths(links), known),
-    )
-
-
-def _stage(links: Links, known: Floats, locate: Locate) -> Fixes:
+def _stage(links: Links, known: Floats, locate: Locate, any_anchor: bool = False) -> Fixes:
+    """Locate the nodes that reach three anchors off a line, or with `any_anchor` just one."""
     anchor = ~np.isnan(known[:, 0])
     reason = unsolvable(links, known)
+    if any_anchor:
+        reason[reason != Reason.NO_PATH] = Reason.NONE
     fixes = Fixes(known.copy(), np.where(anchor, 0.0, np.nan), reason)
     if (wanted := ~anchor & (reason == Reason.NONE)).any():
         place, error = locate(links.among(reason == Reason.NONE), known)

@@ -67,8 +67,9 @@ def positions(
 ) -> Results:
     from motewatch.positions.analysis import analyze
 
-    ranges, placed, _ = datasets.network(files, path, anchors)
-    for nodes in experiments.each(partial(analyze, settings=settings), ranges, placed):
+    ranges, placed, devices = datasets.network(files, path, anchors)
+    solve = partial(analyze, settings=settings, devices=devices, remark=files.reports[-1].note)
+    for nodes in experiments.each(solve, ranges, placed):
         files.found["placed"] += nodes["x"].count()
         yield nodes
 

@@ -1,7 +1,7 @@
 """The default matcher: how well a scan fits each surveyed place, and the position that follows.
 
 Two measures are multiplied, as they err in different ways. The Sørensen distance between signal
-strengths trusts the strong access points; the likelihood of the scan under each place's own
+strengths favours the strong access points; the likelihood of the scan under each place's own
 histograms knows how each signal varies there, and how often it is heard at all.
 """
 
@@ -19,6 +19,8 @@ NATS = 0.05
 NEGLIGIBLE = 5.0
 """Places that score this much below the best are left out, or a thousand poor fits all over the
 site would outweigh a few good ones."""
+MEDIAN_STEPS = 3
+"""Steps of Weiszfeld's method. More hardly move the answer."""
 
 Floats = NDArray[np.float64]
 
@@ -47,11 +49,13 @@ class RadioMap:
     exponent: float
     evidence: NDArray[np.uint8]
     """By bin and cell: how much likelier that signal makes the place, in `NATS`."""
-    deaf: Floats
+    all_silent: Floats
     """Each place's log-likelihood of hearing nothing."""
-    sharpness: float = 7.0
+    log_prior: Floats
+    """The logarithm of how likely each place is before the scan is looked at."""
+    distance_weight: float = 7.0
     """The weight of the logarithm of the Sørensen distance."""
-    trust: float = 1.0
+    likelihood_weight: float = 1.0
     """The weight of the log-likelihood."""
     margin: float = 10.0
     """The radius that holds nine fixes in ten, as a multiple of their doubt (see `place`)."""
@@ -66,12 +70,12 @@ class RadioMap:
     def compare(self, rssi: NDArray[np.float32]) -> Floats:
         """By scan and place: −log Sørensen distance, and log-likelihood. NaN is not heard."""
         cells = self.starts, self.cell_places, self.strengths, self.evidence
-        return _compare(rssi, *cells, self._totals, self.deaf, self.silence, self.exponent)
+        return _compare(rssi, *cells, self._totals, self.all_silent, self.silence, self.exponent)
 
     def place(self, fits: Floats) -> Floats:
         """`x, y, floor, doubt` of each scan, from its `compare`. Doubt grows with the spread of
         the places that fit, and with the Sørensen distance to the closest."""
-        weights = self.sharpness, self.trust
+        weights = self.distance_weight, self.likelihood_weight, self.log_prior
         return _place(fits, *weights, self.places, self._levels, self._floors, self.spacing)
 
     def __call__(self, rssi: NDArray[np.float32]) -> Floats:
@@ -90,7 +94,7 @@ def _compare(
     strengths: NDArray[np.float32],
     evidence: NDArray[np.uint8],
     totals: Floats,
-    deaf: Floats,
+    all_silent: Floats,
     silence: float,
     exponent: float,
 ) -> Floats:
@@ -110,46 +114,68 @@ def _compare(
                 shared[own] += min(strength, strengths[cell])
                 likelihood[own] += signal[cell]
         # Access points fade together, so n of them tell only about as much as √n independent ones.
-        temper = 1 / np.sqrt(heard + 1)
+        discount = 1 / np.sqrt(heard + 1)
         for place in range(len(totals)):
             shared[place] = -np.log(max(1e-3, 1 - 2 * shared[place] / (total + totals[place])))
-            likelihood[place] = (NATS * likelihood[place] + deaf[place]) * temper
+            likelihood[place] = (NATS * likelihood[place] + all_silent[place]) * discount
     return fits
 
 
 @jit(allocates=True, nogil=True)
 def _place(
     fits: Floats,
-    sharpness: float,
-    trust: float,
+    distance_weight: float,
+    likelihood_weight: float,
+    log_prior: Floats,
     places: Floats,
     levels: NDArray[np.intp],
     floors: Floats,
     spacing: float,
 ) -> Floats:
     fixes, scores, votes = np.empty((len(fits), 4)), np.empty(len(places)), np.empty(len(floors))
+    fitting = np.empty((len(places), 3))
     for scan in range(len(fits)):
         best, closest = 0, 0.0
         for place in range(len(places)):
-            scores[place] = sharpness * fits[scan, 0, place] + trust * fits[scan, 1, place]
-            closest = max(closest, fits[scan, 0, place])
-            if scores[place] > scores[best]:
+            nearness, likelihood = fits[scan, 0, place], fits[scan, 1, place]
+            score = distance_weight * nearness + likelihood_weight * likelihood + log_prior[place]
+            scores[place], closest = score, max(closest, nearness)
+            if score > scores[best]:
                 best = place
-        votes[:] = 0.0
-        total = east = north = square = 0.0
-        level = levels[best]
+        votes[:], level, count = 0.0, levels[best], 0
         for place in range(len(places)):
             if scores[place] > scores[best] - NEGLIGIBLE:
                 weight = np.exp(scores[place] - scores[best])
                 # Measured from the best place, since map coordinates can be in the millions.
                 x, y = places[place, 0] - places[best, 0], places[place, 1] - places[best, 1]
-                total, east, north = total + weight, east + weight * x, north + weight * y
-                square += weight * (x * x + y * y)
+                fitting[count, 0], fitting[count, 1], fitting[count, 2] = x, y, weight
+                count += 1
                 votes[levels[place]] += weight
                 if votes[levels[place]] > votes[level]:
                     level = levels[place]
-        east, north = east / total, north / total
-        spread = np.sqrt(max(0.0, square / total - east * east - north * north))
+        east, north, spread = _middle(fitting[:count], spacing)
         fixes[scan, 0], fixes[scan, 1] = places[best, 0] + east, places[best, 1] + north
         fixes[scan, 2], fixes[scan, 3] = floors[level], (spread + spacing) * np.exp(-closest)
     return fixes
+
+
+@jit(inline=True)
+def _middle(fitting: Floats, spacing: float) -> tuple[float, float, float]:
+    """The middle of rows of `x, y, weight`, and their RMS distance from their mean.
+
+    It starts as their mean and steps towards their geometric median, so that a few far places that
+    happen to fit do not pull it off the street.
+    """
+    east = north = spread = 0.0
+    for step in range(1 + MEDIAN_STEPS):
+        total = sum_x = sum_y = square = 0.0
+        for row in range(len(fitting)):
+            x, y, weight = fitting[row, 0], fitting[row, 1], fitting[row, 2]
+            if step > 0:
+                weight /= np.sqrt((x - east) ** 2 + (y - north) ** 2) + spread + spacing
+            total, sum_x, sum_y = total + weight, sum_x + weight * x, sum_y + weight * y
+            square += weight * (x * x + y * y)
+        east, north = sum_x / total, sum_y / total
+        if step == 0:
+            spread = np.sqrt(max(0.0, square / total - east**2 - north**2))
+    return east, north, spread

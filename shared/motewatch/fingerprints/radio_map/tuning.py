@@ -16,34 +16,48 @@ FADING = 3.0
 """By how many dB a signal differs between a survey and a later visit."""
 PROBES = 400
 """Scans tried in each fold."""
-COVERAGE = 0.8
-"""A scan in a hole in the survey is harder to place than a real visit between its places, so the
-radius that holds this share of the trials holds about nine visits in ten."""
-
-
-class Tuning(NamedTuple):
-    reach: float
-    """How far a place borrows from its neighbours, in spacings."""
-    exponent: float
-    sharpness: float
-    trust: float
-
-
-REACHES, EXPONENTS = (0.5, 1.0), (2.0, 2.5, 3.0)
-WEIGHTS = tuple(product((4.0, 7.0, 10.0, 14.0), (0.5, 1.0, 2.0)))
-"""The pairs of sharpness and trust that are tried."""
-UNTUNED = Tuning(0.5, 2.5, RadioMap.sharpness, RadioMap.trust)
-"""For a survey of one place, of which nothing can be left out."""
 BLURRED = 16
 """The most places, itself among them, that a place borrows from."""
 CELLS_AT_ONCE = 20_000
 """Bounds the memory that the evidence takes before it is rounded to bytes."""
 
 
+class Tuning(NamedTuple):
+    reach: float
+    """How far a place borrows from its neighbours, in spacings."""
+    exponent: float
+    distance_weight: float
+    likelihood_weight: float
+
+
+class Search(NamedTuple):
+    """The tunings that are tried on one kind of survey."""
+
+    reaches: tuple[float, ...]
+    exponents: tuple[float, ...]
+    weights: tuple[tuple[float, float], ...]
+    """Pairs of a distance weight and a likelihood weight."""
+    coverage: float
+    """The share of the trials that the radius must hold, to hold nine real visits in ten."""
+    prior_weight: float
+    """How far the number of scans at a place is taken to show how often devices are there."""
+
+
+PLANNED = Search((0.5, 1), (2, 2.5, 3), tuple(product((4, 7, 10, 14), (0.5, 1, 2))), 0.8, 0)
+"""Many scans at each of some chosen points. A point that is left out leaves a hole, in which a
+scan is harder to place than a real visit between the points."""
+WALKED = Search((0.5, 1.5, 4), (2,), tuple(product((1.5, 3, 6, 12), (0.5, 1.2, 2.5))), 0.9, 1)
+"""One scan after another on the move. These are like real visits, but each says little alone."""
+UNTUNED = Tuning(0.5, 2.5, RadioMap.distance_weight, RadioMap.likelihood_weight)
+"""For a survey of one place, of which nothing can be left out."""
+
+
 def fit(rssi: NDArray[np.float32], points: Floats) -> RadioMap:
     """The tuned map of scans (NaN is not heard) that were taken at `x, y, floor`."""
     places, place = geometry.distinct(points)
-    survey = _Histograms(rssi, places, place, silence(rssi))
+    repeats = np.unique(points[:, :2], axis=0, return_counts=True)[1]
+    search = WALKED if np.median(repeats) == 1 else PLANNED
+    survey = _Histograms(rssi, places, place, search)
     trials = defaultdict(list)
     fold = geometry.folds(places)[place]
     for out in np.unique(fold) if len(places) > 1 else ():
@@ -53,10 +67,10 @@ def fit(rssi: NDArray[np.float32], points: Floats) -> RadioMap:
     results = {tuning: np.hstack(parts) for tuning, parts in trials.items()}
     best = min(results, key=lambda tuning: results[tuning][0].mean(), default=UNTUNED)
     (found,) = survey.maps(np.arange(len(places)), best.reach, (best.exponent,))
-    found.sharpness, found.trust = best.sharpness, best.trust
+    found.distance_weight, found.likelihood_weight = best.distance_weight, best.likelihood_weight
     if results:
         errors, doubts = results[best]
-        found.margin = float(np.quantile(errors / doubts, COVERAGE, method="higher"))
+        found.margin = float(np.quantile(errors / doubts, search.coverage, method="higher"))
     return found
 
 
@@ -64,13 +78,14 @@ class _Histograms:
     """Each place's share of scans that heard each access point at each whole dB."""
 
     def __init__(
-        self, rssi: NDArray[np.float32], places: Floats, place: NDArray[np.intp], silence: float
+        self, rssi: NDArray[np.float32], places: Floats, place: NDArray[np.intp], search: Search
     ) -> None:
-        self.places, self.silence = places, silence
+        self.places, self.search, self.silence = places, search, silence(rssi)
+        self.log_prior = search.prior_weight * np.log(np.bincount(place), dtype=float)
         self.spacing = geometry.spacing(places)
-        self.levels = np.arange(1 - silence)
+        self.levels = np.arange(1 - self.silence)
         scan, point = np.nonzero(~np.isnan(rssi))
-        level = np.rint(rssi[scan, point].clip(silence, 0) - silence).astype(int)
+        level = np.rint(rssi[scan, point].clip(self.silence, 0) - self.silence).astype(int)
         shares = (1 / np.bincount(place))[place[scan]]
         self.shares = csr_array(
             (shares, (place[scan], point * len(self.levels) + level)),
@@ -98,20 +113,22 @@ class _Histograms:
                 starts=np.searchsorted(points, np.arange(self.shares.shape[1] // width + 1)),
                 cell_places=cell_places.astype(np.int32),
                 strengths=(cells @ self.levels**exponent).astype(np.float32),
-                exponent=exponent,
+                exponent=float(exponent),
                 evidence=evidence,
-                deaf=np.bincount(cell_places, absent, len(kept)).astype(float),
+                all_silent=np.bincount(cell_places, absent, len(kept)).astype(float),
+                log_prior=self.log_prior[kept],
             )
 
 
 def _trials(
     survey: _Histograms, kept: NDArray[np.intp], probes: NDArray[np.float32]
 ) -> Iterator[tuple[Tuning, Floats]]:
-    for reach in REACHES:
-        for trial in survey.maps(kept, reach, EXPONENTS):
+    for reach in survey.search.reaches:
+        for trial in survey.maps(kept, reach, survey.search.exponents):
             fits = trial.compare(probes)
-            for trial.sharpness, trial.trust in WEIGHTS:
-                yield Tuning(reach, trial.exponent, trial.sharpness, trial.trust), trial.place(fits)
+            for weights in survey.search.weights:
+                trial.distance_weight, trial.likelihood_weight = floats = [*map(float, weights)]
+                yield Tuning(reach, trial.exponent, *floats), trial.place(fits)
 
 
 def _blur(places: Floats, reach: float) -> csr_array:

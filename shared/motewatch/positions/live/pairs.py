@@ -1,96 +1,106 @@
-"""The latest measurement between each two nodes, and how long it counts."""
+"""The recent measurements between each two nodes, and how long they count."""
 
 import math
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
 from motewatch.messages import limits
 from motewatch.positions.fixes import Floats, Ints
+from motewatch.positions.live.nodes import Node, Nodes
 from motewatch.positions.settings import PositionSettings
 from motewatch.stream.clock import Clock
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
-from motewatch.stream.table import Table
+from motewatch.stream.records import Record, Records
+from motewatch.stream.table import SEPARATOR, Table
 
 
 class Kind(IntEnum):
-    """What a pair measures."""
+    """What a pair measures. The last two only give their nodes a clock, and are not solved."""
 
     RANGE = 0
     SIGNAL = 1
     SCAN = 2
-    """A scanning node is paired with itself, which gives it a clock and drops its duplicates."""
+    """A scanning node is paired with itself."""
+    GPS = 3
 
 
-LETTERS = "rsc"
+LETTERS = "rscg"
 """Each kind in a pair's id."""
 
-PAIR = np.dtype(
-    [
-        *((name, "i8") for name in ("src", "dst", "kind")),
-        *((name, "f8") for name in ("time", "before", "value")),
-        ("doubted", "?"),
-    ]
-)
-HEARD = np.dtype([("time", "f8"), ("seen", "f8"), ("sent", "f8")])
-"""A node's latest event `time`, and the site's `elapsed` when it last was `seen` in a measurement
-and when it last `sent` one."""
-
-SMOOTHING = (0.2, 2.0, 1.0)
+SMOOTHING = (0.2, 2.0, 1.0, 1.0)
 """Seconds, by kind. A range is precise enough to show a step; a signal must be averaged first."""
-LEAP = (3.0, 25.0, math.inf)
+LEAST_MEMORY = (0.0, 0.6, 0.0, 0.0)
+"""The share of its weight that a mean keeps however old it is. So a slow sender's signal is still
+averaged over its last few frames."""
+MOST_WEIGHT = 32.0
+"""Rows with one stamp count alike, up to this many, in case the sender's clock has stopped."""
+LEAP = (3.0, 25.0, math.inf, math.inf)
 """Metres and dB. A larger change than this and any motion is believed only when it lasts."""
 OWN_PACES = 5
-SENDER_PACES = np.array([3, 20, 3])
+SENDER_PACES = np.array([3, 20, 3, 3])
 """A measurement ages out when its sender has gone on for `OWN_PACES` of the pair's and for this
 many of its own. Weak links lose most frames, so signals get longer."""
 SHORTEST_LIFE = 2.0
 """Seconds for which a measurement counts, however brisk its sender."""
-STRAY = 60.0
-"""Seconds. A time so far behind the last, yet after the one before, shows that the last was off."""
-REDELIVERY, REDELIVERY_STEPS = 3600.0, 100
-"""No duplicate is further behind than both so many seconds and so many of its pair's steps."""
 MOST_PAIRS = 2 * limits.LINKS
 """Each link may have a range beside its signal."""
 PAIRS_FULL, NODES_FULL = -1, -2
 
 
+class Pair(Record):
+    src: int = -1
+    dst: int
+    kind: int
+    time: float = -math.inf
+    value: float
+    """The weighted mean of its recent ranges or RSSI."""
+    snr: float = math.nan
+    sf: float = math.nan
+    weight: float
+    doubted: bool
+    """Whether its last value was set aside until the next confirms it."""
+
+
 class Pairs:
-    """Directed pairs of the rows of `nodes`, whose field `heard` is a `HEARD`.
+    """Directed pairs of the rows of `nodes`.
 
     Each pair is a sender to the clock: a node ranges to its neighbours in a burst, so only a pair
     has a steady pace.
     """
 
-    def __init__(self, nodes: Table, settings: PositionSettings) -> None:
+    def __init__(self, nodes: Nodes, settings: PositionSettings) -> None:
         self._nodes, self._settings = nodes, settings
-        self.table = Table(PAIR, MOST_PAIRS, src=-1, time=-math.inf, before=-math.inf)
-        self.clock = Clock()
+        self.table, self.clock = Table(Pair, MOST_PAIRS), Clock()
         self.taken = [0] * len(Kind)
         """How many measurements there have been of each kind."""
 
-    def find(self, kinds: Ints, src: list[str], dst: list[str]) -> Ints:
-        """Each pair's row, made if it is new; or `PAIRS_FULL` or `NODES_FULL`."""
+    def find(self, kinds: Ints, src: list[str], dst: list[str], until_full: bool) -> Ints:
+        """Each pair's row, made if it is new; or `PAIRS_FULL` or `NODES_FULL`.
+
+        With `until_full`, the result ends before the first pair that does not fit.
+        """
         letters = map(LETTERS.__getitem__, kinds.tolist())
-        keys = list(map("\0".join, zip(src, dst, letters, strict=True)))
+        keys = list(map(SEPARATOR.join, zip(src, dst, letters, strict=True)))
         index = self.table.index
         try:
             return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys))
         except KeyError:
-            return np.array([index[key] if key in index else self._add(key) for key in keys])
+            rows = []
+            for key in keys:
+                if (row := index[key] if key in index else self._add(key)) < 0 and until_full:
+                    break
+                rows.append(row)
+            return np.array(rows, np.int64)
 
-    def take(self, pairs: Ints, times: Floats, values: Floats) -> tuple[Ints, Floats]:
-        """Learn measurements in their order. Returns which were new, and `elapsed` at each."""
+    def take(self, pairs: Ints, measured: Floats) -> Floats:
+        """Learn rows of `time, value, snr, sf` in their order. Returns the elapsed time at each."""
         rows = self.table.rows
-        new = np.flatnonzero(_smooth(rows, pairs, times, values, self._settings.speed))
-        pairs, times = pairs[new], times[new]
-        elapsed = self.clock.observe(pairs, times)
-        _hear(self._nodes.rows, rows, pairs, times, elapsed)
-        counts = np.bincount(rows["kind"][pairs], minlength=len(Kind))
-        self.taken = (self.taken + counts).tolist()
-        return new, elapsed
+        elapsed = self.clock.observe(pairs, measured[:, 0])
+        _learn(self._nodes.rows, rows, pairs, measured, elapsed, self._settings.speed)
+        self.taken = (self.taken + np.bincount(rows["kind"][pairs], minlength=len(Kind))).tolist()
+        return elapsed
 
     def by_age(self) -> tuple[Ints, Ints]:
         """The rows that still count, and those that have aged out."""
@@ -104,6 +114,11 @@ class Pairs:
         old = passed > np.maximum(life, SHORTEST_LIFE)
         old |= self.clock.elapsed - pulses["seen"] > self._settings.max_age
         return used[~old], used[old]
+
+    def of(self, nodes: Ints) -> Ints:
+        """The pairs that these nodes are in."""
+        src, dst = self.table.rows["src"], self.table.rows["dst"]
+        return np.flatnonzero((src >= 0) & (np.isin(src, nodes) | np.isin(dst, nodes)))
 
     def forget(self, rows: Ints) -> None:
         self.table.forget(rows)
@@ -120,54 +135,50 @@ class Pairs:
     def _add(self, key: str) -> int:
         if len(self.table.index) >= self.table.limit:
             return PAIRS_FULL
-        src, dst, kind = key.split("\0")
+        src, dst, kind = key.split(SEPARATOR)
         nodes = self._nodes
-        if len(nodes.index) + len({src, dst} - nodes.index.keys()) > nodes.limit:
+        if len(nodes.index) + sum(end not in nodes.index for end in {src, dst}) > nodes.limit:
             return NODES_FULL
         row = self.table.row(key)
-        pair = self.table.rows[row]
-        pair["src"], pair["dst"], pair["kind"] = nodes.row(src), nodes.row(dst), LETTERS.index(kind)
+        pair = self.table.rows
+        pair["src"][row], pair["dst"][row] = nodes.row(src), nodes.row(dst)
+        pair["kind"][row] = LETTERS.index(kind)
         return row
 
 
-@jit(allocates=True)
-def _smooth(
-    rows: NDArray[np.void], pairs: Ints, times: Floats, values: Floats, speed: float
-) -> NDArray[np.bool_]:
-    new = np.zeros(len(pairs), np.bool_)
-    for at in range(len(pairs)):
-        pair, time = rows[pairs[at]], times[at]
-        step = time - pair["time"]
-        # A time no later than the last is a duplicate, unless the sender's clock was put right:
-        # after one stray date, or by more than any redelivery could be behind.
-        stray = step < -STRAY and time > pair["before"]
-        oldest = max(REDELIVERY, REDELIVERY_STEPS * (pair["time"] - pair["before"]))
-        if -oldest <= step <= 0 and not stray:
-            continue
-        new[at], kind, change = True, pair["kind"], values[at] - pair["value"]
-        pair["before"], pair["time"] = pair["time"], time
-        leap = abs(change) > LEAP[kind] + 2 * speed * abs(step)
-        if not leap:
-            pair["value"] += change * (1 - math.exp(-abs(step) / SMOOTHING[kind]))
-        elif pair["doubted"]:
-            pair["value"] = values[at]
-        pair["doubted"] = leap and not pair["doubted"]
-    return new
-
-
-@jit(allocates=True)
-def _hear(
-    nodes: NDArray[np.void],
-    rows: NDArray[np.void],
+@jit()
+def _learn(
+    nodes: Records[Node],
+    rows: Records[Pair],
     pairs: Ints,
-    times: Floats,
+    measured: Floats,
     elapsed: Floats,
+    speed: float,
 ) -> None:
     for at in range(len(pairs)):
-        pair = rows[pairs[at]]
-        src, dst = nodes[pair["src"]]["heard"], nodes[pair["dst"]]["heard"]
+        pair, time = rows[pairs[at]], measured[at, 0]
+        _smooth(pair, time, measured[at, 1], measured[at, 2], speed)
+        pair.sf = measured[at, 3]
+        src, dst = nodes[pair.src].heard, nodes[pair.dst].heard
         # A node that sends is dated by its own clock, never by a neighbour's.
-        if math.isnan(dst["sent"]):
-            dst["time"] = times[at]
-        src["time"], src["sent"] = times[at], elapsed[at]
-        src["seen"] = dst["seen"] = elapsed[at]
+        if math.isnan(dst.sent):
+            dst.time = time
+        src.time, src.sent = time, elapsed[at]
+        for end in (src, dst):
+            end.seen = elapsed[at]
+            if math.isnan(end.first_seen):
+                end.first_seen = elapsed[at]
+
+
+@jit(inline=True)
+def _smooth(pair: Pair, time: float, value: float, snr: float, speed: float) -> None:
+    """Take a value into the pair's mean, in which older values count less and less."""
+    step, pair.time = abs(time - pair.time), time
+    leap = abs(value - pair.value) > LEAP[pair.kind] + 2 * speed * step
+    pair.doubted = leap and not pair.doubted
+    if pair.doubted:
+        return
+    memory = 0.0 if leap else max(math.exp(-step / SMOOTHING[pair.kind]), LEAST_MEMORY[pair.kind])
+    pair.weight = min(memory * pair.weight + 1, MOST_WEIGHT)
+    pair.value += (value - pair.value) / pair.weight
+    pair.snr = snr if math.isnan(pair.snr) else pair.snr + (snr - pair.snr) / pair.weight

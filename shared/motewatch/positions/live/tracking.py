@@ -6,207 +6,246 @@ smoothed without lagging at corners. Errors are taken as round, so all axes shar
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats, Ints
+from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats
 from motewatch.stream.compiling import jit
+from motewatch.stream.records import Record
 
 STILL, STRAIGHT, TURNING = range(3)
-# A model's state is a place, a velocity, and their covariance.
-VELOCITY, PLACE_VARIANCE, COVARIANCE, VELOCITY_VARIANCE, SIZE = 3, 6, 7, 8, 9
-
-TRACK = np.dtype(
-    [
-        ("models", "f8", (3, SIZE)),
-        ("odds", "f8", 3),
-        ("place", "f8", 3),
-        *((name, "f8") for name in ("error", "fix_error", "jitter", "time", "at", "step")),
-        ("recent", "f8", (2, 2)),
-        ("home", "f8", 2),
-        ("fixes", "i8"),
-        ("doubted", "?"),
-        ("moving", "?"),
-    ]
-)
-"""`place`, `error` and `moving` are the answer; `at` is when the last fix was, `step` after the one
-before, and `home` where the node rests. Setting `fixes` to 0 starts the track anew."""
 
 SWITCHES = ((0.997, 0.0, 0.003), (0.01, 0.93, 0.06), (0.05, 0.75, 0.2))
 """The chance of going from each model to each, per fix."""
 SWERVE = (0.0, 0.02, 0.8)
 """Each model's change of velocity per fix, as a share of the usual speed."""
-CREEP = 1 / 400
-"""Of a fix's variance, what a still node gains per fix. It averages about 20 of them."""
-JITTER_MARGIN = 2.0
-"""Fading lasts for several fixes, so second differences show only some of it."""
+DRIFT = 1 / 400
+"""The share of a fix's variance that a still node gains per fix, so that it averages about 20."""
+JITTER_MARGIN, LEAST_JITTER, JITTER_MEMORY = 2.0, 1 / 25, 16
+"""Fading lasts for several fixes, so the filter assumes twice the jitter that it sees, and at least
+this share of a fix's variance. The jitter is averaged over so many fixes."""
+MOST_AVERAGED = 0.8
+"""The largest share of a fix's variance that averaging is believed to remove. The rest may be the
+walls' bias, which is the same in every fix."""
 GATE = 16.0
-"""A fix four deviations off is believed only when the next is too."""
+"""In variances. A fix four deviations off is believed only when the next is too."""
 PATIENCE = 10.0
 """Seconds. Where fixes are further apart, the next is not waited for."""
 SETTLING = 3
 """A network's first fixes rest on some of its measurements only, so each replaces the last."""
+FAR_FINER = 4.0
+"""A fix with an error so many times smaller than before, as from a new range, replaces the rest."""
 HOLD = 0.25
-"""A still node's published place stays until it is off by this share of its error."""
+"""A still node's published place stays until it is off by this share of a fix's error."""
 SURE = 0.9
 """The odds at which a node is taken to be still, or not to be."""
 FAR = 2.0
-"""Error radii from home at which a single fix shows that a node moves."""
-HOMING = 64
-"""The fixes over which a still node's home follows it, as fading shifts them."""
+"""Error radii from its resting place at which a single fix shows that a node moves."""
+REST_MEMORY = 64
+"""The fixes over which a still node's resting place follows it, as fading shifts them."""
+
+Point = Annotated[Floats, "f8", 3]
+Plan = Annotated[Floats, "f8", 2]
+PerModel = Annotated[Floats, "f8", 3]
 
 
-@jit(allocates=True)
-def follow(nodes: NDArray[np.void], rows: Ints, fixes: Floats, speed: float) -> None:
-    """Take fixes into the field `track` of `nodes`. With a `speed` of 0 they are not filtered.
+class Filters(Record):
+    """The state of the three filters. The first index is the model."""
 
-    A fix is x, y, z, its error radius, its event time, and the site's `elapsed` then.
-    """
-    mixed, place = np.zeros((3, SIZE)), np.zeros(3)
-    for number in range(len(rows)):
-        track, fix = nodes[rows[number]]["track"], fixes[number]
-        for axis in range(3):
-            place[axis] = 0.0 if math.isnan(fix[axis]) else fix[axis]
-        error, time, at = fix[3], fix[4], fix[5]
-        noise, step = max(error / RADIUS_90, MILLIMETRE) ** 2 / 2, at - track["at"]
-        # The node's own clock is the finer, unless it has jumped.
-        if time > track["time"] and abs(time - track["time"] - step) < PATIENCE:
-            step = time - track["time"]
-        off = (place[0] - track["place"][0]) ** 2 + (place[1] - track["place"][1]) ** 2
-        usual = 2 * noise + (HOLD * track["error"]) ** 2
-        reach = usual + (speed * step) ** 2
-        # A fix that is far finer than those before it, as from a new range, replaces them.
-        anew = speed == 0 or track["fixes"] < SETTLING or error < track["fix_error"] / 4
-        odd = not anew and off > GATE * (reach if track["moving"] else usual / 2)
-        track["doubted"] = odd and not track["doubted"] and 0 < step < PATIENCE
-        if track["doubted"]:
-            continue
-        if anew or off > GATE * reach:
-            track["moving"], track["fix_error"] = not anew, error
-            _start(track, place, noise, speed)
-        else:
-            track["fix_error"] += (error - track["fix_error"]) / 4
-            noise = _jitter(track, place, noise)
-            _mix(track, mixed)
-            _update(track, mixed, place, noise, step, speed)
-        _answer(track, noise, anew)
-        if math.isnan(fix[2]) or math.isnan(track["place"][2]):
-            track["place"][2] = fix[2]
-        track["time"], track["at"], track["step"] = time, at, step
-        track["fixes"] += 1
+    place: Annotated[Floats, "f8", (3, 3)]
+    velocity: Annotated[Floats, "f8", (3, 3)]
+    place_variance: PerModel
+    covariance: PerModel
+    velocity_variance: PerModel
+    odds: PerModel
 
 
-@jit(allocates=True)
-def _start(track: np.void, place: Floats, noise: float, speed: float) -> None:
-    models, track["jitter"] = track["models"], noise / JITTER_MARGIN
+class Track(Record):
+    """`place`, `error` and `moving` are the answer. Setting `fixes` to 0 starts the track anew."""
+
+    place: Point
+    error: float
+    moving: bool
+    fixes: int
+    filters: Filters
+    fix_error: float
+    """The recent fixes' mean error radius."""
+    jitter: float
+    """The variance by which fixes differ from one to the next."""
+    time: float
+    """The last fix's event time."""
+    at: float
+    """The site's elapsed time at the last fix."""
+    step: float
+    """Seconds between the last two fixes."""
+    last_fix: Plan
+    fix_before: Plan
+    resting_place: Plan
+    doubted: bool
+    """Whether the last fix was set aside until the next confirms it."""
+
+
+class Fix(Record):
+    """One measurement of a node's place."""
+
+    place: Point = np.full(3, np.nan)
+    error: float
+    floor: float = math.nan
+    time: float
+    at: float
+    """The site's elapsed time when it was measured."""
+
+
+@jit(inline=True)
+def follow(track: Track, fix: Fix, speed: float, mixed: Filters) -> None:
+    """Take a fix into the track; with a `speed` of 0, unfiltered. `mixed` is scratch space."""
+    noise, step = max(fix.error / RADIUS_90, MILLIMETRE) ** 2 / 2, fix.at - track.at
+    # The node's own clock is the finer, unless it has jumped.
+    if fix.time > track.time and abs(fix.time - track.time - step) < PATIENCE:
+        step = fix.time - track.time
+    off = (fix.place[0] - track.place[0]) ** 2 + (fix.place[1] - track.place[1]) ** 2
+    if_still = 2 * noise + (HOLD * track.fix_error) ** 2
+    if_moving = if_still + (speed * step) ** 2
+    anew = speed == 0 or track.fixes < SETTLING or fix.error < track.fix_error / FAR_FINER
+    odd = not anew and off > GATE * (if_moving if track.moving else if_still / 2)
+    track.doubted = odd and not track.doubted and 0 < step < PATIENCE
+    if track.doubted:
+        return
+    fresh = noise
+    if anew or off > GATE * if_moving:
+        track.moving, track.fix_error = not anew, fix.error
+        _start(track, fix, noise, speed)
+    else:
+        track.fix_error += (fix.error - track.fix_error) / 4
+        fresh = _jitter(track, fix, noise)
+        _mix(track.filters, mixed)
+        _update(track.filters, mixed, fix, fresh, step, speed)
+    _answer(track, noise, fresh, anew)
+    if math.isnan(fix.place[2]) or math.isnan(track.place[2]):
+        track.place[2] = fix.place[2]
+    track.time, track.at, track.step = fix.time, fix.at, step
+    track.fixes += 1
+
+
+@jit(inline=True)
+def _measured(fix: Fix, axis: int) -> float:
+    return 0.0 if math.isnan(fix.place[axis]) else float(fix.place[axis])
+
+
+@jit(inline=True)
+def _start(track: Track, fix: Fix, noise: float, speed: float) -> None:
+    filters, track.jitter = track.filters, noise / JITTER_MARGIN
     for axis in range(2):
-        track["recent"][0, axis] = track["recent"][1, axis] = track["home"][axis] = place[axis]
+        track.last_fix[axis] = track.fix_before[axis] = track.resting_place[axis] = fix.place[axis]
     for model in range(3):
         for axis in range(3):
-            models[model, axis], models[model, VELOCITY + axis] = place[axis], 0.0
-        models[model, PLACE_VARIANCE], models[model, COVARIANCE] = noise, 0.0
-        models[model, VELOCITY_VARIANCE] = 0.0 if model == STILL else speed**2 / 2
-        likeliest = STRAIGHT if track["moving"] else STILL
-        track["odds"][model] = 0.998 if model == likeliest else 0.001
+            filters.place[model, axis], filters.velocity[model, axis] = _measured(fix, axis), 0.0
+        filters.place_variance[model], filters.covariance[model] = noise, 0.0
+        filters.velocity_variance[model] = 0.0 if model == STILL else speed**2 / 2
+        filters.odds[model] = 0.998 if model == (STRAIGHT if track.moving else STILL) else 0.001
 
 
-@jit(allocates=True)
-def _jitter(track: np.void, place: Floats, noise: float) -> float:
+@jit(inline=True)
+def _jitter(track: Track, fix: Fix, noise: float) -> float:
     """The part of a fix's variance that is new each time, which alone a filter can remove.
 
     Second differences show it whether or not the node moves: on two axes together, they have 12
-    times its variance. The rest is the walls' bias.
+    times its variance.
     """
-    recent, square = track["recent"], 0.0
+    square = 0.0
     for axis in range(2):
-        square += (place[axis] - 2 * recent[0, axis] + recent[1, axis]) ** 2 / 12
-        recent[0, axis], recent[1, axis] = place[axis], recent[0, axis]
-    track["jitter"] += (min(square, noise) - track["jitter"]) / min(track["fixes"], 16)
-    return float(min(max(JITTER_MARGIN * track["jitter"], noise / 25), noise))
+        square += (fix.place[axis] - 2 * track.last_fix[axis] + track.fix_before[axis]) ** 2 / 12
+        track.last_fix[axis], track.fix_before[axis] = fix.place[axis], track.last_fix[axis]
+    track.jitter += (min(square, JITTER_MARGIN * noise) - track.jitter) / min(
+        track.fixes, JITTER_MEMORY
+    )
+    return min(max(JITTER_MARGIN * track.jitter, LEAST_JITTER * noise), noise)
 
 
-@jit(allocates=True)
-def _mix(track: np.void, mixed: Floats) -> None:
-    """Each model's start for this step: all three, by the chance that it follows them."""
-    models, odds = track["models"], track["odds"]
-    before = odds[0], odds[1], odds[2]
+@jit(inline=True)
+def _mix(filters: Filters, mixed: Filters) -> None:
+    """Start each model's step from all three, weighted by the chance that it follows each."""
     for model in range(3):
-        odds[model] = 0.0
+        mixed.odds[model] = mixed.place_variance[model] = 0.0
+        mixed.covariance[model] = mixed.velocity_variance[model] = 0.0
         for last in range(3):
-            odds[model] += before[last] * SWITCHES[last][model]
-        for part in range(SIZE):
-            mixed[model, part] = 0.0
-            for last in range(3):
-                share = before[last] * SWITCHES[last][model] / odds[model]
-                mixed[model, part] += share * models[last, part]
-        for last in range(3):
-            share = before[last] * SWITCHES[last][model] / odds[model] / 2
-            for axis in range(2):
-                place = models[last, axis] - mixed[model, axis]
-                velocity = models[last, VELOCITY + axis] - mixed[model, VELOCITY + axis]
-                mixed[model, PLACE_VARIANCE] += share * place**2
-                mixed[model, COVARIANCE] += share * place * velocity
-                mixed[model, VELOCITY_VARIANCE] += share * velocity**2
-
-
-@jit(allocates=True)
-def _update(
-    track: np.void, mixed: Floats, place: Floats, noise: float, step: float, speed: float
-) -> None:
-    models, odds, total = track["models"], track["odds"], 0.0
-    for model in range(3):
-        state, going = mixed[model], 0.0 if model == STILL else 1.0
-        swing = going * state[VELOCITY_VARIANCE] + (SWERVE[model] * speed) ** 2 / 2
-        both = going * state[COVARIANCE] + step * swing
-        spread = state[PLACE_VARIANCE] + step * (going * state[COVARIANCE] + both) + CREEP * noise
-        expected, off = spread + noise, 0.0
+            mixed.odds[model] += filters.odds[last] * SWITCHES[last][model]
         for axis in range(3):
-            velocity = going * state[VELOCITY + axis]
-            miss = place[axis] - state[axis] - step * velocity
-            models[model, axis] = place[axis] - noise / expected * miss
-            models[model, VELOCITY + axis] = velocity + both / expected * miss
-            off += miss**2 if axis < 2 else 0.0
-        models[model, PLACE_VARIANCE] = spread * noise / expected
-        models[model, COVARIANCE] = both * noise / expected
-        models[model, VELOCITY_VARIANCE] = swing - both**2 / expected
-        odds[model] *= (math.exp(-off / expected / 2) + 1e-100) / expected
-        total += odds[model]
+            mixed.place[model, axis] = mixed.velocity[model, axis] = 0.0
+            for last in range(3):
+                share = filters.odds[last] * SWITCHES[last][model] / mixed.odds[model]
+                mixed.place[model, axis] += share * filters.place[last, axis]
+                mixed.velocity[model, axis] += share * filters.velocity[last, axis]
+        for last in range(3):
+            share = filters.odds[last] * SWITCHES[last][model] / mixed.odds[model]
+            mixed.place_variance[model] += share * filters.place_variance[last]
+            mixed.covariance[model] += share * filters.covariance[last]
+            mixed.velocity_variance[model] += share * filters.velocity_variance[last]
+            # The models' disagreement adds to the variance.
+            for axis in range(2):
+                place = filters.place[last, axis] - mixed.place[model, axis]
+                velocity = filters.velocity[last, axis] - mixed.velocity[model, axis]
+                mixed.place_variance[model] += share / 2 * place**2
+                mixed.covariance[model] += share / 2 * place * velocity
+                mixed.velocity_variance[model] += share / 2 * velocity**2
+
+
+@jit(inline=True)
+def _update(
+    filters: Filters, mixed: Filters, fix: Fix, noise: float, step: float, speed: float
+) -> None:
+    """Each model's Kalman prediction and correction, and its odds given the fix."""
+    total = 0.0
     for model in range(3):
-        odds[model] /= total
+        moves = 0.0 if model == STILL else 1.0
+        of_velocity = moves * mixed.velocity_variance[model] + (SWERVE[model] * speed) ** 2 / 2
+        covariance = moves * mixed.covariance[model] + step * of_velocity
+        of_place = mixed.place_variance[model] + DRIFT * noise
+        of_place += step * (moves * mixed.covariance[model] + covariance)
+        of_miss, off = of_place + noise, 0.0
+        for axis in range(3):
+            velocity = moves * mixed.velocity[model, axis]
+            miss = _measured(fix, axis) - mixed.place[model, axis] - step * velocity
+            filters.place[model, axis] = _measured(fix, axis) - noise / of_miss * miss
+            filters.velocity[model, axis] = velocity + covariance / of_miss * miss
+            off += miss**2 if axis < 2 else 0.0
+        filters.place_variance[model] = of_place * noise / of_miss
+        filters.covariance[model] = covariance * noise / of_miss
+        filters.velocity_variance[model] = of_velocity - covariance**2 / of_miss
+        filters.odds[model] = mixed.odds[model] * (math.exp(-off / of_miss / 2) + 1e-100) / of_miss
+        total += filters.odds[model]
+    for model in range(3):
+        filters.odds[model] /= total
 
 
-@jit(allocates=True)
-def _answer(track: np.void, noise: float, anew: bool) -> None:
-    models, odds, place = track["models"], track["odds"], track["place"]
+@jit(inline=True)
+def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
+    """Blend the models. Of a fix's variance `noise`, the filters took `fresh` to be new."""
+    filters, place, rest = track.filters, track.place, track.resting_place
     x = y = z = variance = 0.0
     for model in range(3):
-        x += odds[model] * models[model, 0]
-        y += odds[model] * models[model, 1]
-        z += odds[model] * models[model, 2]
-        variance += odds[model] * models[model, PLACE_VARIANCE]
-    error, home, was_moving = track["fix_error"], track["home"], track["moving"]
+        x += filters.odds[model] * filters.place[model, 0]
+        y += filters.odds[model] * filters.place[model, 1]
+        z += filters.odds[model] * filters.place[model, 2]
+        variance += filters.odds[model] * filters.place_variance[model]
     # It takes leaving the error circle to start moving, and the still model's lead to stop. One
     # fix may stray a little beyond the circle, so the last place must be out too, or this one far.
-    away = math.hypot(x - home[0], y - home[1])
-    was_away = math.hypot(place[0] - home[0], place[1] - home[1])
-    left = min(away, was_away) > error or away > FAR * error
-    track["moving"] = odds[STILL] < SURE and (was_moving or (left and odds[STILL] < 1 - SURE))
-    if not track["moving"]:
-        share = 1.0 if was_moving else 1 / HOMING
-        home[0] += share * (x - home[0])
-        home[1] += share * (y - home[1])
-    # Walls bias all fixes at one place alike, so only a node that moves averages its error down.
-    if track["moving"]:
-        error *= math.sqrt(0.5 + 0.5 * min(variance / noise, 1.0))
-    off = math.hypot(x - place[0], y - place[1])
-    if (
-        anew
-        or track["moving"]
-        or odds[STILL] < 1 - SURE
-        or off > HOLD * error
-        or abs(z - place[2]) > HOLD * error
-    ):
-        place[0], place[1], place[2], track["error"] = x, y, z, error
-    elif abs(error - track["error"]) > HOLD * error:
-        track["error"] = error
+    # Slow fixes share their measurements and stray together, so for them only the latter counts.
+    circle, was_moving, still = track.fix_error, track.moving, filters.odds[STILL]
+    away = math.hypot(x - rest[0], y - rest[1])
+    was_away = math.hypot(place[0] - rest[0], place[1] - rest[1])
+    left = (min(away, was_away) > circle and track.step < PATIENCE) or away > FAR * circle
+    track.moving = still < SURE and (was_moving or (left and still < 1 - SURE))
+    if not track.moving:
+        share = 1.0 if was_moving else 1 / REST_MEMORY
+        rest[0] += share * (x - rest[0])
+        rest[1] += share * (y - rest[1])
+
+    averaged = min(track.jitter / noise, MOST_AVERAGED) * max(1 - variance / fresh, 0.0)
+    error = circle * math.sqrt(1 - averaged)
+    shifted = max(math.hypot(x - place[0], y - place[1]), abs(z - place[2])) > HOLD * circle
+    if anew or track.moving or still < 1 - SURE or shifted:
+        place[0], place[1], place[2], track.error = x, y, z, error
+    elif error > (1 + HOLD) * track.error or error < track.error - HOLD * circle:
+        track.error = error

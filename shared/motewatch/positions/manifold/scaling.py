@@ -28,7 +28,7 @@ def principal_axes(kernel: Floats, count: int) -> Floats:
 def extent(anchors: Floats) -> int:
     """In how many dimensions to draw the map. On a surface a third holds only noise."""
     spread = np.linalg.svd(anchors - anchors.mean(axis=0), compute_uv=False)
-    return 3 if spread[2] > FLAT * spread[1] else 2
+    return 3 if len(anchors) > 3 and spread[2] > FLAT * spread[1] else 2
 
 
 class Alignment:

@@ -1,8 +1,10 @@
 """The default method for ranges: a robust least-squares fit, with the anchors fixed."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats
+from motewatch.positions.fixes import MILLIMETRE, Floats, Noise
 from motewatch.positions.manifold.scaling import landmark_mds
 from motewatch.positions.network import Links
 from motewatch.positions.ranging.crossings import relocate
@@ -26,29 +28,50 @@ CLEARLY_LESS = 0.9
 Otherwise mirror images that fit equally well would alternate."""
 PRIOR_NOISE, PRIOR_LINKS = 0.02, 2
 """The noise that is expected, as a share of the median range, and how many links that is worth."""
+REMEMBERED_LINKS = 40
+"""Live, the noise that earlier solves found is the prior, and is worth up to this many links."""
+IMPLAUSIBLE_NOISE, FAR_LESS = 0.25, 0.15
+"""Noise above this share of the median range may be a gross error. It is taken for one if the
+other ranges then agree to within this share of that noise."""
 DEVIATIONS_PER_MEDIAN = 1.48
 """A Gaussian's standard deviation over its median absolute value."""
 SAMPLED_LINKS, FEWEST_SAMPLES, MOST_SAMPLES = 200_000, 4, 12
 """The error is estimated from as many samples of noise as make this many links in all."""
+ANOTHER_MINIMUM = 4.0
+"""A rival place within so many variances is part of the same minimum, and adds nothing."""
 SIGNIFICANT_DROP = 4.0
 """The deviations by which nodes must be off the anchors' level before that is believed."""
 BELOW_ZERO = 0.5
 """The metres below z = 0 at which a node may still be found."""
 
 
-def locate(
-    links: Links, known: Floats, start: Floats | None, from_scratch: bool
-) -> tuple[Floats, Floats]:
-    """Places and error radii. `start` holds earlier places; `from_scratch` also tries without."""
-    fits = []
-    if start is not None:
-        unplaced = np.isnan(start[:, 0])[np.isnan(known[:, 0]) & (links.degree > 0)].mean()
-        if unplaced < MOST_UNPLACED:
-            fits.append(Fit(links, known, start))
-    if from_scratch or not fits:
-        fits.append(Fit(links, known, landmark_mds(links, known)))
-    best = fits[-1] if fits[-1].noise < CLEARLY_LESS * fits[0].noise else fits[0]
-    return best.place, best.radius()
+@dataclass
+class Fitter:
+    """Chooses among fits from several starts."""
+
+    start: Floats | None = None
+    """The places that an earlier solve found."""
+    noise: Noise | None = None
+    """What earlier solves found of the noise. `locate` adds to it."""
+    from_scratch: bool = False
+    """Whether to try without the `start` as well."""
+
+    def locate(self, links: Links, known: Floats) -> tuple[Floats, Floats]:
+        """Places and error radii."""
+        median = max(float(np.median(links.value)), MILLIMETRE)
+        prior = self.noise or Noise(max(PRIOR_NOISE * median, MILLIMETRE), PRIOR_LINKS)
+        fits, free = [], np.isnan(known[:, 0]) & (links.degree > 0)
+        if self.start is not None and np.isnan(self.start[free, 0]).mean() < MOST_UNPLACED:
+            fits.append(Fit(links, known, self.start, prior))
+        if self.from_scratch or not fits:
+            fits.append(Fit(links, known, landmark_mds(links, known), prior))
+        best = fits[-1] if fits[-1].noise < CLEARLY_LESS * fits[0].noise else fits[0]
+        if best.noise > IMPLAUSIBLE_NOISE * median:
+            # Among few ranges, a gross error is spread over all of them and looks like noise.
+            strict = Fit(links, known, best.place, prior, strict=True)
+            best = strict if strict.noise < FAR_LESS * best.noise else best
+        self.noise = Noise(best.noise, min(best.freedom, REMEMBERED_LINKS))
+        return best.place, best.radius()
 
 
 class Fit:
@@ -57,15 +80,21 @@ class Fit:
     The loss's scale is learned from the residuals: wide while the map is rough, narrow at the end.
     """
 
-    def __init__(self, links: Links, known: Floats, start: Floats) -> None:
+    def __init__(
+        self, links: Links, known: Floats, start: Floats, prior: Noise, strict: bool = False
+    ) -> None:
+        """A `strict` fit starts where the ranges agree to within the `prior` noise."""
         anchor = ~np.isnan(known[:, 0])
         self.links, self.free = links, ~anchor & (links.degree > 0)
         self.place = np.where(anchor[:, None], known, start)
         self.place[np.isnan(self.place[:, 0])] = known[anchor].mean(axis=0)
         self._heights = HeightPrior(known[anchor & (links.degree > 0)])
         self._to_anchor = anchor[links.src] != anchor[links.dst]
-        self._prior_noise = max(PRIOR_NOISE * float(np.median(links.value)), MILLIMETRE)
+        self._prior = prior
         self._mean_range = (links.total(links.value) / links.degree.clip(1)).clip(MILLIMETRE)
+        if strict:
+            self._variance = np.full(len(links), prior.deviation**2)
+            self._relocate()
         for _ in range(MOST_ROUNDS):
             before = self.place[self.free]
             self._round()
@@ -80,7 +109,10 @@ class Fit:
         # The weights overstate the loss's curvature by this factor (Student's Fisher information).
         inflation = (DEGREES_OF_FREEDOM + 3) / (DEGREES_OF_FREEDOM + 1)
         variance = inflation * self._linearise()[0].variance(samples)
-        return RADIUS_90 * np.sqrt(variance + rival / 2)
+        rival[rival < ANOTHER_MINIMUM * variance] = 0
+        # The 90 % quantile of Student's t in two dimensions, since the noise is itself estimated.
+        quantile = self.freedom / 2 * (10 ** (2 / self.freedom) - 1)
+        return np.asarray(np.sqrt(quantile * (variance + rival / 2)))
 
     def _round(self) -> None:
         self._learn_noise()
@@ -97,8 +129,9 @@ class Fit:
         # Fitted residuals are smaller than the noise, since each node uses up two of them.
         spare = max(len(links) - 2 * int(self.free.sum()), 0)
         deviation = DEVIATIONS_PER_MEDIAN * np.median(abs(residuals(self.place, links)[0]))
-        squares = deviation**2 * len(links) + PRIOR_LINKS * self._prior_noise**2
-        self.noise = np.sqrt(squares / (spare + PRIOR_LINKS))
+        squares = deviation**2 * len(links) + self._prior.links * self._prior.deviation**2
+        self.freedom = spare + self._prior.links
+        self.noise = max(float(np.sqrt(squares / self.freedom)), MILLIMETRE / 2)
         slack = np.zeros(len(links)) if links.slack is None else links.slack
         self._variance = self.noise**2 + slack**2
 

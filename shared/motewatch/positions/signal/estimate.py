@@ -1,0 +1,123 @@
+"""The default method for signal strength: the middle of all the maps that could explain it.
+
+Shadowing is so large that the single best map fits mostly noise, so many maps are drawn
+(`posterior`). Their middle is the position, and their spread gives the radius. The weighted
+centroid needs no model, so some of it is mixed in as a hedge against a wrong one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.positions.fixes import MILLIMETRE, RADIUS_90, Floats, Ints
+from motewatch.positions.manifold.scaling import landmark_mds
+from motewatch.positions.network import Links
+from motewatch.positions.signal import path_loss, posterior
+from motewatch.positions.signal.place_prior import beyond_hull
+
+CHAINS, LIVE_CHAINS = 14, 4
+"""The most chains in one solve. Live, the tracking filter averages over solves as well."""
+DB_PER_DECADE = 12.0
+"""The centroid's weights are a little flatter than power, so that no anchor takes all."""
+CENTROID_SHARE = 0.3
+"""The most of the centroid that is mixed in, unless there are too few anchors to test the model."""
+CORRELATION = 0.08
+"""Between the shadowing on one node's links. The sampler takes them to be independent."""
+SMALL_MESH = 20
+"""A mesh can be wrong as a whole. That risk is taken to fall in proportion beyond so many nodes."""
+BETWEEN_CHAINS, OVERHANG, UNSETTLED = 3.0, 5.0, 5.0
+"""The weights of three signs of it, as calibrated on real and generated meshes: chains that differ,
+nodes beyond the anchors, and chains that differ although each carried on from the last."""
+MOST_TRIALS, FEWEST_TRIALS = 200, 20
+"""Devices of known place are also placed as if they were unknown, as a trial of the method. It
+takes 20 of them to choose the centroid's share, and to count for half in scaling the radius."""
+SHARES_TRIED = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0)
+
+
+def locate(
+    signals: Links, known: Floats, live: bool = False, trackers: int = 0
+) -> tuple[Floats, Floats]:
+    """Places and error radii for the nodes that `known` has as NaN.
+
+    The last so many known nodes are single uplinks of `trackers`.
+    """
+    count, role = signals.count, path_loss.roles(signals)
+    signals, tried = _with_trials(signals, known, role == path_loss.SENDER)
+    role[count - trackers :] = path_loss.TRACKER
+    role = np.append(role, role[tried])
+    truth, known = known[tried], np.pad(known, ((0, len(tried)), (0, 0)), constant_values=np.nan)
+    heard = signals.merged()
+    rough = _rough_places(heard, known)
+    maps = posterior.sample(signals, heard, known, rough, role, LIVE_CHAINS if live else CHAINS)
+    fitted, free = _middle(np.concatenate(maps)), np.isnan(known[:, 0]) & (heard.degree > 0)
+    anchors = posterior.infrastructure(known, role)[:, :2]
+    meshed = heard.among(free).degree / heard.degree.clip(1)
+    variance = _variance(maps[..., :2], heard, meshed, anchors, posterior.settles_slowly(role))
+
+    # The fewer links and anchors a node has, the more its answer rests on the model. A mesh takes
+    # less of the centroid the further that lies outside the fit's own error.
+    alone = np.minimum(1 / heard.degree.clip(1), CENTROID_SHARE).clip(1 / max(len(anchors) - 1, 1))
+    unsure = variance[free].sum() / (variance + _misses(rough, fitted) ** 2)[free].sum()
+    share = meshed * min(CENTROID_SHARE, unsure) + (1 - meshed) * alone
+    if len(tried) >= FEWEST_TRIALS:
+        blends = [(fitted + part * (rough - fitted))[count:] for part in SHARES_TRIED]
+        share[meshed < 0.5] = SHARES_TRIED[np.argmin([_misses(b, truth).mean() for b in blends])]
+    place, radius = fitted + share[:, None] * (rough - fitted), RADIUS_90 * np.sqrt(variance)
+    if len(tried):
+        needed = np.quantile(_misses(place[count:], truth) / radius[count:], 0.9)
+        radius *= max(needed, 0.1) ** (len(tried) / (len(tried) + FEWEST_TRIALS))
+    return place[:count], radius[:count]
+
+
+def _variance(maps: Floats, heard: Links, meshed: Floats, anchors: Floats, slow: bool) -> Floats:
+    """Of each node's place. `meshed` is the share of its links that lead to unknown nodes."""
+    within = maps.var(axis=1).mean(axis=0).sum(axis=1) + MILLIMETRE**2
+    within *= 1 + CORRELATION * heard.degree
+    between = maps.mean(axis=1).var(axis=0, ddof=1).sum(axis=1)
+    if not (mesh := meshed > 0).any():
+        return np.asarray(within + between)
+    small = min(SMALL_MESH / mesh.sum(), 1)
+    overhang = np.mean(beyond_hull(anchors, maps[:, -1, mesh].reshape(-1, 2)) ** 2)
+    # The answer is the middle of all chains, so it errs less than each of them does.
+    weight = UNSETTLED if slow else 0.25 + BETWEEN_CHAINS * small
+    of_mesh = weight * between + OVERHANG * small**2 * overhang
+    return np.asarray(within + (1 - meshed) * between + meshed * of_mesh)
+
+
+def _with_trials(signals: Links, known: Floats, senders: NDArray[np.bool_]) -> tuple[Links, Ints]:
+    """Add an unknown twin of each known device that anchors hear. Also returns those devices."""
+    anchor = ~np.isnan(known[:, 0])
+    links = signals.where((anchor & senders)[signals.src] & anchor[signals.dst])
+    tried = np.sort(np.random.default_rng(0).permutation(np.unique(links.src))[:MOST_TRIALS])
+    links = links.where(np.isin(links.src, tried))
+    twins = signals.count + np.searchsorted(tried, links.src)
+    return signals.joined(replace(links, count=signals.count + len(tried), src=twins)), tried
+
+
+def _rough_places(heard: Links, known: Floats) -> Floats:
+    """The weighted centroid of the anchors that each node hears.
+
+    A node that hears none goes among its neighbours that do. In a deeper mesh, MDS places it.
+    """
+    power = heard.valued(10 ** (heard.value / DB_PER_DECADE))
+    rough = np.where(np.isnan(known), power.mean_of_neighbours(known), known)
+    second = power.mean_of_neighbours(rough)
+    if np.isnan(second[np.isnan(rough[:, 0]) & (heard.degree > 0)]).any():
+        second = landmark_mds(path_loss.lengths(heard), known)
+    return np.nan_to_num(np.where(np.isnan(rough), second, rough))
+
+
+def _middle(maps: Floats) -> Floats:
+    """Each node's geometric median, the point with the least mean error (Weiszfeld's method)."""
+    middle = maps.mean(axis=0)
+    # Without this softening, the median would settle on one of the few samples.
+    softening = np.sqrt(maps.var(axis=0).sum(axis=1)) / 2 + MILLIMETRE
+    for _ in range(4):
+        weights = 1 / (np.linalg.norm(maps - middle, axis=2) + softening)
+        middle = np.einsum("mn,mna->na", weights / weights.sum(axis=0), maps)
+    return np.asarray(middle)
+
+
+def _misses(place: Floats, truth: Floats) -> Floats:
+    return np.asarray(np.linalg.norm((place - truth)[:, :2], axis=1))

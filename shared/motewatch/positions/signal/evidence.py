@@ -1,0 +1,98 @@
+"""What the measurements say about each link's true signal: that it lies between two bounds.
+
+A measured signal is known to a dB. A weak one, whose RSSI is mostly noise, is only known to be near
+the floor. A listener that stayed silent shows that the signal was below its sensitivity.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from motewatch.positions.fixes import Floats, Ints
+from motewatch.positions.network import Adjacency, Links
+
+NOISE_QUANTILE = 0.1
+"""RSSI − SNR is a receiver's noise floor, except on links so weak or so strong that one of the two
+has levelled off. Both make it larger, so a low quantile is taken."""
+FLOOR_QUANTILE = 0.01
+"""The weakest signals, less a few that may be errors, show the receivers' sensitivity."""
+DB_PER_FACTOR, HIGHEST_FACTOR = 2.5, 12
+"""Each LoRa spreading factor below the highest needs a signal that is 2.5 dB stronger."""
+WEAK_BAND, WEAK_SHARE = 6.0, 0.25
+"""If this share of the signals lies within so many dB of the floor, RSSI levels off there."""
+WEAK_DEPTH = 12.0
+"""How many dB below the floor such a signal may really be."""
+NEAREST_LISTENERS, MESH_LISTENERS = 16, 32
+"""The silence of listeners further away than so many others is no surprise, and is ignored. In a
+mesh every node listens, so more of them are near."""
+MESH_SILENCE = 0.5
+"""The weight of silence between two unknown nodes. Meshes often report only their best links."""
+STRONG_LINKS = 12
+"""A node's further links cross the same walls as its strongest, so they count less and less."""
+
+
+class Evidence(NamedTuple):
+    """A row for each pair of nodes, heard or silent."""
+
+    src: Ints
+    dst: Ints
+    low: Floats
+    """The least that the true signal can be, in dBm."""
+    high: Floats
+    """The most that it can be."""
+    weight: Floats
+    heard: NDArray[np.bool_]
+    adjacency: Adjacency
+
+
+def below_noise(signals: Links) -> Links:
+    """The signals, corrected where SNR is negative, since RSSI then measures the noise."""
+    if signals.snr is None or not (signals.snr < 0).any():
+        return signals
+    links = pl.DataFrame({"dst": signals.dst, "noise": signals.value - signals.snr})
+    noise = pl.col("noise").fill_nan(None).quantile(NOISE_QUANTILE, "lower").over("dst")
+    from_snr = links.select(noise).to_series().to_numpy() + signals.snr
+    return replace(signals, value=np.where(signals.snr < 0, from_snr, signals.value))
+
+
+def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Floats) -> Evidence:
+    """From directed `signals`, the same merged into `heard` pairs, and `rough` places."""
+    handicap = np.zeros(signals.count)
+    if signals.sf is not None:
+        handicap[signals.src] = np.nan_to_num(DB_PER_FACTOR * (HIGHEST_FACTOR - signals.sf))
+    floor = np.quantile(signals.value - handicap[signals.src], FLOOR_QUANTILE)
+    weak = heard.value < floor + WEAK_BAND
+    corrected = signals.snr is not None and (signals.snr < 0).any()
+    weak &= weak.mean() >= WEAK_SHARE and not corrected
+    low = np.where(weak, floor - WEAK_DEPTH, heard.value - 0.5)
+    high = np.where(weak, floor + WEAK_BAND, heard.value + 0.5)
+    weight = np.minimum(1, STRONG_LINKS / (1 + heard.valued(-heard.value).rank()))
+
+    one, other = _silent_pairs(signals, heard, rough)
+    src, dst = np.append(heard.src, one), np.append(heard.dst, other)
+    return Evidence(
+        src,
+        dst,
+        low=np.append(low, np.full(len(one), -np.inf)),
+        high=np.append(high, floor + np.maximum(handicap[one], handicap[other])),
+        weight=np.append(weight, np.where(anchor[one] | anchor[other], 1, MESH_SILENCE)),
+        heard=np.arange(len(src)) < len(heard),
+        adjacency=Links(heard.count, src, dst, np.zeros(len(src))).adjacency,
+    )
+
+
+def _silent_pairs(signals: Links, heard: Links, rough: Floats) -> tuple[Ints, Ints]:
+    """Each sender with those of its nearest listeners that did not hear it."""
+    senders, listeners = np.unique(signals.src), np.unique(signals.dst)
+    most = MESH_LISTENERS if np.isin(listeners, senders).mean() > 0.5 else NEAREST_LISTENERS
+    ranks = np.arange(min(most, len(listeners))) + 1
+    nearest = KDTree(rough[listeners, :2]).query(rough[senders, :2], ranks)[1].ravel()
+    near = Links(
+        heard.count, senders.repeat(len(ranks)), listeners[nearest], np.zeros(len(nearest))
+    )
+    pairs = near.where(near.src != near.dst).pairs()
+    return np.divmod(np.setdiff1d(pairs, heard.pairs()), heard.count)

@@ -1,0 +1,77 @@
+"""Where nodes tend to be, before their own signals are looked at.
+
+They are among the anchors or not far outside, and they crowd where other nodes are: along streets,
+in buildings, at a depot. How far out they lie and where they crowd are both learned.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from motewatch.positions.fixes import Floats
+
+CELLS = 128
+"""Along each side of the grid on which the prior is kept."""
+MARGIN = 10.0
+"""How far the grid reaches beyond the anchors, in expected outskirts."""
+OUTSKIRTS_TRIED = 2.0 ** np.arange(-1, 3.1, 0.5)
+"""The multiples of the expected outskirts among which the true are sought."""
+OUTSKIRTS_SPREAD = 0.6
+"""The prior's standard deviation of the logarithm of that multiple."""
+INDEPENDENT_NODES = 30
+"""Nodes drift outwards together, so however many there are, they count as no more than these."""
+EVEN_NODES = 300
+"""The even spread is worth so many nodes. A site with far fewer cannot show where they crowd."""
+BLUR = 1.2
+"""The cells over which a node is spread."""
+LEARNING_RATE = 0.3
+"""The weight of the latest map in the density of nodes."""
+
+
+class Grid(NamedTuple):
+    cost: Floats
+    """Each cell's negative log-prior."""
+    west: float
+    south: float
+    cell: float
+    """Metres."""
+
+
+class PlacePrior:
+    """`outskirts` is how many metres beyond the anchors' hull nodes are expected to thin out."""
+
+    def __init__(self, anchors: Floats, rough: Floats, outskirts: float) -> None:
+        extent = np.concatenate([anchors, rough])
+        self._corner = extent.min(axis=0) - MARGIN * outskirts
+        self._cell = (extent.max(axis=0) + MARGIN * outskirts - self._corner).max() / CELLS
+        centres = self._corner + (np.indices((CELLS, CELLS)).reshape(2, -1).T + 0.5) * self._cell
+        ratio = beyond_hull(anchors, centres) / (outskirts * OUTSKIRTS_TRIED[:, None])
+        self._even = (1 + ratio**2) ** -2.0
+        self._even /= self._even.sum(axis=1, keepdims=True)
+        self._log_even = np.log(self._even)
+        self._chosen = int(np.searchsorted(OUTSKIRTS_TRIED, 1))
+        self._density = np.zeros((CELLS, CELLS))
+
+    def grid(self) -> Grid:
+        even = self._even[self._chosen].reshape(CELLS, CELLS)
+        west, south = self._corner
+        return Grid(-np.log(self._density + EVEN_NODES * even), west, south, self._cell)
+
+    def learn(self, places: Floats, random: np.random.Generator) -> None:
+        """From one sampled map of the free nodes."""
+        column, row = ((places - self._corner) // self._cell).clip(0, CELLS - 1).astype(int).T
+        cells = column * CELLS + row
+        odds = self._log_even[:, cells].sum(axis=1) / max(len(cells) / INDEPENDENT_NODES, 1)
+        odds -= (np.log(OUTSKIRTS_TRIED) / OUTSKIRTS_SPREAD) ** 2 / 2
+        # Adding Gumbel noise makes the largest of some log-odds a fair draw.
+        self._chosen = int(np.argmax(odds + random.gumbel(size=len(odds))))
+        counts = np.bincount(cells, minlength=CELLS**2).reshape(CELLS, CELLS).astype(float)
+        self._density += LEARNING_RATE * (gaussian_filter(counts, BLUR) - self._density)
+
+
+def beyond_hull(anchors: Floats, places: Floats) -> Floats:
+    """How far each place lies outside the anchors' convex hull, judged in 16 directions."""
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    outward = np.array([np.cos(angles), np.sin(angles)])
+    return np.asarray((places @ outward - (anchors @ outward).max(axis=0)).max(axis=1).clip(0))
