@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.errors import Refusal
+from motewatch.fusion.consensus import average
 from motewatch.fusion.messages import Fused
 from motewatch.fusion.processor import FusionProcessor
-from motewatch.fusion.sensors import robust_mean
 from motewatch.fusion.settings import FusionSettings
 from motewatch.messages import limits
 from motewatch.parsing import parse
@@ -83,16 +83,65 @@ def test_the_whole_site_is_one_group_by_default():
     site = Site()
     site.send("readings", [{"node": n, "time": 7, "t": t} for n, t in [("a", 20), ("b", 22)]])
     site.send("readings", [{"node": "c", "time": 7, "rh": 40, "t": "broken"}])
-    assert Fused(**site.published()["site"]).model_dump() == {
-        "group": "site",
-        "time": 7,
-        "values": {
-            "t": {"value": 21, "spread": pytest.approx(1.4826), "nodes": 2},
-            "rh": {"value": 40, "spread": None, "nodes": 1},
-        },
-        "label": None,
+    fused = Fused(**site.published()["site"])
+    assert (fused.time, fused.members, fused.label) == (7, ["a", "b", "c"], None)
+    assert {name: (one.value, one.spread, one.nodes) for name, one in fused.values.items()} == {
+        "t": (21, pytest.approx(1.4826), 2),
+        "rh": (40, None, 1),
     }
     assert site.published() == {}
+
+
+def rounds(site, count, **by_attribute):
+    """Each attribute is a function of the round that gives a value for each node."""
+    rows = [
+        {"node": f"n{node}", "time": 600 * at, name: value}
+        for at in range(count)
+        for name, values in by_attribute.items()
+        for node, value in enumerate(values(at))
+    ]
+    site.send("readings", rows)
+    return next(iter(site.published().values()))["values"]
+
+
+def test_only_sensors_that_measure_the_same_thing_are_fused_unasked():
+    random = np.random.default_rng(0)
+    values = rounds(
+        Site(),
+        200,
+        temperature=lambda at: [*(21 + np.sin(at / 20) + offset for offset in (-1, 0, 1)), 7],
+        co2=lambda at: [600 + 200 * np.sin(at / period) for period in (5, 9, 14, 23)],
+        volume=lambda at: 500 + at + random.random(4) / 2,
+        door=lambda at: random.integers(0, 2, 4).tolist(),
+    )
+    assert list(values) == ["temperature"]
+    assert list(values["temperature"]["offsets"]) == ["n0", "n1", "n2"]
+    assert values["temperature"]["value"] == pytest.approx(21 + np.sin(199 / 20), abs=0.05)
+
+
+@pytest.mark.parametrize("groups", [{}, {"roof": ["n0", "n1", "n2", "n3"]}])
+@pytest.mark.parametrize("count", [1, 100])
+def test_directions_are_fused_as_angles(groups, count):
+    wind = rounds(Site(groups=groups), count, wind=lambda at: [355, 5, 350, 10])["wind"]
+    assert abs((wind["value"] + 180) % 360 - 180) < 1
+    assert wind["nodes"] == 4
+
+
+def test_offsets_are_learned_so_that_the_value_stays_when_a_sensor_drops_out():
+    site = Site()
+    offsets = rounds(site, 100, t=lambda at: [20, 21, 22.5])["t"]["offsets"]
+    assert offsets == pytest.approx({"n0": -7 / 6, "n1": -1 / 6, "n2": 8 / 6}, abs=0.02)
+    site.send("readings", [{"node": "n0", "time": 600 * at, "t": 20} for at in range(100, 110)])
+    alone = site.published()["site"]["values"]["t"]
+    assert (alone["nodes"], alone["value"]) == (1, pytest.approx(63.5 / 3, abs=0.02))
+
+
+def test_a_label_can_be_undone():
+    site = taught()
+    site.send("labels", [span("sunny", 40, 80), span("sunny", 40, 80) | {"undo": True}])
+    site.train()
+    assert site.published()["site"]["label"] == "lit"
+    assert "no such label" in site.send("labels", [span("x", 1, 2) | {"undo": True}])[0]
 
 
 def test_groups_may_overlap_and_leave_nodes_out():
@@ -105,11 +154,11 @@ def test_groups_may_overlap_and_leave_nodes_out():
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(19, 21), min_size=3, max_size=20), st.floats(-1e18, 1e18))
 def test_one_wild_value_cannot_carry_the_mean_away(values, wild):
-    assert 14 < robust_mean([*values, wild])[0] < 26
+    assert 14 < average([*values, wild])[0] < 26
 
 
 def test_sound_sensors_count_alike_so_that_their_calibration_errors_cancel():
-    assert robust_mean([19.0, 20.0, 20.5, 21.0, 22.5])[0] == pytest.approx(20.6)
+    assert average([19.0, 20.0, 20.5, 21.0, 22.5])[0] == pytest.approx(20.6)
 
 
 def test_a_faulty_sensor_is_left_out_even_where_no_majority_could_outvote_it():
@@ -118,14 +167,14 @@ def test_a_faulty_sensor_is_left_out_even_where_no_majority_could_outvote_it():
     broken = [row | {"lux": row["lux"] + 80 * (row["node"] == "a")} for row in room(300, 320)]
     site.send("readings", broken)
     values = site.published()["pair"]["values"]
-    assert values["lux"] == {"value": pytest.approx(100, abs=4), "spread": None, "nodes": 1}
+    assert values["lux"]["value"] == pytest.approx(100, abs=4)
+    assert (values["lux"]["spread"], list(values["lux"]["offsets"])) == (None, ["b"])
 
 
 @pytest.mark.parametrize("nodes", [5, 20])
 @pytest.mark.parametrize("start", [0, 100])
 @pytest.mark.parametrize("fault", [10, 3, "stuck"])
 def test_a_faulty_fifth_does_under_half_the_harm_that_it_does_a_plain_mean(fault, start, nodes):
-    # Long enough for the detector to accept a shift as the new normal.
     random, true = np.random.default_rng(0), 21 + 2 * np.sin(np.arange(700) / 150)
     values = true[:, None] + random.normal(0, 0.2, nodes) + random.normal(0, 0.05, (700, nodes))
     sound, spoilt = values.mean(axis=1), values[start:, : nodes // 5]

@@ -62,3 +62,34 @@ def reported(rows, **settings):
 
 def brief(reports):
     return [(each["node"], each["kind"], int((each["time"] - START) // PACE)) for each in reports]
+
+
+def transitions(outputs, condition=None):
+    told = outputs["transitions"].to_dicts() if "transitions" in outputs else []
+    return [each for each in told if condition in (None, each["condition"])]
+
+
+def days(count, nodes=4, seed=0, pace=600):
+    """Times, and temperatures by step and node: a daily cycle, shared weather, and noise."""
+    random, times = np.random.default_rng(seed), np.arange(0, count * 86_400, pace)
+    weather = sum(
+        np.sin(2 * np.pi * times / (period * 86_400) + random.uniform(0, 6)) * size
+        for period, size in ((1, 2), (0.37, 0.3), (1.7, 1), (4.3, 1.5))
+    )
+    errors = random.normal(0, 0.5, nodes) + random.normal(0, 0.05, (len(times), nodes))
+    return START + times, (20 + weather[:, None] + errors).round(2)
+
+
+def timed(times, **named):
+    """As `readings`, at these times. It is built as columns, which is far faster."""
+    steps, nodes = next(iter(named.values())).shape
+    step, node, name = np.indices((steps, nodes, len(named))).reshape(3, -1)
+    return pl.DataFrame(
+        {
+            "row": step * nodes + node,
+            "node": "n" + pl.Series(node).cast(pl.String),
+            "name": pl.Series(list(named))[name],
+            "time": np.asarray(times, float)[step] + node,
+            "value": np.stack(list(named.values()), axis=2).ravel().astype(float),
+        }
+    )

@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.outliers.detector import Detector
-from tests.outliers.streams import brief, frame, readings, reported, room, time_of
+from motewatch.outliers.verdicts import EVENT
+from tests.outliers.streams import brief, days, frame, readings, reported, room, time_of, timed
 
 
 def flags(rows):
-    return Detector().judge(rows).faulty
+    return Detector().judge(rows)["kind"] > EVENT
 
 
 @pytest.mark.parametrize("nodes", [1, 2, 6])
@@ -52,14 +53,81 @@ def test_a_node_that_leaves_its_neighbours_has_drifted():
     assert report["value"] - report["expected"] > 0.3
 
 
-@pytest.mark.parametrize("nodes", [1, 6])
-@pytest.mark.parametrize("shift", [2, 50])
-def test_a_lasting_shift_is_accepted_and_so_is_its_end(shift, nodes):
-    values = room(1500, nodes)
-    values[200:1000, 0] += shift
-    values[900, 0] += 5
-    assert brief(reported(readings(values))) == [("n0", "bias", 200), ("n0", "spike", 900)]
-    assert flags(readings(values)).reshape(values.shape)[700:, 0].sum() == 1
+@pytest.mark.parametrize("shift", [2, 30])
+def test_a_lone_sensors_shift_is_accepted_and_so_is_its_end(shift):
+    values = room(1500, 1)
+    values[200:1200, 0] += shift
+    values[1100, 0] += 5
+    assert brief(reported(readings(values))) == [("n0", "bias", 200), ("n0", "spike", 1100)]
+    assert flags(readings(values))[950:].sum() == 1
+
+
+@pytest.mark.parametrize("fault", ["bias", "drift", "noise", "stuck"])
+def test_a_fault_lasts_for_as_long_as_other_sensors_contradict_it(fault):
+    (times, values), span = days(40), slice(144 * 14, 144 * 34)
+    size = 144 * 20
+    values[span, 0] = {
+        "bias": values[span, 0] + 5,
+        "drift": values[span, 0] + np.minimum(np.arange(size) / 144, 6),
+        "noise": values[span, 0] + np.random.default_rng(1).normal(0, 2, size),
+        "stuck": values[span.start, 0],
+    }[fault]
+    flagged = flags(timed(times, temperature=values)).reshape(values.shape)
+    assert flagged[144 * 18 : span.stop, 0].mean() > 0.99
+    assert not flagged[: span.start].any()
+    assert not flagged[span.stop + 10 :].any()
+    assert not flagged[:, 1:].any()
+
+
+def test_a_bias_that_starts_as_the_room_changes_is_found():
+    values = room(400, 8)
+    values[300:] += np.minimum(np.arange(100), 5)[:, None] * 0.2
+    values[302:, 0] += 5
+    assert flags(readings(values)).reshape(values.shape)[302:, 0].all()
+
+
+def test_attributes_are_compared_because_they_move_together():
+    times, values = days(20, nodes=3)
+    values[144 * 12 :, 0] += np.minimum(np.arange(144 * 8) / 144, 6)
+    names = {"a": values[:, :1], "b": 900 - 7 * values[:, 1:2], "c": 32 + 1.8 * values[:, 2:]}
+    assert flags(timed(times, **names)).reshape(-1, 3)[-144:].mean(axis=0).tolist() == [1, 0, 0]
+
+
+def test_a_steady_sensor_is_not_stuck_because_others_of_its_name_change():
+    voltage = np.random.default_rng(0).normal(230, 2, (3000, 8)).round(1)
+    voltage[:, :3] = 3005
+    assert not flags(timed(days(21)[0][:3000], supply=voltage)).any()
+
+
+def test_wind_that_passes_north_is_no_fault():
+    direction = 300 + np.cumsum(np.random.default_rng(0).normal(0.2, 4, (2000, 2)), axis=0)
+    assert not flags(readings(direction.round() % 360)).any()
+
+
+@pytest.mark.parametrize("levels", [(160, 45_800, 3100, 160), (20, 300, 20, 300)])
+def test_a_lamp_that_is_switched_is_flagged_a_few_times_at_most(levels):
+    light = np.repeat(levels, 100)[:, None] * np.random.default_rng(0).normal(1, 0.01, (400, 1))
+    assert flags(readings(light)).sum() <= 6
+    assert reported(readings(light)) == []
+
+
+def test_each_run_of_zeros_from_a_sensor_with_no_echo_is_flagged():
+    distance = (310 - np.arange(400) / 10 + np.random.default_rng(0).normal(0, 1, 400)).round()
+    for start in 10, 60, 150, 260, 330:
+        distance[start : start + 30] = 0
+    flagged = flags(timed(days(12, pace=2400)[0][:400], distance=distance[:, None]))
+    assert flagged[[60, 150, 260, 330]].all()
+    assert not flagged[distance > 0].any()
+
+
+def test_co2_in_an_occupied_room_is_no_lasting_fault():
+    times, random = days(21)[0], np.random.default_rng(0)
+    hours, co2 = times % 86_400 / 3600, np.full((len(times), 3), 420.0)
+    for step in range(1, len(times)):
+        people = random.integers(0, 8, 3) * (9 < hours[step] < 17)
+        co2[step] = co2[step - 1] + 35 * people - 0.15 * (co2[step - 1] - 420)
+    co2 = (co2 + random.normal(0, 8, co2.shape)).round()
+    assert {report["kind"] for report in reported(timed(times, co2=co2))} <= {"spike", "event"}
 
 
 @pytest.mark.parametrize("night", [4, 8, 12])
@@ -81,21 +149,6 @@ def test_a_drift_is_flagged_for_as_long_as_it_grows_and_its_end_is_no_fault():
     flagged = flags(readings(values)).reshape(values.shape)[:, 0]
     assert flagged[2100:3000].all()
     assert not flagged[3002:].any()
-
-
-def test_a_small_shift_that_was_accepted_does_not_come_back_as_drift():
-    values = room(3000, 5)
-    values[300:, 0] += 1
-    assert brief(reported(readings(values))) == [("n0", "bias", 300)]
-    assert not flags(readings(values)).reshape(values.shape)[600:].any()
-
-
-def test_a_sensor_that_was_always_stuck_is_shown_up_by_its_neighbours():
-    values = room()
-    values[:, 0], values[:, 1] = 85, 0
-    [report] = reported(readings(values))
-    assert (report["node"], report["kind"]) == ("n0", "stuck")
-    assert report["expected"] < 25
 
 
 def test_an_attribute_that_switches_by_nature_is_learned():
@@ -184,7 +237,7 @@ def test_any_values_at_any_times_get_a_score(drawn):
     calm = [
         {"node": f"n{n}", "time": time_of(s), "x": 0.0} for s in range(-70, -50) for n in (0, 1)
     ]
-    score = Detector().judge(frame(calm + rows)).score
+    score = Detector().judge(frame(calm + rows))["score"]
     assert ((score >= 0) & (score <= 1)).all()
 
 

@@ -11,21 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.messages import limits
-from motewatch.outliers.messages import Outlier, Sample, Sensor
-from motewatch_services.runtime.store.database import writing
-from motewatch_services.runtime.store.results import Results
+from motewatch.outliers.messages import Outlier, Sensor
 from tests.outliers.streams import (
     between,
     brief,
     frame,
-    mark,
     outliers,
     processor,
     readings,
     reported,
     room,
     time_of,
+    transitions,
 )
+from tests.runtime.rig import Worker
 
 METHODS = ["default", "fusion-bayes"]
 
@@ -45,8 +44,10 @@ LIVELY = lively()
 def fed(running, *batches):
     """Everything that it says about these batches, in a form that can be compared."""
     outputs = [running.process("readings", batch) for batch in batches]
-    samples = [row for each in outputs if "readings" in each for row in each["readings"].rows()]
-    return samples, sorted((r for each in outputs for r in outliers(each)), key=lambda r: r["id"])
+    samples = pl.concat([each["reading-rollups"] for each in outputs]).fill_nan(None).to_dicts()
+    reports = [report for each in outputs for report in outliers(each)]
+    told = [transition for each in outputs for transition in transitions(each)]
+    return samples, *(sorted(each, key=lambda row: row["id"]) for each in (reports, told))
 
 
 def sensors(running, now):
@@ -72,8 +73,8 @@ def test_every_reading_of_an_array_counts_though_they_share_a_stamp(distinct):
 
 def test_a_late_reading_reaches_the_history_and_is_not_the_latest():
     running = processor()
-    samples, _ = fed(running, between(LIVELY, 10, 20), between(LIVELY, 0, 3))
-    assert len(samples) == 13 * 5
+    samples, *_ = fed(running, between(LIVELY, 10, 20), between(LIVELY, 0, 3))
+    assert len(samples) == 13 * 5 * 2
     assert sensors(running, 0)["n0"]["time"] == time_of(19)
 
 
@@ -106,12 +107,15 @@ def test_a_snapshot_of_another_method_is_learned_anew():
 def test_outputs_are_the_documented_messages():
     running = processor()
     outputs = running.process("readings", LIVELY) | running.changes(0)
-    for message in Outlier, Sample, Sensor:
+    for message in Outlier, Sensor:
         assert outputs[message.topic].columns == list(message.model_fields)
         for row in outputs[message.topic].to_dicts():
             message.model_validate(row, strict=True)
     assert outputs["outliers"]["id"].is_unique().all()
-    assert outputs["readings"]["outlier"][60 * 5 : 60 * 5 + 2].to_list() == [True, False]
+    spike, sound = outputs["reading-rollups"][60 * 10 : 60 * 10 + 2].to_dicts()
+    assert (spike["flags"], sound["flags"]) == (1, 0)
+    assert spike["value"] > spike["expected_high"]
+    assert sound["expected_low"] < sound["value"] < sound["expected_high"]
     assert running.changes(5) == running.tick(0.5) == {}
 
 
@@ -140,45 +144,6 @@ def test_a_spike_in_the_last_reading_is_reported_when_input_pauses():
 
 def test_with_no_hold_a_spike_is_reported_at_once():
     assert brief(reported(between(LIVELY, 0, 61), hold=0)) == [("n0", "spike", 60)]
-
-
-def test_a_flag_marked_normal_is_not_raised_again_until_marked_faulty():
-    values = room(400, 1)
-    values[[100, 200, 300], 0] += 2
-    values[250, 0] += 30
-    rows, running = readings(values), processor()
-    running.process("readings", between(rows, 0, 150))
-    for _ in range(2):
-        running.process("labels", mark("normal", time_of(100)))
-    assert brief(fed(running, between(rows, 150, 280))[1]) == [("n0", "spike", 250)]
-    running.process("labels", mark("faulty", time_of(200), attribute="temperature"))
-    assert brief(fed(running, between(rows, 280))[1]) == [("n0", "spike", 300)]
-
-
-def test_a_bias_marked_normal_ends():
-    running = processor()
-    running.process("readings", between(LIVELY, 0, 90))
-    running.process("labels", mark("normal", time_of(85, 1), node="n1"))
-    samples, _ = fed(running, between(LIVELY, 90, 120))
-    assert not any(outlier for *_, outlier in samples)
-
-
-def test_a_missed_fault_marked_faulty_is_caught_next_time():
-    values = room(400, 1)
-    values[[200, 300], 0] = values[[199, 299], 0] + 0.2
-    rows, running = readings(values), processor()
-    assert reported(rows) == []
-    running.process("readings", between(rows, 0, 250))
-    running.process("labels", mark("faulty", time_of(200)))
-    assert ("n0", "spike", 300) in brief(fed(running, between(rows, 250))[1])
-
-
-def test_marks_on_groups_and_unknown_nodes_change_nothing():
-    running = processor()
-    running.process("readings", between(LIVELY, 0, 90))
-    running.process("labels", mark("normal", time_of(85, 1), node="n1", group="site"))
-    running.process("labels", mark("normal", time_of(85), node="nobody"))
-    assert fed(running, between(LIVELY, 90, 91))[0][1][-1]
 
 
 def test_readings_that_share_one_time_are_all_judged():
@@ -218,16 +183,27 @@ def test_a_retired_node_that_returns_is_not_taken_for_the_one_in_its_room():
     assert set(sensors(running, 0)) == {"heir", "n0"}
 
 
-def test_the_store_takes_every_output_and_retires_a_silent_node(tmp_path):
-    running, messages = processor(), {each.topic: each for each in (Outlier, Sample, Sensor)}
-    with writing(tmp_path, "outliers") as db:
-        results = Results(db, "outliers/0", messages, 1e9)
-        live = results.store([("farm", running.process("readings", LIVELY) | running.changes(0))])
-        gone = results.store([("farm", running.tick(limits.FORGET_SECONDS + 3600))])
-        events = [Outlier.model_validate_json(r.body) for _, r in results.events_after(0, 99)]
-    assert [Sensor.model_validate_json(each.body).node for each in live] == [g.key for g in gone]
-    assert [each.body for each in gone] == [""] * 5
-    assert {"spike", "bias", "event", "stuck"} <= {each.kind for each in events}
+def test_a_node_with_a_name_is_no_passer_by():
+    running = processor()
+    running.process("devices", pl.DataFrame({"node": ["n0", "n1"], "name": ["Hall", None]}))
+    running.process("readings", between(LIVELY, 0, 30))
+    assert running.tick(5 * 3600)["sensors"]["node"].to_list() == ["n1", "n2", "n3", "n4"]
+
+
+def test_a_worker_stores_every_output(tmp_path):
+    worker, values = Worker("outliers", tmp_path), room(60, 1)[:, 0]
+    values[40:] += 5
+    rows = [{"node": "a", "time": time_of(s), "t": t, "batt": 9} for s, t in enumerate(values)]
+    worker.send("farm", "readings", rows)
+    worker.send("farm", "labels", [{"node": "a", "time": time_of(20), "label": "faulty"}])
+    [report] = worker.until(lambda: worker.get("farm/outliers"))
+    [marked] = worker.until(lambda: worker.get("farm/marks"))
+    [battery] = worker.until(lambda: worker.get("farm/batteries"))
+    told = {each["condition"] for each in worker.get("farm/transitions")}
+    worker.stop()
+    assert report["reason"].startswith("t jumped to 26.")
+    assert (marked["time"], battery["state"]) == (time_of(20), "low")
+    assert told == {"sensor_faulty", "battery_low"}
 
 
 def test_a_node_with_ever_new_attributes_is_refused_by_the_limit():

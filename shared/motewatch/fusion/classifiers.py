@@ -36,7 +36,7 @@ def make(method: str) -> Any:
         ) from error
     if isinstance(model, DagSvm):
         return model
-    # It brings scikit-learn's neighbours and decompositions with it, which DagSvm does without.
+    # Imported only now, since it loads much of scikit-learn that DagSvm does not need.
     from sklearn.impute import SimpleImputer
 
     if model.get_params().get("random_state", 0) is None:
@@ -45,8 +45,11 @@ def make(method: str) -> Any:
 
 
 def fit(method: str, features: Floats, classes: NDArray[np.intp]) -> Any:
-    """The method, fitted and shown to predict. It is remembered: a foreign model cannot be stored,
-    so loading one is fitting it again, which is free in the process that has just trained it."""
+    """The method, fitted and checked with one prediction.
+
+    A user's model cannot be stored, so loading one means fitting it again. The result is cached,
+    so that this costs nothing in the process that has just trained it.
+    """
     return _fit(method, features.tobytes(), classes.tobytes())
 
 

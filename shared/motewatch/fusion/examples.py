@@ -41,8 +41,9 @@ class Examples:
         self._recent: deque[Sample] = deque(maxlen=settings.recent)
         self._spans: dict[Span, None] = {}
         self._states: dict[str, dict[int, Sample]] = {}
-        """Each state's samples, by their lots."""
+        """Each state's samples, by a hash of their time."""
         self._horizon = float("-inf")
+        """No label reaches past this time."""
         self.edits = 0
         """How often the examples have changed."""
         self.growing = False
@@ -67,8 +68,7 @@ class Examples:
             return
         sample = Sample(after, time, values)
         self._recent.append(sample)
-        spans = reversed(self._spans) if min(after, time) <= self._horizon else ()
-        label = next((span.label for span in spans if span.holds(after, time)), None)
+        label = self._label_of(sample) if min(after, time) <= self._horizon else None
         self.growing = label is not None
         if label is not None:
             self._keep(label, sample)
@@ -82,11 +82,25 @@ class Examples:
         self._remember(span)
         held = [sample for sample in self._recent if span.holds(*sample[:2])]
         for label, kept in list(self._states.items()):
-            held += [kept.pop(lot) for lot in list(kept) if span.holds(*kept[lot][:2])]
+            held += [kept.pop(key) for key in list(kept) if span.holds(*kept[key][:2])]
             if not kept:
                 del self._states[label]
         for sample in {sample.time: sample for sample in held}.values():
             self._keep(span.label, sample)
+        return None
+
+    def undo(self, span: Span) -> str | None:
+        """Take a label back. Its samples return to any earlier label that holds them."""
+        if span not in self._spans:
+            return "the group has no such label to undo"
+        del self._spans[span]
+        kept = self._states.pop(span.label, {})
+        freed = [kept.pop(key) for key in list(kept) if span.holds(*kept[key][:2])]
+        self._states |= {span.label: kept} if kept else {}
+        self.edits += len(freed)
+        for sample in freed:
+            if (label := self._label_of(sample)) is not None:
+                self._keep(label, sample)
         return None
 
     def snapshot(self) -> State:
@@ -108,6 +122,10 @@ class Examples:
             self._keep(label, Sample(*sample))
         self.edits, self.growing = state["edits"], state["growing"]
 
+    def _label_of(self, sample: Sample) -> str | None:
+        holding = (span for span in reversed(self._spans) if span.holds(sample.after, sample.time))
+        return next((span.label for span in holding), None)
+
     def _remember(self, span: Span) -> None:
         self._spans.pop(span, None)
         self._spans[span] = None
@@ -116,10 +134,10 @@ class Examples:
             del self._spans[next(iter(self._spans))]
 
     def _keep(self, label: str, sample: Sample) -> None:
-        # Lots drawn from the time thin a state evenly over all that was labelled, in any order.
-        lot = xxh3_64_intdigest(pack("d", sample.time))
-        self._states.setdefault(label, {})[lot] = sample
+        # Dropping the lowest hash thins a state evenly, whatever the order of arrival.
+        key = xxh3_64_intdigest(pack("d", sample.time))
+        self._states.setdefault(label, {})[key] = sample
         if len(self) > self._most:
             commonest = self._states[max(self.states, key=lambda state: len(self._states[state]))]
             del commonest[min(commonest)]
-        self.edits += lot in self._states[label]
+        self.edits += key in self._states[label]

@@ -3,13 +3,15 @@
 from typing import Any
 
 from motewatch.fusion.examples import Examples
-from motewatch.fusion.sensors import Sensors
+from motewatch.fusion.sensors import Quantity, Sensors
 from motewatch.fusion.settings import FusionSettings
 from motewatch.fusion.states import Recogniser, recipe
 from motewatch.stream.processor import State
 
 RETRAIN_SHARE = 0.2
 """While labelled samples keep coming, training waits until this share of the examples is new."""
+LISTED = 1_000
+"""The most nodes that a message names, so that it stays small."""
 
 
 class Group:
@@ -24,26 +26,39 @@ class Group:
         self._trained = {"edits": 0, "states": 0}
 
     def count(self, values: int) -> None:
-        """A reading brought this many values. Once as many have come as the group fuses, that
-        round is a sample; so sampling costs the same per value in a group of any size."""
+        """Count the values that a reading brought.
+
+        A round is over once as many have come as the group has sensors. It is learned from, and
+        becomes a sample. So a value costs the same in a group of any size.
+        """
         self._awaited -= values
         if self._awaited <= 0:
-            estimate = self.sensors.fuse()
-            self._awaited = estimate.sensors
-            if estimate.values:
-                self.examples.observe(estimate.middle, estimate.features)
+            now = self.sensors.reporting()
+            self._awaited = now.sensors
+            self.sensors.learn(now)
+            if now.values:
+                self.examples.observe(now.middle, self.sensors.features(now))
 
-    def message(self) -> dict[str, Any]:
+    def message(self, quantity: Quantity) -> dict[str, Any]:
         """The fields of `Fused`, or `gone` if it has no sensor left."""
         if not self.sensors.attributes:
             return {"group": self.name, "gone": True}
-        now = self.sensors.fuse()
-        label = self.recogniser(now.features) if self.recogniser else None
-        return {"group": self.name, "time": now.time, "values": now.values, "label": label}
+        now = self.sensors.reporting()
+        values = self.sensors.fuse(now, self.members is not None, quantity)
+        members = sorted({node for value in values.values() for node in value["offsets"]})
+        if len(members) > LISTED:
+            values = {name: value | {"offsets": None} for name, value in values.items()}
+        return {
+            "group": self.name,
+            "time": now.time,
+            "values": values,
+            "members": members if len(members) <= LISTED else None,
+            "label": self.recogniser(self.sensors.features(now)) if self.recogniser else None,
+        }
 
     @property
     def progress(self) -> dict[str, int]:
-        """How far the examples have come; `adopt` is told this as of its training's start."""
+        """The state of the examples. `adopt` is given it as it was when training began."""
         return {"edits": self.examples.edits, "states": len(self.examples.states)}
 
     @property

@@ -16,6 +16,8 @@ class FusedValue(BaseModel):
     """A robust standard deviation between the sensors; null with only one."""
     nodes: int
     """How many healthy sensors went into it."""
+    offsets: dict[str, float] | None = None
+    """By each of their nodes, how much higher it reads than the group; null above 1,000 nodes."""
 
 
 class Fused(Message):
@@ -28,6 +30,8 @@ class Fused(Message):
     time: float
     """Of the group's latest reading, in Unix seconds, as most of its nodes' clocks have it."""
     values: dict[str, FusedValue]
-    """By attribute. One that no healthy sensor reports now is absent."""
+    """By attribute. One is absent if no healthy sensors measure it redundantly."""
+    members: list[str] | None = None
+    """The nodes that went into any value; null above 1,000."""
     label: str | None = None
     """The group's state; null until it has labelled examples of two states."""

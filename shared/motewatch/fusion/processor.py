@@ -14,9 +14,11 @@ from motewatch.fusion.group import Group
 from motewatch.fusion.messages import Fused
 from motewatch.fusion.sensors import ATTRIBUTES, Sensor
 from motewatch.fusion.settings import WHOLE_SITE, FusionSettings
-from motewatch.outliers.channels import CROWDED
+from motewatch.outliers.channels import refused
 from motewatch.outliers.detector import Detector
+from motewatch.outliers.processor import rejected
 from motewatch.outliers.settings import OutlierSettings
+from motewatch.outliers.verdicts import EVENT
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs, Processor, State
 
@@ -24,6 +26,7 @@ _COLUMNS = (
     ("group", pl.String, None),
     ("time", pl.Float64, None),
     ("values", pl.Object, None),
+    ("members", pl.List(pl.String), None),
     ("label", pl.String, None),
     ("gone", pl.Boolean, False),
 )
@@ -55,10 +58,7 @@ class FusionProcessor(Processor):
         """Groups that were taught states and are not in the settings now. They may be again."""
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
-        refused = dict(self._read(rows) if kind == "readings" else self._label(rows))
-        if not refused:
-            return {}
-        return {"rejected": pl.DataFrame({"row": list(refused), "reason": list(refused.values())})}
+        return rejected(dict(self._read(rows) if kind == "readings" else self._label(rows)))
 
     def tick(self, idle: float) -> Outputs:
         silent = self._detector.channels.tick(idle)
@@ -75,7 +75,7 @@ class FusionProcessor(Processor):
         self._dropped = []
         if not due:
             return {}
-        messages = [group.message() for group in due]
+        messages = [group.message(self._detector.quantity) for group in due]
         columns = [
             pl.Series(name, [message.get(name, blank) for message in messages], dtype)
             for name, dtype, blank in _COLUMNS
@@ -135,17 +135,16 @@ class FusionProcessor(Processor):
 
     def _read(self, readings: pl.DataFrame) -> Refused:
         # Nodes outside every group are judged too: they are the members' neighbours.
-        verdicts = self._detector.judge(readings)
-        lines, faulty = verdicts.lines, verdicts.faulty
-        yield from ((row, CROWDED) for row in lines.crowded_out)
-        values = np.where(faulty, verdicts.expected, lines.value).astype(object)
-        values[faulty & ~np.isfinite(verdicts.expected)] = None
-        columns = lines.time, lines.elapsed, lines.pace, values, faulty
+        lines = self._detector.judge(readings)
+        yield from refused(lines)
+        columns = *(lines[n] for n in ("time", "elapsed", "pace", "value")), lines["kind"] > EVENT
         sensors = map(Sensor, *(column.tolist() for column in columns))
         ids = (readings[name].to_list() for name in ("row", "node", "name"))
         named = zip(*ids, sensors, strict=True)
         touched = set()
-        for (row, node), grouped in groupby(compress(named, lines.fresh), itemgetter(0, 1)):
+        for (row, node), grouped in groupby(
+            compress(named, lines["fresh"].tolist()), itemgetter(0, 1)
+        ):
             reading = [line[1:] for line in grouped]
             for at in self._groups_of(node):
                 taken = sum(starmap(self._groups[at].sensors.take, reading))
@@ -157,10 +156,14 @@ class FusionProcessor(Processor):
         self._changes.mark(np.fromiter(touched, np.intp))
 
     def _label(self, labels: pl.DataFrame) -> Refused:
-        self._detector.mark(labels)
-        spans = labels.drop_nulls("group")["row", "group", "label", "time", "until"]
-        for row, name, *span in spans.iter_rows():
+        # The outliers job answers for the marks on nodes.
+        self._detector.marks.take(labels)
+        self._detector.marks.changed.clear()
+        spans = labels.drop_nulls("group")["row", "group", "undo", "label", "time", "until"]
+        for row, name, undo, *span in spans.iter_rows():
             if name not in self._places:
                 yield row, f"group: {name!r} is not in the settings (fusion.groups)"
-            elif reason := self._groups[self._places[name]].examples.label(Span(*span)):
+                continue
+            examples = self._groups[self._places[name]].examples
+            if reason := (examples.undo if undo else examples.label)(Span(*span)):
                 yield row, reason

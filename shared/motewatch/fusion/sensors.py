@@ -1,8 +1,11 @@
-"""The latest values of a group's sensors, and the robust mean of each attribute."""
+"""The latest values of a group's sensors, and what those of each attribute say together."""
 
-from statistics import median, median_high
+from collections.abc import Callable
+from dataclasses import asdict
+from statistics import median_high
 from typing import Any, NamedTuple
 
+from motewatch.fusion.consensus import Consensus, average
 from motewatch.stream.processor import State
 
 ATTRIBUTES = 256
@@ -10,14 +13,14 @@ ATTRIBUTES = 256
 STALE_PACES = 4.0
 """A value counts for this many of its sensor's periods, so that a few lost frames do no harm."""
 SHORTEST_LIFE = 2.0
-"""Seconds. Fast senders deliver in bursts, which are no silence."""
+"""A value counts for at least this many seconds, since fast senders deliver in bursts."""
 UNKNOWN_PACE = 3_600.0
 """The slowest usual period, taken for a sensor that has reported only once."""
-MAD_TO_SIGMA = 1.4826
-"""A Gaussian's standard deviation, in median deviations."""
-FULL, NOTHING = 3.0, 6.0
-"""Standard deviations up to which a value counts in full, and from which it counts for nothing.
-Sound sensors differ by their calibration, and those errors cancel best with equal weights."""
+UNFUSED = ("cumulative", "switching")
+"""The mean of several meters or switches measures nothing."""
+
+Quantity = Callable[[str, str], str | None]
+"""Gives the kind of quantity of a node's attribute."""
 
 
 class Sensor(NamedTuple):
@@ -25,27 +28,24 @@ class Sensor(NamedTuple):
 
     time: float
     heard: float
-    """The site's elapsed time then."""
+    """The site's elapsed time at that reading."""
     pace: float
     """Its usual seconds between readings; 0 until known."""
-    value: float | None
-    """If it was faulty, what the detector expected instead."""
+    value: float
     faulty: bool
 
 
-class Estimate(NamedTuple):
-    time: float
-    """Of the latest reading."""
-    middle: float
-    """The median time of the readings that went into it."""
-    values: dict[str, dict[str, Any]]
-    """Each attribute's `FusedValue`."""
-    sensors: int
-    """How many are reporting, faulty or not."""
+class Round(NamedTuple):
+    """The sensors that are reporting, as of the group's latest reading."""
 
-    @property
-    def features(self) -> dict[str, float]:
-        return {name: fused["value"] for name, fused in self.values.items()}
+    time: float
+    """The time of that reading."""
+    middle: float
+    """The median time of their readings."""
+    values: dict[str, dict[str, float]]
+    """By attribute and node, the values of the healthy ones."""
+    sensors: int
+    """How many there are, faulty or not."""
 
 
 class Sensors:
@@ -53,51 +53,65 @@ class Sensors:
 
     def __init__(self) -> None:
         self.attributes: dict[str, dict[str, Sensor]] = {}
+        self._consensus: dict[str, Consensus] = {}
 
     def take(self, node: str, name: str, sensor: Sensor) -> bool:
         """False if there is no room for another attribute."""
         if name not in self.attributes:
             if len(self.attributes) >= ATTRIBUTES:
                 return False
-            self.attributes[name] = {}
+            self.attributes[name], self._consensus[name] = {}, Consensus()
         self.attributes[name][node] = sensor
         return True
 
-    def fuse(self) -> Estimate:
-        """What the sensors say as of the group's latest reading.
-
-        A faulty sensor's place is taken by what was expected of it. Every sensor has its own bias,
-        so the mean would otherwise jump whenever one dropped out.
-        """
+    def reporting(self) -> Round:
         latest = max(one.heard for sensors in self.attributes.values() for one in sensors.values())
-        fused, times, dates = {}, [], []
+        values: dict[str, dict[str, float]] = {}
+        times, dates = [], []
         for name, sensors in self.attributes.items():
-            healthy: list[float] = []
-            expected: list[float] = []
-            for time, heard, pace, value, faulty in sensors.values():
+            for node, (time, heard, pace, value, faulty) in sensors.items():
                 age = latest - heard
                 if age <= SHORTEST_LIFE or age <= STALE_PACES * (pace or UNKNOWN_PACE):
-                    # Each node's own date, carried forward; the median outvotes a wrong clock.
+                    # Each node's own date, carried forward. The median outvotes a wrong clock.
                     dates.append(time + age)
                     times.append(time)
-                    if value is not None:
-                        (expected if faulty else healthy).append(value)
-            if healthy:
-                mean, spread = robust_mean(healthy + expected)
-                alone = len(healthy) == 1
+                    if not faulty:
+                        values.setdefault(name, {})[node] = value
+        return Round(median_high(dates), median_high(times), values, len(times))
+
+    def learn(self, now: Round) -> None:
+        """Learn each sensor's offset, and how well it keeps to it."""
+        for name, values in now.values.items():
+            self._consensus[name].learn(values)
+
+    def features(self, now: Round) -> dict[str, float]:
+        """The mean of every attribute, redundant or not. The group's state is read from these."""
+        return {name: self._consensus[name].mean(values) for name, values in now.values.items()}
+
+    def fuse(self, now: Round, declared: bool, quantity: Quantity) -> dict[str, dict[str, Any]]:
+        """Each attribute's `FusedValue`. Sensors that were not `declared` redundant must agree."""
+        fused = {}
+        for name, values in now.values.items():
+            consensus = self._consensus[name]
+            unfused = [quantity(node, name) in UNFUSED for node in values]
+            if 2 * sum(unfused) > len(unfused) or set(values.values()) == {0, 1}:
+                continue
+            if chosen := values if declared else consensus.agreeing(values):
                 fused[name] = {
-                    "value": mean,
-                    "spread": None if alone else spread,
-                    "nodes": len(healthy),
+                    "value": consensus.mean(chosen),
+                    "spread": average(list(chosen.values()))[1] if len(chosen) > 1 else None,
+                    "nodes": len(chosen),
+                    "offsets": {node: consensus.offset(node) for node in chosen},
                 }
-        return Estimate(median_high(dates), median_high(times), fused, len(times))
+        return fused
 
     def forget(self, node: str, name: str) -> bool:
         """Whether there was such a sensor."""
         if self.attributes.get(name, {}).pop(node, None) is None:
             return False
+        self._consensus[name].records.pop(node, None)
         if not self.attributes[name]:
-            del self.attributes[name]
+            del self.attributes[name], self._consensus[name]
         return True
 
     def snapshot(self) -> State:
@@ -106,29 +120,16 @@ class Sensors:
             for name, sensors in self.attributes.items()
             for node, sensor in sensors.items()
         ]
-        return {"sensors": listed}
+        learned = {name: asdict(consensus) for name, consensus in self._consensus.items()}
+        return {"sensors": listed, "consensus": learned}
 
     def restore(self, state: State, members: frozenset[str] | None) -> None:
         """Fill a new `Sensors` with `members` alone, as the group may have changed; None is all."""
         for node, name, *sensor in state["sensors"]:
             if members is None or node in members:
                 self.take(node, name, Sensor(*sensor))
-
-
-def robust_mean(values: list[float]) -> tuple[float, float]:
-    """The mean, in which values far from the median count less; and the spread around that.
-
-    >>> value, spread = robust_mean([20.0, 20.2, 20.4, 85.0])
-    >>> round(value, 1), round(spread, 1)
-    (20.2, 0.3)
-    """
-    centre = median(values)
-    spread = MAD_TO_SIGMA * median([abs(value - centre) for value in values])
-    if not spread:
-        return centre, 0.0
-    shift = total = 0.0
-    for value in values:
-        if (distance := abs(value - centre) / spread) < NOTHING:
-            weight = 1.0 if distance <= FULL else (NOTHING - distance) / (NOTHING - FULL)
-            shift, total = shift + weight * (value - centre), total + weight
-    return centre + shift / total, spread
+        # Format 1 has learned no offsets.
+        for name, fields in state.get("consensus", {}).items():
+            if name in self.attributes:
+                records = {n: r for n, r in fields["records"].items() if n in self.attributes[name]}
+                self._consensus[name] = Consensus(**fields | {"records": records})

@@ -22,9 +22,10 @@ class FusionSettings(Section):
     """The classifier of states: `default` (DAG-SVM), `plain-dag-svm`, `svm`, or `module:Class`
     for any scikit-learn classifier."""
     groups: dict[Id, Annotated[list[Id], Field(min_length=1)]] = Field({})
-    """The nodes of each group. With none set, one group named `site` holds every node."""
+    """The nodes of each group. With none set, a group named `site` fuses the sensors that
+    have been seen to measure the same thing."""
     features: tuple[str, ...] = ()
-    """The attributes from which states are learned; if empty, all that seem to tell."""
+    """The attributes from which states are learned; if empty, those that tell the states apart."""
     examples: int = Field(1_000, ge=64, le=20_000)
     """The most labelled examples that a group keeps; its commonest state is thinned first."""
     recent: int = Field(2_000, ge=10, le=100_000)

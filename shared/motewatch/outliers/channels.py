@@ -1,13 +1,14 @@
 """A site's channels: one for each attribute of each node."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from motewatch.messages import limits
+from motewatch.outliers.verdicts import Line
 from motewatch.stream.clock import LONGEST_STEP, Clock, forgettable
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
@@ -23,6 +24,8 @@ LEAP = 100.0
 """In paces. After a longer step forwards, a step back is taken for a wrong clock put right."""
 RESET_AFTER = 8
 """This many old times in a row mean that the node's clock was set back, and is followed again."""
+NAMED = 100_000
+"""The most nodes that are remembered to have a name."""
 PACE_MEMORY = 8
 """The number of recent intervals that a channel's pace is averaged over."""
 
@@ -45,10 +48,9 @@ class Channel(Record):
     idle: float
     """The site's idle time at its latest value."""
     value: float
+    """Its latest value. The verdict on it follows."""
     expected: float = np.nan
-    low: float = np.nan
-    """The lower end of the band in which `value` would have been normal."""
-    high: float = np.nan
+    band: float = np.nan
     score: float
 
 
@@ -56,27 +58,6 @@ class Owner(Record):
     """A node or an attribute's name. It is forgotten with its last channel."""
 
     channels: int
-
-
-@dataclass(frozen=True, slots=True)
-class Lines:
-    """The lines of a long frame as arrays. `channel` is -1 with no value, or past a limit."""
-
-    row: NDArray[np.int64]
-    channel: NDArray[np.int64]
-    time: NDArray[np.float64]
-    value: NDArray[np.float64]
-    fresh: NDArray[np.bool_]
-    """False for a line with no channel, or one that is older than its channel's latest."""
-    elapsed: NDArray[np.float64]
-    """The site's `Clock.elapsed` at each fresh line."""
-    pace: NDArray[np.float64]
-    """Its channel's usual seconds between values."""
-
-    @property
-    def crowded_out(self) -> list[int]:
-        """The rows with a value for which there was no room. Their other values were taken."""
-        return sorted(set(self.row[(self.channel < 0) & np.isfinite(self.value)].tolist()))
 
 
 class Channels:
@@ -95,20 +76,40 @@ class Channels:
         """Each node's channels, by attribute."""
         self._most_attributes = limits.ATTRIBUTES if bounded else sys.maxsize
         self._swept = 0.0
+        self._named: dict[str, None] = {}
+        self._created: list[int] = []
         self._index = PairIndex(self.table)
 
-    def take(self, readings: pl.DataFrame) -> Lines:
-        """Find or make each line's channel, and move the clocks on."""
-        row, time, value = (readings[n].to_numpy(writable=True) for n in ("row", "time", "value"))
-        channel, known = np.full(len(row), -1), np.isfinite(value)
+    def take(self, readings: pl.DataFrame) -> Records[Line]:
+        """Find or make each line's channel, and move the clocks on. Verdicts are left blank."""
+        lines = Line.blank(len(readings))
+        for field in "row", "time", "value":
+            lines[field] = readings[field].to_numpy()
+        known = np.isfinite(lines["value"])
         ids = readings["node", "name"] if known.all() else readings["node", "name"].filter(known)
-        channel[known] = self._index.find(ids["node"], ids["name"], self._look_up)
-        fresh, pace, rows = np.zeros(len(row), np.bool_), np.zeros(len(row)), self.table.rows
-        _admit(rows, channel, time, fresh, pace)
-        elapsed, taken = np.zeros(len(row)), channel[fresh]
-        elapsed[fresh] = self.clock.observe(rows["node"][taken], time[fresh])
-        rows["seen"][taken], rows["idle"][taken] = elapsed[fresh], self.idle
-        return Lines(row, channel, time, value, fresh, elapsed, pace)
+        lines["channel"][known] = self._index.find(ids["node"], ids["name"], self._look_up)
+        rows = self.table.rows
+        _admit(rows, lines)
+        fresh = lines["fresh"].copy()
+        taken = lines["channel"][fresh]
+        elapsed = self.clock.observe(rows["node"][taken], lines["time"][fresh])
+        lines["elapsed"][fresh], rows["seen"][taken], rows["idle"][taken] = (
+            elapsed,
+            elapsed,
+            self.idle,
+        )
+        return lines
+
+    def created(self) -> list[int]:
+        """The channels that have been made since this was last called."""
+        created, self._created = self._created, []
+        return created
+
+    def note_names(self, devices: pl.DataFrame) -> None:
+        """A node that has a name is no passer-by, however seldom it is heard."""
+        self._named |= dict.fromkeys(devices.drop_nulls("name")["node"])
+        for node in list(islice(self._named, max(len(self._named) - NAMED, 0))):
+            del self._named[node]
 
     def tick(self, idle: float) -> list[int]:
         """The channels to forget: soon for a passer-by, after 30 days for a node known for long."""
@@ -119,8 +120,8 @@ class Channels:
         used = np.flatnonzero(self.table.rows["node"] >= 0)
         rows = self.table.rows[used]
         quiet = np.maximum(self.clock.elapsed - rows["seen"], self.idle - rows["idle"])
-        silent: list[int] = used[forgettable(self.clock.known(rows["node"]), quiet)].tolist()
-        return silent
+        named = np.array([node in self._named for node in self.nodes.ids], np.bool_)[rows["node"]]
+        return list(map(int, used[forgettable(self.clock.known(rows["node"]), quiet, named)]))
 
     def name(self, channel: int) -> tuple[str, str]:
         """A channel's node and attribute."""
@@ -142,12 +143,13 @@ class Channels:
 
     def snapshot(self) -> State:
         parts = {name: getattr(self, name).snapshot() for name in self._PARTS}
-        return {**parts, "swept": self._swept, "idle": self.idle}
+        return {**parts, "swept": self._swept, "idle": self.idle, "named": list(self._named)}
 
     def restore(self, state: State) -> None:
         for name in self._PARTS:
             getattr(self, name).restore(state[name])
         self._swept, self.idle, self.of = state["swept"], state["idle"], {}
+        self._named = dict.fromkeys(state["named"])
         for channel in self.table.index.values():
             node, name = self.name(channel)
             self.of.setdefault(node, {})[name] = channel
@@ -163,6 +165,7 @@ class Channels:
         channel = -1 if crowded else self.table.row(node + SEPARATOR + name)
         if channel >= 0:
             self.of.setdefault(node, {})[name] = channel
+            self._created.append(channel)
             owned_by = ("node", self.nodes, node), ("attribute", self.attributes, name)
             for field, owners, owner in owned_by:
                 self.table.rows[field][channel] = row = owners.row(owner)
@@ -170,18 +173,20 @@ class Channels:
         return channel
 
 
+def refused(lines: Records[Line]) -> Iterator[tuple[int, str]]:
+    """The rows with a value for which there was no room, and why. Their other values were taken."""
+    for row in lines["row"][(lines["channel"] < 0) & np.isfinite(lines["value"])].tolist():
+        yield row, CROWDED
+
+
 @jit()
-def _admit(
-    channels: Records[Channel],
-    rows: NDArray[np.int64],
-    times: NDArray[np.float64],
-    fresh: NDArray[np.bool_],
-    paces: NDArray[np.float64],
-) -> None:
-    for at in range(len(rows)):
-        row: int = rows[at]
-        if row >= 0:
-            fresh[at], paces[at] = _is_fresh(channels[row], times[at]), channels[row].pace
+def _admit(channels: Records[Channel], lines: Records[Line]) -> None:
+    for at in range(len(lines)):
+        line = lines[at]
+        if line.channel >= 0:
+            channel = channels[line.channel]
+            line.fresh = _is_fresh(channel, line.time)
+            line.pace, line.attribute = channel.pace, channel.attribute
 
 
 @jit(inline=True)

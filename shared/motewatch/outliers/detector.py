@@ -1,36 +1,22 @@
 """Judges each value of a site's readings, by the method that the settings name."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from motewatch.methods import choose
+from motewatch.outliers import upgrade
 from motewatch.outliers.channels import Channels
-from motewatch.outliers.default import DefaultMethod
+from motewatch.outliers.default.method import DefaultMethod
+from motewatch.outliers.default.quantities import QUANTITIES
+from motewatch.outliers.marks import Marks
 from motewatch.outliers.per_node import PerNodeMethod
-from motewatch.outliers.records import LINE
+from motewatch.outliers.reporting.batteries import is_battery
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.outliers.verdicts import Verdicts
-from motewatch.stream.compiling import Records
+from motewatch.outliers.verdicts import Line
 from motewatch.stream.processor import State
-
-MARKS = 10_000
-"""The last marks, which are remembered so that a redelivered one changes nothing."""
-
-
-class Method(Protocol):
-    def judge(self, lines: Records) -> None:
-        """Fill in the verdicts of these `records.LINE`s, and learn from them."""
-
-    def mark(self, channels: list[int], time: float, faulty: bool) -> None:
-        """Take an operator's word on a reading of these channels, which are all one node's."""
-
-    def forget(self, channels: list[int]) -> None: ...
-
-    def snapshot(self) -> State: ...
-
-    def restore(self, state: State) -> None: ...
+from motewatch.stream.records import Records
 
 
 def _fusion_bayes() -> Any:
@@ -43,72 +29,93 @@ def _fusion_bayes() -> Any:
 class Detector:
     """One site's detector. Its results do not depend on how readings are cut into batches.
 
-    Unless it is `bounded`, it has no limit on channels or on a node's attributes.
+    Unless it is `bounded`, it has no limit on channels or on a node's attributes. `batteries` are
+    the names of attributes that show a battery, beside the usual ones.
     """
 
-    def __init__(self, settings: OutlierSettings | None = None, *, bounded: bool = True) -> None:
+    def __init__(
+        self,
+        settings: OutlierSettings | None = None,
+        *,
+        bounded: bool = True,
+        batteries: tuple[str, ...] = (),
+    ) -> None:
         self.settings = settings = settings or OutlierSettings()
-        self.channels = Channels(bounded)
-        self._marks: dict[str, None] = {}
+        self.channels, self._batteries = Channels(bounded), batteries
         factory = choose(settings.method, {"default": DefaultMethod, "fusion-bayes": _fusion_bayes})
-        self._method: Method = (
+        self._method = (
             DefaultMethod(settings)
             if factory is DefaultMethod
             else PerNodeMethod(factory, settings.method, self.channels)
         )
+        self.marks = Marks(self.channels, self._method)
+        self._other_models: State = {}
+        """What methods that take marks had learned before the settings named another."""
 
-    def judge(self, readings: pl.DataFrame) -> Verdicts:
+    def judge(self, readings: pl.DataFrame) -> Records[Line]:
         """Judge each line of a checked long frame, then learn from it."""
-        lines, size = self.channels.take(readings), len(readings)
-        chosen, rows = lines.fresh, self.channels.table.rows
-        if self.settings.attributes or self.settings.ignore:
-            judges = map(self._judges, readings["name"].to_list())
-            chosen = chosen & np.fromiter(judges, np.bool_, size)
-        judged = np.zeros(np.count_nonzero(chosen), LINE)
-        for field in "row", "channel", "value", "time", "elapsed", "pace":
-            judged[field] = getattr(lines, field)[chosen]
-        judged["attribute"], judged["expected"] = rows["attribute"][judged["channel"]], np.nan
-        self._method.judge(judged)
-        verdicts = Verdicts(
-            np.zeros(size), np.full(size, np.nan), np.zeros(size, np.int64), np.zeros(size), lines
-        )
-        for field in "score", "expected", "kind", "strength":
-            getattr(verdicts, field)[chosen] = judged[field]
-        return verdicts
+        lines = self.channels.take(readings)
+        if created := self.channels.created():
+            channels, firsts = np.unique(lines["channel"], return_index=True)
+            self._introduce(
+                created, lines["value"][firsts[channels.searchsorted(created)]].tolist()
+            )
+        chosen, settings = lines["fresh"], self.settings
+        if settings.attributes or settings.ignore:
+            judged = readings["name"].is_in(settings.attributes) | (not settings.attributes)
+            judged &= ~readings["name"].is_in(settings.ignore)
+            chosen = chosen & judged.fill_null(False).to_numpy()
+        if chosen.all():
+            self._method.judge(lines)
+        else:
+            self._method.judge(part := lines[chosen])
+            lines[chosen] = part
+        self.marks.note_spikes(lines)
+        return lines
 
-    def mark(self, labels: pl.DataFrame) -> None:
-        """Take an operator's marks: the checked `labels` rows that name a node and no group."""
-        for mark in labels.select("node", "attribute", "time", "label", "group").iter_rows():
-            node, attribute, time, label, group = mark
-            own = self.channels.of.get(node, {})
-            channels = [channel for name, channel in own.items() if attribute in (None, name)]
-            if channels and group is None and repr(mark) not in self._marks:
-                self._marks[repr(mark)] = None
-                self._method.mark(channels, np.inf if time is None else time, label == "faulty")
-                if len(self._marks) > MARKS:
-                    del self._marks[next(iter(self._marks))]
+    def quantity(self, node: str, attribute: str) -> str | None:
+        """The kind of quantity that a channel has shown itself to be, if the method can tell."""
+        if not isinstance(self._method, DefaultMethod):
+            return None
+        return QUANTITIES[int(self._method.sensors["quantity"][self.channels.of[node][attribute]])]
 
     def forget(self, channels: list[int]) -> None:
         """Drop the channels that `Channels.tick` found silent."""
-        if channels:
-            self._method.forget(channels)
+        if not channels:
+            return
+        self._method.forget(channels, self.channels.table.rows["attribute"][channels].tolist())
+        self.marks.forget_spikes(channels)
         for channel in channels:
             self.channels.forget(channel)
 
     def snapshot(self) -> State:
+        models = self._other_models | {self.settings.method: self._method.snapshot()}
         return {
             "channels": self.channels.snapshot(),
-            "marks": list(self._marks),
-            "method": self.settings.method,
-            "model": self._method.snapshot(),
+            "marks": self.marks.snapshot(),
+            "models": models,
         }
 
     def restore(self, state: State) -> None:
-        """Carry on from a snapshot. What another method had learned is dropped."""
+        """Carry on from a snapshot, which may have been taken under another method."""
+        state = upgrade.detector(state)
         self.channels.restore(state["channels"])
-        self._marks = dict.fromkeys(state["marks"])
-        if state["method"] == self.settings.method:
-            self._method.restore(state["model"])
+        self.marks.restore(state["marks"])
+        models = dict(state["models"])
+        if self.settings.method in models:
+            self._method.restore(models.pop(self.settings.method))
+        else:
+            channels = list(self.channels.table.index.values())
+            self._introduce(channels, self.channels.table.rows["value"][channels].tolist())
+        # The default method's rows would go stale. It learns again, and its marks are kept apart.
+        self._other_models = {name: model for name, model in models.items() if name != "default"}
 
-    def _judges(self, name: str) -> bool:
-        return name in (self.settings.attributes or (name,)) and name not in self.settings.ignore
+    def _introduce(self, channels: list[int], values: list[float]) -> None:
+        """Tell the default method which new channels are batteries, and of any marks on them."""
+        if isinstance(self._method, DefaultMethod):
+            self._method.reserve(len(self.channels.table.ids), len(self.channels.attributes.ids))
+            for channel, value in zip(channels, values, strict=True):
+                name = self.channels.name(channel)[1]
+                self._method.sensors["battery"][channel] = is_battery(name, value, self._batteries)
+                self._method.sensors["node"][channel] = self.channels.table.rows["node"][channel]
+                self.marks.retune(channel)

@@ -10,12 +10,11 @@ import numpy as np
 from river.base import AnomalyDetector
 from scipy.special import expit
 
-from motewatch.messages.rules import LARGEST_VALUE
-from motewatch.outliers.default import DefaultMethod
-from motewatch.outliers.records import LINE
-from motewatch.outliers.screen import screen
+from motewatch.messages.limits import LARGEST_VALUE
+from motewatch.outliers.default.method import DefaultMethod
+from motewatch.outliers.per_node import screen
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.stream.compiling import Records
+from motewatch.outliers.verdicts import Line
 from motewatch.stream.processor import State
 
 Reading = Mapping[Any, object]
@@ -30,7 +29,7 @@ class _Node:
     def __init__(self) -> None:
         self.names: list[Hashable] = []
         self.keys: set[Hashable] = set(_FIELDS)
-        self.lines: Records = np.zeros(0, LINE)
+        self.lines: Any = Line.blank(0)
         self.due = 0.0
 
     def values(self, x: Reading) -> "array[float]":
@@ -86,12 +85,12 @@ class FaultDetector(AnomalyDetector):
         node = self._nodes.setdefault(x.get("node"), _Node())
         for name in _measured(x):
             if name not in node.keys:
-                line = np.zeros(1, LINE)
+                line: Any = Line.blank()
                 attribute = self._attributes.setdefault(name, len(self._attributes))
                 line[["channel", "attribute", "pace"]] = self._channels, attribute, self.period
                 self._channels += 1
-                self._method.reserve(line)
-                node.lines = np.concatenate([node.lines, line], dtype=LINE)
+                self._method.reserve(self._channels, len(self._attributes))
+                node.lines = np.concatenate([node.lines, line], dtype=Line.dtype)
                 node.names.append(name)
                 node.keys.add(name)
         return node

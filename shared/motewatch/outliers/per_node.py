@@ -6,16 +6,14 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby
+from statistics import median
 from typing import Any
-
-import numpy as np
 
 from motewatch.errors import Refusal
 from motewatch.outliers.channels import Channels
-from motewatch.outliers.screen import screen
-from motewatch.outliers.verdicts import ANOMALY, NORMAL
-from motewatch.stream.compiling import Records
+from motewatch.outliers.verdicts import ANOMALY, NORMAL, Line
 from motewatch.stream.processor import State
+from motewatch.stream.records import Records
 
 KEPT = 256
 """A node's last readings, which marks can refer to and from which its model is rebuilt."""
@@ -23,6 +21,26 @@ RAREST = 3
 """With no `classify`, a score is an outlier's if fewer than this of the kept ones reach it."""
 WARM_UP = 32
 """Readings that a model learns before it is asked; its scores are ranked after as many more."""
+RECENT = 31
+"""Values that `screen` takes the median of. A new level is learned once half of them show it."""
+ENOUGH = 5
+"""The fewest values whose median two wild ones cannot move."""
+WILD_SPREADS, WILD_SIZES = 30.0, 2.0
+"""An error code such as 327.67 or -999 is this far from a median, for its spread and its size."""
+
+
+def screen(recent: list[float], value: float) -> tuple[float, bool]:
+    """Keep wild values away from models that have no defence of their own.
+
+    Returns the median of the `recent` values, and whether `value`, which joins them, is sound.
+    """
+    middle, fit = math.nan, False
+    if len(recent) >= ENOUGH:
+        middle = median(recent)
+        spread = median(abs(other - middle) for other in recent)
+        fit = abs(value - middle) <= max(WILD_SPREADS * spread, WILD_SIZES * abs(middle), 1.0)
+    recent[:] = [*recent[1 - RECENT :], value]
+    return middle, fit
 
 
 @dataclass
@@ -66,7 +84,7 @@ class PerNodeMethod:
                 f"method {name!r} is no anomaly detector: it needs score_one and learn_one"
             )
 
-    def judge(self, lines: Records) -> None:
+    def judge(self, lines: Records[Line]) -> None:
         rows, channels = lines["row"].tolist(), lines["channel"].tolist()
         for _, together in groupby(range(len(lines)), rows.__getitem__):
             places = {self._channels.name(channels[at]): lines[at] for at in together}
@@ -86,7 +104,7 @@ class PerNodeMethod:
             values = node.meant(time)
             node.model.learn_one({name: values[name] for name in values if name in names}, faulty)
 
-    def forget(self, channels: list[int]) -> None:
+    def forget(self, channels: list[int], attributes: list[int]) -> None:
         for node, name in map(self._channels.name, channels):
             if node in self._nodes:
                 self._nodes[node].recent.pop(name, None)
@@ -115,7 +133,7 @@ class PerNodeMethod:
                     node.model.learn_one(learned)
 
     @staticmethod
-    def _judge(node: _Node, lines: dict[str, np.void]) -> None:
+    def _judge(node: _Node, lines: dict[str, Any]) -> None:
         model, values = node.model, {name: float(line["value"]) for name, line in lines.items()}
         fit = {}
         for name, line in lines.items():

@@ -13,7 +13,8 @@ class OutlierSettings(Section):
     tolerance: float = Field(1.0, ge=0.1, le=100)
     """Multiplies the default method's thresholds: at 2 a fault must be twice as large."""
     patience: int = Field(240, ge=10, le=1_000_000)
-    """Readings after which a steady shift or a new level of noise is accepted as normal."""
+    """Readings, or at most a day, after which a fault that no other sensor contradicts is accepted
+    as normal. A small shift is accepted sooner, and a gross fault after three times as long."""
     hold: float = Field(1200, ge=0, le=86_400)
     """The most seconds for which a report waits for the readings that tell what kind it is."""
     stuck: bool = True

@@ -1,31 +1,38 @@
 """What a detector says about each value."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
 
-from motewatch.outliers.channels import Lines
+from motewatch.stream.records import Record
 
 KINDS = (None, "event", "spike", "noise", "stuck", "bias", "drift", "anomaly")
 NORMAL, EVENT, SPIKE, NOISE, STUCK, BIAS, DRIFT, ANOMALY = range(len(KINDS))
+"""Every kind after `EVENT` is a fault."""
 
 
-@dataclass(frozen=True, slots=True)
-class Verdicts:
-    """Arrays with an item for each line of the frame that was judged."""
+class Line(Record):
+    """A value of a reading, and the verdict on it."""
 
-    score: NDArray[np.float64]
-    """From 0 to 1."""
-    expected: NDArray[np.float64]
-    """NaN where nothing is known yet."""
-    kind: NDArray[np.int64]
+    row: int
+    """The same for all the values of one reading."""
+    channel: int = -1
+    """-1 for a line with no value, or one for which there was no room."""
+    attribute: int
+    value: float
+    time: float
+    elapsed: float
+    """The site's elapsed time."""
+    pace: float
+    """Its channel's usual seconds between values."""
+    fresh: bool
+    """False if it has no channel, or is older than its channel's latest value."""
+
+    kind: int
     """An index into `KINDS`."""
-    strength: NDArray[np.float64]
-    """For a sound value in a new, fast change, its size in ordinary steps; otherwise 0."""
-    lines: Lines
-
-    @property
-    def faulty(self) -> NDArray[np.bool_]:
-        """A value that takes part in a real event is not faulty."""
-        return self.kind > EVENT
+    score: float
+    """From 0 to 1."""
+    expected: float = np.nan
+    """NaN where nothing is known yet."""
+    band: float = np.nan
+    """How far from `expected` a sound value may be."""
+    strength: float
+    """For an event, its size in the channel's usual swings, which makes units comparable."""

@@ -1,0 +1,1 @@
+"""The default method: what each sensor should read, a test for each fault, and fault states."""

@@ -1,0 +1,135 @@
+"""The life of a fault, as a state machine.
+
+| From | To | When |
+|---|---|---|
+| any | stuck, or else noise | That test is past its limit |
+| normal, drift | spike | A jump, unless it leads back to where the sensor should be |
+| spike | normal | It has come back, or the jump proves real |
+| spike | bias | It has stayed for `undecided` readings |
+| bias, noise, stuck | normal | The jump is undone, the steps are calm, or the value changes |
+| normal | drift, and back | The departure from its peers passes its limit, and falls below half |
+| bias, noise, drift | normal | No other sensor has contradicted it for `patience` readings |
+"""
+
+import math
+
+from motewatch.outliers.default import evidence
+from motewatch.outliers.default.quantities import SMOOTH
+from motewatch.outliers.default.records import Sensor
+from motewatch.outliers.default.thresholds import DAY, Thresholds
+from motewatch.outliers.verdicts import BIAS, DRIFT, NOISE, NORMAL, SPIKE, STUCK
+from motewatch.stream.compiling import jit
+
+MOST_PATIENCE = 3.0  # Times `patience`, for noise, drift and a gross jump, which are seldom real.
+
+
+@jit(inline=True)
+def next_state(
+    sensor: Sensor, value: float, jumps: bool, noise: float, shared: bool, rules: Thresholds
+) -> int:
+    was, drift = sensor.state, abs(sensor.departure)
+    if sensor.stuck > 1:
+        return STUCK
+    if noise > (rules.release if was == NOISE else 1.0):
+        return NOISE
+    if was == SPIKE:
+        if not jumps or (sensor.age > 0 and _proves_real(sensor, value, shared, rules)):
+            return NORMAL
+        if sensor.age + 1 < rules.undecided:
+            return SPIKE
+        return BIAS if sensor.jump > rules.slight or abs(sensor.outside) > rules.release else NORMAL
+    if was == BIAS:
+        # Slow neighbours may report a shared jump a few readings late.
+        joined = shared and sensor.age < rules.warm_up / 2 and sensor.jump < rules.gross
+        return NORMAL if joined or _is_back(sensor, value) else BIAS
+    if was in (NOISE, STUCK):
+        return NORMAL
+    if jumps:
+        return NORMAL if value and _leads_home(sensor, value) else SPIKE
+    if was == DRIFT:
+        return DRIFT if drift > rules.release else NORMAL
+    return DRIFT if drift > 1 and abs(sensor.outside) > rules.release else NORMAL
+
+
+@jit(inline=True)
+def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> bool:
+    """Whether a jump that has not come back is shared, glides on, or is something switched."""
+    usual, step, modest = sensor.usual, value - sensor.last, sensor.jump < rules.gross
+    smaller, larger = min(abs(step), abs(sensor.change)), max(abs(step), abs(sensor.change))
+    glides = step * sensor.change > 0 and smaller > rules.glide * abs(sensor.shift)
+    holds = larger < abs(value - usual.level) / 4
+    lower, higher = min(value, usual.level), max(value, usual.level)
+    switches = holds and 0 <= rules.switch_ratio * lower < higher
+    # A bin or a tank is emptied to a level that it has had before, whatever its peers do.
+    empties = usual.lowest <= value < usual.level
+    free = empties or sensor.reference.peers[0].channel < 0
+    shared &= modest or glides or larger < rules.release * sensor.limit
+    if shared or (glides and modest) or (switches and free) or sensor.quantity != SMOOTH:
+        # Its own limit need not allow for a step that others will explain again.
+        if switches or not shared or higher > 1.5 * lower >= 0:
+            size = abs(sensor.shift) if switches else min(abs(sensor.shift), sensor.limit)
+            usual.lesson = max(usual.lesson, size)
+        usual.lesson_switches |= switches
+        return True
+    return False
+
+
+@jit(inline=True)
+def _is_back(sensor: Sensor, value: float) -> bool:
+    """Whether a bias has ended: by a step that undoes it, or by degrees if no peer objects."""
+    undone = abs(value - sensor.last + sensor.shift) < abs(sensor.shift) / 2
+    return undone or ((value - sensor.usual.level) / sensor.shift < 1 / 4 and sensor.unopposed > 0)
+
+
+@jit(inline=True)
+def _leads_home(sensor: Sensor, value: float) -> bool:
+    """Whether a jump brings it back to its trend or its reference, as the end of a fault does."""
+    predicted = sensor.predicted if sensor.reference.band < math.inf else math.inf
+    for home in sensor.usual.trend, predicted, predicted - sensor.offset, sensor.former:
+        if abs(value - home) < abs(sensor.usual.level - home) / 3:
+            return True
+    return False
+
+
+@jit(inline=True)
+def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
+    """Whether a fault has gone on for long with no other sensor to contradict it."""
+    band = sensor.reference.band * evidence.tolerance(sensor, rules)
+    opposed, share = sensor.witnesses > 0, MOST_PATIENCE
+    if sensor.state == BIAS:
+        opposed &= abs(value - sensor.predicted) > rules.release / 2 * band
+        share *= min(abs(sensor.shift) / sensor.limit / rules.gross, 1.0) ** 2
+    elif sensor.state == DRIFT:
+        opposed = sensor.reference.peers[0].channel >= 0
+    lasts = sensor.state in (BIAS, NOISE, DRIFT)
+    sensor.unopposed = sensor.unopposed + 1 if lasts and not opposed else 0
+    return sensor.unopposed > share * min(rules.patience, DAY / max(sensor.pace, 1.0))
+
+
+@jit(inline=True)
+def accept(sensor: Sensor, value: float) -> None:
+    """Take its fault as the new normal."""
+    usual = sensor.usual
+    if sensor.state in (STUCK, NOISE):
+        sensor.count = usual.changes = 0  # Its steps are learned again.
+        sensor.roughness = usual.step = 0.0
+    elif sensor.reference.band < math.inf:
+        _move_offset(sensor, value - sensor.predicted)
+    sensor.state, sensor.former, usual.level, usual.trend = NORMAL, usual.level, value, value
+
+
+@jit(inline=True)
+def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> None:
+    """A shared change may part a sensor from its peers. So may the way back from any offset."""
+    if abs(sensor.outside) > rules.release:
+        error = value - sensor.predicted
+        if shared:
+            _move_offset(sensor, error)
+        elif error * sensor.offset < 0:
+            _move_offset(sensor, -sensor.offset if abs(error) > abs(sensor.offset) else error)
+
+
+@jit(inline=True)
+def _move_offset(sensor: Sensor, by: float) -> None:
+    sensor.offset, sensor.predicted = sensor.offset + by, sensor.predicted + by
+    sensor.anomaly, sensor.outside, sensor.departure = sensor.anomaly - by, 0.0, 0.0
