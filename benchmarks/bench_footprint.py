@@ -30,7 +30,11 @@ def family(process):
 
 
 def name(process):
-    return "mosquitto" if process.name() == "mosquitto" else " ".join(process.cmdline()).split()[-1]
+    return (
+        "mosquitto"
+        if process.name() == "mosquitto"
+        else "+".join(word for word in " ".join(process.cmdline()).split()[1:] if word != "worker")
+    )
 
 
 def figure(title, amounts, unit, goal):
@@ -92,4 +96,3 @@ def measure():
         time.sleep(SETTLING_SECONDS)
         written = megabytes_a_day(processes, lambda: time.sleep(SECONDS))
         yield figure("The town with no traffic, written", written, "MB a day", 50)
-        print(run.output)

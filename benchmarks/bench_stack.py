@@ -49,7 +49,7 @@ def starts():
 
 
 def idling(name, parent):
-    family = [parent, *parent.children()]
+    family = [parent, *parent.children(recursive=True)]
     before = sum(sum(each.cpu_times()[:2]) for each in family)
     time.sleep(IDLE_SECONDS)
     share = (sum(sum(each.cpu_times()[:2]) for each in family) - before) / IDLE_SECONDS

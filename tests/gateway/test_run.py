@@ -22,7 +22,7 @@ def plan(file, box):
 
 def child(stack, word):
     children = psutil.Process(stack.popen.pid).children()
-    return next(each for each in children if word in " ".join(each.cmdline()))
+    return next(each for each in children if word in each.cmdline())
 
 
 def problems(web):
@@ -38,7 +38,7 @@ def test_everything_listens_on_loopback(stack):
 def test_a_dead_worker_shows_in_health_and_is_started_again(stack, web):
     until(lambda: web.get("/health").status_code == 200)
     child(stack, "fusion").kill()
-    until(lambda: problems(web) == ["fusion is offline"], every=0.01)
+    until(lambda: "fusion is offline" in problems(web), every=0.01)
     until(lambda: web.get("/health").status_code == 200)
 
 
@@ -75,7 +75,7 @@ def test_a_second_run_on_the_same_folder_is_refused(stack):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_child_outlives_it(stack, how):
     children = psutil.Process(stack.popen.pid).children(recursive=True)
-    assert len(children) == 8
+    assert len(children) == 4
     assert stack.stop(how) == (0 if how == signal.SIGINT else -how)
     until(lambda: not any(p.is_running() and p.status() != "zombie" for p in children))
     assert "Traceback" not in stack.output

@@ -1,6 +1,7 @@
 """The commands that keep running: `demo`, `run`, `worker`, `gateway` and `broker`."""
 
 import os
+import sys
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,13 @@ Worker = Literal[
     "links", "outliers", "positions", "fusion", "alerts", "router", "bridge", "homeassistant"
 ]
 WITH_METHODS = "links", "outliers", "positions", "fusion"
+SMALL_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": "65536",
+    "MALLOC_TRIM_THRESHOLD_": "131072",
+    "NUMPY_MADVISE_HUGEPAGE": "0",
+}
+"""Left alone, glibc keeps all the memory that a backlog once needed. It reads these at start."""
 Sources = Annotated[
     list[str] | None,
     Option(
@@ -40,6 +48,7 @@ def demo(
     Its site is `demo`, which is cleared first.
     """
     _use_one_thread()
+    _restart_to_save_memory()
     from motewatch.messages.topics import DEMO_SITE
     from motewatch_services.settings import load
     from motewatch_services.simulation import scenarios
@@ -78,6 +87,7 @@ def run(
     A private broker starts too, unless --broker is given.
     """
     _use_one_thread()
+    _restart_to_save_memory()
     from motewatch_services.settings import load
     from motewatch_services.stack import run as stack
 
@@ -110,7 +120,7 @@ def worker(
         raise Refusal("--source and --site are for `worker bridge`, which reads for all the others")
     flags: dict[str, Any] = {"store": store, "bridge": {"sources": source, "site": site}}
     flags |= {name: {"method": method}} if method else {}
-    serve(name, load(config, broker=broker, broker_port=broker_port, data=data, **flags))
+    serve([name], load(config, broker=broker, broker_port=broker_port, data=data, **flags))
 
 
 def gateway(
@@ -145,3 +155,9 @@ def broker(
 def _use_one_thread() -> None:
     """Call before polars is imported. Our batches are too small to share out among threads."""
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
+
+def _restart_to_save_memory() -> None:
+    """Replace this process with the same command under `SMALL_MEMORY`, unless it has them all."""
+    if SMALL_MEMORY.keys() - os.environ.keys():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], SMALL_MEMORY | os.environ)

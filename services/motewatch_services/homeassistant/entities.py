@@ -52,6 +52,7 @@ SENSORS = {
         Sensor("x", "X", "m"),
         Sensor("y", "Y", "m"),
         Sensor("error_m", "Position error", "m", "distance"),
+        Sensor("room", "Room"),
     ),
     "problems": (Sensor("problem", "Problem", None, "problem", "binary_sensor"),),
 }

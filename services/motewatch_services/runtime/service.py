@@ -80,18 +80,30 @@ def read_statuses(deliveries: Iterable[Delivery]) -> dict[str, Status]:
     return statuses
 
 
-def stop_signal(wake: Callable[[], None] = lambda: None) -> threading.Event:
-    """An event that SIGINT and SIGTERM set. They also call `wake`."""
-    stop = threading.Event()
+class _StopRequest(threading.Event):
+    def __init__(self) -> None:
+        super().__init__()
+        self.wakers: list[Callable[[], None]] = []
 
-    def tell() -> None:
-        stop.set()
-        wake()
+    def set(self) -> None:
+        super().set()
+        for wake in self.wakers:
+            wake()
 
-    def ask(*_: object) -> None:
+    def __call__(self, *_: object) -> None:
         # From another thread: a handler may interrupt the very `wait` that holds the event's lock.
-        threading.Thread(target=tell, daemon=True).start()
+        threading.Thread(target=self.set, daemon=True).start()
 
-    signal.signal(signal.SIGINT, ask)
-    signal.signal(signal.SIGTERM, ask)
+
+def stop_signal(wake: Callable[[], None] = lambda: None) -> threading.Event:
+    """The event that SIGINT and SIGTERM set. Setting it also calls `wake`.
+
+    Services that run in threads share the event that the main thread has made.
+    """
+    stop = signal.getsignal(signal.SIGTERM)
+    if threading.current_thread() is threading.main_thread() or not isinstance(stop, _StopRequest):
+        stop = _StopRequest()
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
+    stop.wakers.append(wake)
     return stop

@@ -97,6 +97,8 @@ class Settings(BaseSettings, SiteSettings):
     """PostgreSQL's URL, in place of `data`. Workers take it together with an `amqp://` broker."""
     history_mb: float = Field(1024, ge=1)
     """The most disk that each worker's history may take; in a cluster, each queue's."""
+    separate_workers: bool = False
+    """Gives each of `run`'s workers a process, and so a core, of its own, for more memory."""
     host: str = "127.0.0.1"
     """Where the gateway listens. Anything but loopback needs a `token`, or `port_mapped`."""
     port: int = Field(8000, ge=1, le=65535)

@@ -25,6 +25,11 @@ from motewatch_services.stack.supervisor import Child, Supervisor, stop
 
 log = logging.getLogger(__name__)
 
+SHARED_PROCESSES = (
+    ("links", "outliers", "positions", "fusion"),
+    ("gateway", "alerts", "homeassistant"),
+)
+"""To save memory, the workers that need numba share a process, and their readers another."""
 PROBE_EVERY = 5.0
 """Seconds between round trips through the private broker."""
 FAILED_PROBES = 3
@@ -51,7 +56,7 @@ def run(settings: Settings, demo: Demo | None = None) -> None:
         listen(settings.host, settings.port, "--port").close()
         stack = _Stack(settings, supervisor)
         stack.check_broker()
-        services.preload(names)
+        services.preload()
         stack.start_broker()
         stack.start_services(["gateway", *names])
         # Sources come last, since a broker keeps nothing for a worker that has never subscribed.
@@ -116,8 +121,9 @@ class _Stack:
             return
         # Each child inherits this connection's socket, which is harmless once we have said goodbye.
         with Connection(settings.address, {settings.topics.every("status"): 0}) as broker:
+            groups = _processes(names, settings)
             self._supervisor.start(
-                {_command(name): partial(services.serve, name, settings) for name in names}
+                {_title(group): partial(services.serve, group, settings) for group in groups}
             )
             while awaited and self._keep_waiting(0):
                 # A retained status may be from an earlier run.
@@ -172,8 +178,16 @@ class _Stack:
         return not self.stopping.wait(seconds)
 
 
-def _command(service: str) -> str:
-    return service if service == "gateway" else f"worker {service}"
+def _processes(names: list[str], settings: Settings) -> list[list[str]]:
+    """The services that each process runs."""
+    groups = () if settings.separate_workers else SHARED_PROCESSES
+    shared = [[name for name in group if name in names] for group in groups]
+    alone = [[name] for name in names if not any(name in group for group in shared)]
+    return [group for group in shared + alone if group]
+
+
+def _title(group: list[str]) -> str:
+    return " ".join(group if "gateway" in group else ["worker", *group])
 
 
 def _start_demo(demo: Demo, settings: Settings, supervisor: Supervisor) -> None:

@@ -1,33 +1,49 @@
 """The long-running services, by the names that `motewatch worker` and their statuses use."""
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from importlib import import_module
 
 from motewatch_services import workers
 from motewatch_services.runtime import runner
 from motewatch_services.runtime.cluster.extra import require
+from motewatch_services.runtime.service import stop_signal
 from motewatch_services.settings import Settings
+from motewatch_services.stack import warm_up
 
 
-def preload(names: Iterable[str]) -> None:
-    """Import these services' code, so that processes that are forked later share one copy of it."""
-    import numba
-
-    for name in names:
-        if name in workers.NAMES:
-            workers.job(name).load()
-    import_module("motewatch_services.stack.warm_up")
-    import_module("motewatch_services.gateway.app")
-    numba.njit(lambda x: x)(0)  # numba builds its tables of types, some 25 MB, at its first use
-    gc.collect()
-    gc.freeze()  # a search for garbage writes to every object, which would copy its page
+def preload() -> None:
+    """Import the libraries that several services use, so that forked processes share one copy."""
+    # Collecting garbage would leave holes in the heap. A child that fills one copies its page.
+    gc.disable()
+    import_module("motewatch.parsing")
+    gc.freeze()
+    gc.enable()
 
 
-def serve(name: str, settings: Settings) -> None:
-    """Run one service until SIGINT or SIGTERM. Only that service's code is imported."""
+def serve(names: Sequence[str], settings: Settings) -> None:
+    """Run services in threads of one process, until SIGINT or SIGTERM, or until one of them ends.
+
+    Each still has its own connection and store, so a kill of the process is a kill of each.
+    """
+    if jobs := [name for name in names if name in workers.NAMES]:
+        warm_up.compile_if_needed(jobs, settings)
+    if len(names) == 1:
+        _serve(names[0], settings)
+        return
+    stop = stop_signal()
+    with ThreadPoolExecutor(len(names)) as pool:
+        running = [pool.submit(_serve, name, settings) for name in names]
+        wait(running, return_when=FIRST_COMPLETED)
+        stop.set()
+    for service in running:
+        service.result()
+
+
+def _serve(name: str, settings: Settings) -> None:
+    """Only this service's code is imported."""
     if name in workers.NAMES:
-        import_module("motewatch_services.stack.warm_up").compile_if_needed(name, settings)
         runner.run(workers.job(name), settings)
     elif name == "gateway":
         import_module("motewatch_services.gateway.app").serve(settings)

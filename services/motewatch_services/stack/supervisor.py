@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from typing import Self
 
-from setproctitle import setproctitle
+from setproctitle import getproctitle, setproctitle
 
 from motewatch.errors import Refusal
 
@@ -119,7 +119,8 @@ def _child_main(name: str, function: Callable[[], None], parent: int) -> None:
     # In a session of its own, the child does not see Ctrl-C, and is stopped in its turn.
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    setproctitle(f"motewatch {name}")
+    # Padded to fill the old title, or tools such as psutil would take it for a single word.
+    setproctitle(f"motewatch {name}".ljust(len(getproctitle()) + 1))
     threading.Thread(target=_stop_when_orphaned, args=(parent,), daemon=True).start()
     try:
         function()
