@@ -11,10 +11,13 @@ from motewatch.links.processor import LinkProcessor
 from motewatch.links.settings import LinkSettings
 from motewatch.messages import rules
 from motewatch.messages.inputs import INPUTS
+from motewatch.messages.outputs import Transition
+from motewatch.messages.rollups import LinkRollup, NodeRollup
 from motewatch.parsing import parse
+from motewatch.stream.rollups import merge
 
 START = 1_700_000_000.0
-MESSAGES = {message.topic: message for message in (Link, Node, Curve, Blind)}
+MESSAGES = {message.topic: message for message in (Link, Node, Curve, Blind, Transition)}
 
 
 def frame(seq, at=None, src="a", dst="gw", **figures):
@@ -62,7 +65,8 @@ class Site:
     def __init__(self, **settings):
         self.processor = LinkProcessor(LinkSettings(**settings))
         self.retained = {"links": {}, "nodes": {}, "curves": {}}
-        self.events = {"blind": [], "rejected": []}
+        self.events = {"blind": [], "rejected": [], "transitions": []}
+        self.rollups = {LinkRollup.topic: [], NodeRollup.topic: []}
         self.published = dict.fromkeys(MESSAGES, 0)
         self.wall = 0.0
 
@@ -74,8 +78,15 @@ class Site:
         self._take(self.processor.process(kind, rows))
         return self
 
-    def away(self):
-        return self.send([{"reason": "reconnected"}], "away")
+    def away(self, exact=None):
+        return self.send([{"reason": "reconnected", "exact": exact}], "away")
+
+    def sums(self, kind, period=None):
+        return merge(kind, self.rollups[kind.topic], period).sort(*kind.keys, "time")
+
+    def told(self):
+        """Each transition as its condition, subject and whether it is active."""
+        return [(t.condition, t.subject, t.active) for t in self.events["transitions"]]
 
     def wait(self, seconds):
         self._take(self.processor.tick(seconds))
@@ -108,11 +119,16 @@ class Site:
     def _take(self, outputs):
         for topic, rows in outputs.items():
             assert len(rows)
+            if topic in self.rollups:
+                self.rollups[topic].append(rows)
+                continue
             if topic == "rejected":
                 self.events[topic] += rows.to_dicts()
                 continue
             schema = MESSAGES[topic]
-            assert set(rows.columns) - {"gone"} == set(schema.model_fields)
+            assert set(rows.columns) - {"gone", "passer_by"} == set(schema.model_fields) - {
+                "passer_by"
+            }
             for row in rows.to_dicts():
                 message = schema.model_validate(row)
                 self.published[topic] += 1

@@ -46,9 +46,26 @@ def test_a_gap_counts_although_no_frame_follows_it():
     check(sent(range(20)) + sent([520], 520), ANY, (21, 500))
 
 
-@pytest.mark.parametrize("start", [10, 10**6 + 10])
-def test_a_gap_of_a_million_is_loss_whatever_the_time_says(start):
-    check(sent(range(10)) + sent(range(10**6 + 10, 10**6 + 20), start), ANY, (20, 10**6))
+def test_a_gap_of_a_million_is_loss_if_the_time_holds_it_or_says_nothing():
+    check(sent(range(10)) + sent(range(10**6 + 10, 10**6 + 20), 10**6 + 10), ANY, (20, 10**6))
+    untimed = {name: ANY[name] for name in ("from a queue", "at one moment")}
+    check(sent(range(10)) + sent(range(10**6 + 10, 10**6 + 20), 10), untimed, (20, 10**6))
+
+
+@pytest.mark.parametrize("to", [64, 256, 10**6])
+@pytest.mark.parametrize("after", [2, 20])
+def test_a_counter_that_skips_further_than_the_time_can_hold_loses_nothing(to, after):
+    clocks = {name: TIMED[name] for name in ("dated", "from 0", "slow")}
+    check(sent([*range(26), *range(to, to + after)]), clocks, (26 + after, 0))
+
+
+def test_a_restart_among_rows_with_one_time_counts_every_row():
+    check(sent([*range(200), *range(100)]), ANY, (300, 0))
+
+
+def test_two_receivers_lists_with_one_time_are_no_restart():
+    at_once = {"at one moment": ANY["at one moment"]}
+    check(sent(range(200)) + sent(range(200), dst="h"), at_once, (200, 0), (200, 0))
 
 
 @pytest.mark.parametrize("turn", [2**8, 2**16, 2**32])
@@ -145,7 +162,7 @@ def test_frames_that_share_a_second_give_the_true_pace():
     assert Site().send(checked(packets)).node("a").pace == pytest.approx(0.1)
 
 
-@pytest.mark.parametrize(("counter", "differs"), [("none", "seq"), ("sender", "snr")])
-def test_with_no_counter_different_packets_at_one_time_each_count_once(counter, differs):
-    packets = checked({"src": "a", "dst": "gw", "time": 0.0, differs: range(25)})
-    assert Site(counter=counter).send(packets).send(packets).totals() == (25, None)
+@pytest.mark.parametrize(("counter", "seq"), [("none", 7), ("sender", None)])
+def test_with_no_counter_every_row_counts_although_all_are_alike(counter, seq):
+    packets = checked({"src": ["a"] * 100, "dst": "gw", "time": 0.0, "seq": seq, "snr": 5})
+    assert Site(counter=counter).send(packets).totals() == (100, None)

@@ -120,7 +120,7 @@ def test_counters_per_link_do_not_blame_other_destinations():
 @pytest.mark.parametrize("counter", ["sender", "none"])
 def test_no_counter_gives_signal_figures_and_no_prr(counter):
     packets = [frame(None if counter == "sender" else 7 * n, 30 * n, lqi=140) for n in range(20)]
-    site = Site(counter=counter).send(packets + packets)
+    site = Site(counter=counter).send(packets)
     link, node = site.link(), site.node("a")
     assert (link.received, link.lqi, link.time) == (20, 140, START + 570)
     assert {link.lost, link.prr_counted, link.prr_estimated, link.prr_forecast, link.state} == {

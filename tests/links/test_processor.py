@@ -113,13 +113,13 @@ def test_a_node_unheard_for_30_days_is_retired_and_its_row_is_used_again():
     }
     link = site.send(run_of(range(2), 86_400 * 33, src="c")).wait(1).link("c")
     assert (link.received, link.snr, link.prr_estimated) == (2, None, None)
-    assert len(site.processor.snapshot()["links"]["rows"]) == 2
+    assert len(site.processor.snapshot()["packets"]["links"]["rows"]) == 2
     assert site.totals("b") == (232, 0)
 
 
-def test_names_and_availability_appear_once_the_node_is_heard():
+def test_names_and_availability_appear_whether_or_not_the_node_is_heard():
     site = Site().send([{"node": "a", "name": "Hall", "online": True}], "devices")
-    assert not site.publish()["nodes"]
+    assert (site.node("a").name, site.node("a").role, site.node("a").state) == ("Hall", None, None)
     site.send([frame(0, sf=9)]).send([{"node": "a", "online": False}], "devices")
     node = site.restarted().node("a")
     assert (node.name, node.online, node.time, site.link().sf) == ("Hall", False, START, 9)

@@ -115,7 +115,7 @@ def test_a_dead_gateway_is_found_in_ten_minutes_after_a_day_with_no_false_alarm(
     packets, _ = simulate("farm", 87_000, seed, script=[stop], radio={"reboot_every": 0})
     site = Site()
     site.send(packets.filter(pl.col("time") < START + 86_400)).wait(0.0)
-    nodes = site.processor.snapshot()["nodes"]["rows"]
+    nodes = site.processor.snapshot()["packets"]["nodes"]["rows"]
     assert not nodes["receiver"]["returned"].any(), "a receiver was taken to be down"
     retained = site.send(packets.filter(pl.col("time") >= START + 86_400)).wait(0.0).publish()
     assert [node.node for node in retained["nodes"].values() if node.state == "down"] == ["gw2"]

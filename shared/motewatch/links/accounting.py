@@ -1,51 +1,79 @@
-"""The hot loop: credit each frame to its links, close frames, and step the models.
+"""The hot loop: credit each frame to its link, its sender and its receiver."""
 
-A stream's newest frame stays *open* while other receivers may still report it. When it closes, it
-enters the window of each of the stream's links, as received or as lost.
-"""
-
-import numpy as np
-
-from motewatch.links.counting import bitmap, blindness, window
-from motewatch.links.counting.packets import FLOOR, RSSI, UNCOUNTED, Sighting, copy_signal
+from motewatch.links import closing
+from motewatch.links.conditions import airtime, flags, outages, patrol, reception
+from motewatch.links.counting import bitmap, blindness, calendar, counter, rollups, summing, window
+from motewatch.links.counting.jumps import Counter
+from motewatch.links.counting.packets import (
+    ABSENT,
+    FLOOR,
+    NEIGHBOUR,
+    RSSI,
+    UNCOUNTED,
+    Sighting,
+    copy_signal,
+)
 from motewatch.links.forecast import prr as forecasting
-from motewatch.links.health import causes, presence, verdict
+from motewatch.links.health import delivery, presence, timeline, verdict
 from motewatch.links.records import CLOSES_AFTER as CLOSES_AFTER
-from motewatch.links.records import LinkRecord, Stream, Tables
+from motewatch.links.records import LinkRecord, NodeRecord, Stream, Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 from motewatch.stream.table import Rows
 
-GAP_WINDOWS = 2
-"""Only this many windows of a gap pass frame by frame. The rest would change only the totals."""
-RELIABLE_PRR, RELIABLE_FRAMES = 0.5, 3
-"""A link that delivers this share of at least this many frames is expected to go on being heard."""
+NEW, TIMED, PATROLLED = range(3)
+"""The stages of a sighting."""
+ASSESSED_EVERY = 32
+"""A sender's delivery is assessed once in each period of the rollups, or after this many frames."""
 
 
 @jit()
-def account(tables: Tables, sightings: Records[Sighting], closing: Rows, now: float) -> int:
-    """Take sightings, then close the newest frame of some streams at `now`.
-
-    Return how many of both were dealt with: it stops early when `steps` might overflow.
-    """
+def account(tables: Tables, sightings: Records[Sighting]) -> int:
+    """Take sightings; return how many. It stops when a buffer is full or there is news to tell."""
+    site, watching = tables.site[0], tables.config[0].watching
     for at in range(len(sightings)):
         sighting = sightings[at]
         link = tables.links[sighting.link]
         stream = tables.streams[link.stream]
+        if sighting.stage == NEW:
+            sighting.stage = TIMED
+            if sighting.frame > stream.frame:
+                sighting.missed = blindness.missed(site, stream, sighting)
+            if sighting.fresh:
+                sighting.ahead = timeline.advance(tables, link.src, sighting.time)
+        if sighting.stage == TIMED and sighting.fresh and watching:
+            if closing.is_due(tables) and not closing.close_due(tables, site.timeline.now):
+                return at
+            sighting.stage = PATROLLED
+            patrol.when_due(tables)
         if not link.listed:
-            link.time, link.seq = sighting.time, sighting.seq
+            link.time, link.seq = sighting.time, max(sighting.seq, -1)
             _list(tables, sighting.link)
-            tables.nodes[link.dst].seen = sighting.elapsed - tables.site[0].paused
-        distance = abs(sighting.frame - stream.closed) if sighting.frame > 0 else 0
-        if not _has_room(tables, stream, distance):
+        distance = abs(sighting.frame - stream.closed) if sighting.frame > 0 and stream.frame else 0
+        if (site.has_news and watching) or not closing.has_room(tables, stream, distance):
             return at
         _take(tables, link, stream, sighting)
-    for at in range(len(closing)):
-        stream = tables.streams[int(closing[at])]
-        if not _has_room(tables, stream, 1):
-            return len(sightings) + at
-        _close(tables, stream, 0, stream.time, stream.seq, now)
-    return len(sightings) + len(closing)
+    return len(sightings)
+
+
+@jit()
+def join(tables: Tables, counters: Records[Counter], row: int, time: float) -> None:
+    """Take a node's joining its network."""
+    counter.join(tables, counters, row, time)
+    airtime.joined(tables, row, time)
+    node, line = tables.nodes[row], tables.site[0].timeline
+    if flags.holds(node, flags.REJOINING) and node.stream >= 0:
+        # A device that does nothing but join is in a loop, and not silent.
+        tables.streams[node.stream].seen = line.now
+    if tables.config[0].watching:
+        rollups.sums_at(tables.node_sums, row, time).joins += 1
+
+
+@jit(inline=True)
+def meet(tables: Tables, node: NodeRecord) -> None:
+    if not node.known:
+        node.known = True
+        node.first_age = node.last_age = tables.site[0].timeline.age
 
 
 @jit()
@@ -59,80 +87,158 @@ def list_links(tables: Tables, rows: Rows) -> None:
 def _list(tables: Tables, row: int) -> None:
     link = tables.links[row]
     stream, src, dst = tables.streams[link.stream], tables.nodes[link.src], tables.nodes[link.dst]
-    link.listed = src.known = dst.known = True
+    link.listed = dst.resident = True
+    meet(tables, src)
+    meet(tables, dst)
     link.next_of_stream, stream.first_link, stream.size = stream.first_link, row, stream.size + 1
     link.next_of_sender, src.first_link = src.first_link, row
     if src.stream < 0:
         src.stream = link.stream
     dst.receiver.senders += 1
     dst.receiver.reliable_senders += link.reliable
-
-
-@jit(inline=True)
-def _has_room(tables: Tables, stream: Stream, frames: int) -> bool:
-    most = stream.size * (min(frames, GAP_WINDOWS * tables.config[0].window) + 2)
-    return tables.site[0].steps + most <= len(tables.steps)
+    dst.receiver.weaker_links += link.weaker
+    dst.receiver.jammed_links += link.jammed
 
 
 @jit(inline=True)
 def _take(tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting) -> None:
-    site, frame = tables.site[0], sighting.frame
-    new = frame > stream.frame
-    missed = blindness.missed(site, stream, sighting) + sighting.unused if new else 0
-    now = sighting.elapsed - site.paused
+    frame, now = sighting.frame, tables.site[0].timeline.now
+    if frame == NEIGHBOUR:
+        _take_neighbour(tables, link, sighting)
+        return
     if frame == UNCOUNTED:
-        unheard = not link.counted and _is_another(link, sighting)
+        opens, unheard = sighting.fresh and not stream.frame, not link.counted
     else:
-        recent = frame > max(stream.frame - bitmap.DEPTH, 0)
-        unheard = new or (recent and not bitmap.has(link.heard, frame))
+        opens, recent = frame > stream.frame, frame > max(stream.frame - bitmap.DEPTH, 0)
+        unheard = opens or (recent and not bitmap.has(link.heard, frame))
+    if opens:
+        _open(tables, link, stream, sighting, now)
+    elif sighting.fresh:
+        _note_sender(tables, link, stream, sighting, now)
     if unheard or sighting.fresh:
-        presence.heard(tables.nodes[link.dst].receiver, sighting.time, now)
-        tables.nodes[link.dst].seen = now
-        tables.changed_links[sighting.link] = True
-        tables.changed_nodes[link.src] = tables.changed_nodes[link.dst] = True
+        _note_receiver(tables, link, sighting, now)
+    if not unheard:
+        return
+    sent = summing.sent(link, stream)
+    _credit(tables, link, stream, sighting, now)
+    if tables.config[0].watching:
+        summing.add_reception(tables, link, stream, sighting, summing.sent(link, stream) - sent)
+        if frame == stream.frame:
+            airtime.heard_again(tables.nodes[link.src].conduct, sighting)
+            if sighting.signal[RSSI] != ABSENT:
+                reception.follow_signal(tables, link, sighting.signal[RSSI] / 100, sighting.time)
 
-    lost = frame - stream.frame - 1 - missed if new and stream.frame else 0
-    if new and stream.frame:
+
+@jit(inline=True)
+def _take_neighbour(tables: Tables, link: LinkRecord, sighting: Sighting) -> None:
+    """A neighbour table gives a link's signal, but shows no frame and no sign of life."""
+    if not link.counted:
+        window.push(link.window, tables.rings[sighting.link], True, sighting.signal)
+        link.time = max(link.time, sighting.time)
+    for end in link.src, link.dst:
+        node = tables.nodes[end]
+        node.described_time, node.resident = max(node.described_time, sighting.time), True
+        tables.changed_nodes[end] = True
+    tables.changed_links[sighting.link] = True
+
+
+@jit(inline=True)
+def _note_receiver(tables: Tables, link: LinkRecord, sighting: Sighting, now: float) -> None:
+    presence.heard(tables.nodes[link.dst].receiver, sighting.time, now)
+    flags.put(tables, link.dst, flags.DOWN, False, sighting.time)
+    _note_alive(tables, link.dst, sighting.time)
+    tables.changed_links[sighting.link] = tables.changed_nodes[link.src] = True
+
+
+@jit(inline=True)
+def _note_sender(
+    tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting, now: float
+) -> None:
+    node = tables.nodes[link.src]
+    presence.spoke(stream, sighting, now + sighting.ahead, tables.config[0].window)
+    other = tables.streams[node.stream]
+    if other.seen + other.patience <= stream.seen + stream.patience or other.frames == 0:
+        node.stream = link.stream
+    node.sent_time = sighting.time
+    node.resident |= sighting.seq >= 0 or link.last_hop
+    flags.put(tables, link.src, flags.SILENT, False, sighting.time)
+    _note_alive(tables, link.src, sighting.time)
+
+
+@jit(inline=True)
+def _note_alive(tables: Tables, row: int, time: float) -> None:
+    node = tables.nodes[row]
+    node.last_age, tables.changed_nodes[row] = tables.site[0].timeline.age, True
+    if not time - node.first_time < calendar.ERA:
+        node.first_time = time
+
+
+@jit(inline=True)
+def _open(tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting, now: float) -> None:
+    """Take a stream's next frame, after closing the one before and those lost in between."""
+    frame, time, line = sighting.frame, sighting.time, tables.site[0].timeline
+    # If its clock was set meanwhile, the time between the two frames is unknown.
+    span = time - stream.time if stream.frames and 0 < time - stream.time < calendar.ERA else 0.0
+    skipped = frame - stream.frame - 1 - sighting.unused if stream.frame else 0
+    lost = skipped - sighting.missed
+    interrupted = line.unsure or stream.site_changes != line.changes
+    if tables.config[0].watching:
+        _assess(tables, link.src, time, now)
+        summing.add_frame(tables, link.src, stream, sighting, span, lost)
+    if stream.frame:
+        excused = lost > 0 and outages.explains_gap(tables, stream, span, now)
         # Frames that nobody heard may have had either neighbour's spreading factor.
         stream.floor = max(stream.floor, sighting.signal[FLOOR]) if lost else stream.floor
-        _close(tables, stream, lost, sighting.time, sighting.seq, now)
-        _skip(tables, stream, frame, missed)
-    if new:
-        presence.count_frame(stream, lost)
-    if new or sighting.fresh:
-        presence.spoke(stream, sighting, now, tables.config[0].window)
-        _note_sender(tables, link, stream, sighting.time, now)
-    if new:
-        stream.frame, stream.closed, stream.opened = frame, frame - 1, now
-        stream.seq, stream.time = sighting.seq, sighting.time
+        if lost or stream.closed < stream.frame:
+            closing.close(tables, stream, lost, span, sighting.seq, now)
+        _skip(tables, stream, sighting, lost * excused)
+
+    # A gap shows the sender's habit unless it holds a restart or an outage of the whole site.
+    gap = 0.0 if sighting.unused or interrupted else span / (skipped + 1)
+    presence.learn_habit(stream.habit, gap, stream.patience)
+    presence.count_frame(stream, lost * (not interrupted))
+    _note_sender(tables, link, stream, sighting, now)
+    stream.time, stream.opened, stream.hearers, stream.site_changes = time, now, 0, line.changes
+    if frame > 0:
+        stream.frame, stream.closed, stream.seq = frame, frame - 1, sighting.seq
         stream.first, stream.floor = stream.first or frame, sighting.signal[FLOOR]
-    elif sighting.fresh and not stream.frame:
-        stream.time, stream.opened = sighting.time, now
-    if unheard:
-        _credit(tables, link, stream, sighting, now)
+        closing.enqueue(tables, link.stream)
+        airtime.sent(tables, link.src, sighting, gap)
 
 
 @jit(inline=True)
-def _is_another(link: LinkRecord, sighting: Sighting) -> bool:
-    mark = sighting.seq
-    for figure in range(4):
-        mark = (mark * 31 + sighting.signal[figure]) % 509
-    if sighting.fresh or sighting.time > link.heard_time:
-        for word in range(len(link.marks)):
-            link.marks[word] = 0
-    elif sighting.time < link.heard_time or bitmap.has(link.marks, mark):
-        return False
-    bitmap.add(link.marks, mark)
-    return True
+def _assess(tables: Tables, row: int, time: float, now: float) -> None:
+    """Assess a sender's delivery up to its previous frame, if that is due."""
+    node, result = tables.nodes[row], tables.site[0].delivery
+    node.unassessed += 1
+    new_period = rollups.period_of(time) > rollups.period_of(node.sent_time)
+    if node.unassessed >= (tables.config[0].step if new_period else ASSESSED_EVERY):
+        node.unassessed = 0
+        delivery.assess(tables, node, result, now, True)
+        outages.judge_delivery(tables, row, result, time)
+        if result.frames:
+            sums = rollups.sums_at(tables.node_sums, row, node.sent_time)
+            sums.delivery = verdict.rounded(result.heard / result.frames)
+            sums.delivery_forecast = verdict.rounded(result.forecast)
 
 
 @jit(inline=True)
-def _note_sender(tables: Tables, link: LinkRecord, stream: Stream, time: float, now: float) -> None:
-    sender = tables.nodes[link.src]
-    other = tables.streams[sender.stream]
-    if other.seen + other.patience <= stream.seen + stream.patience:
-        sender.stream = link.stream
-    sender.sent_time, sender.seen = time, now
+def _skip(tables: Tables, stream: Stream, sighting: Sighting, excused: int) -> None:
+    """Move the bitmaps on to a new frame, and mark those before it that are not plain loss."""
+    frame = sighting.frame
+    if frame >> 6 != stream.frame >> 6:
+        bitmap.make_room(stream.blind, stream.frame, frame)
+        bitmap.make_room(stream.excused, stream.frame, frame)
+        row = stream.first_link
+        while row >= 0:
+            bitmap.make_room(tables.links[row].heard, stream.frame, frame)
+            row = tables.links[row].next_of_stream
+    first_blind, oldest = frame - sighting.missed - sighting.unused, frame - bitmap.DEPTH
+    for lost in range(max(first_blind - excused, oldest), first_blind):
+        bitmap.add(stream.excused, lost)
+    for blind in range(max(first_blind, oldest), frame):
+        bitmap.add(stream.blind, blind)
+        stream.first_missed, stream.last_blind = frame - sighting.missed, blind
 
 
 @jit(inline=True)
@@ -142,15 +248,14 @@ def _credit(
     """Count a frame that this link had not heard before."""
     frame, row, ring = sighting.frame, sighting.link, tables.rings[sighting.link]
     link.received += 1
-    link.heard_time = sighting.time
     if frame == UNCOUNTED or frame > stream.closed or not link.first:
         copy_signal(sighting.signal, link.signal)
     if frame == UNCOUNTED:
         window.push(link.window, ring, True, link.signal)
         link.time, link.seq = sighting.time, -1
         link.since_step += 1
-        _rate(tables, link, 1.0)
-        _step(tables, row, now)
+        closing.rate(tables, link, 1.0)
+        closing.step(tables, row, now)
         return
 
     bitmap.add(link.heard, frame)
@@ -178,104 +283,8 @@ def _begin(tables: Tables, row: int, stream: Stream, frame: int, now: float) -> 
     if not link.counted:
         link.counted = True
         window.clear(link.window)
-    last = min(stream.closed, frame + GAP_WINDOWS * tables.config[0].window)
+    last = min(stream.closed, frame + closing.GAP_WINDOWS * tables.config[0].window)
     link.lost += stream.closed - last
     for closed in range(frame, last + 1):
         if closed == frame or not bitmap.has(stream.blind, closed):
-            _pass(tables, row, stream, closed == frame, now)
-
-
-@jit(inline=True)
-def _close(tables: Tables, stream: Stream, lost: int, time: float, seq: int, now: float) -> None:
-    """Close a stream's newest frame, and the `lost` ones between it and the next one heard."""
-    first = max(lost - GAP_WINDOWS * tables.config[0].window, 0) + 1
-    row = stream.first_link
-    while row >= 0:
-        link = tables.links[row]
-        if link.first:
-            if stream.closed < stream.frame:
-                link.time, link.seq = stream.time, stream.seq
-                _pass(tables, row, stream, bitmap.has(link.heard, stream.frame), now)
-            link.lost += first - 1
-            for skipped in range(first, lost + 1):
-                link.time = stream.time + (time - stream.time) * skipped / (lost + 1)
-                wrapped = seq - (lost + 1 - skipped)
-                link.seq = wrapped if 0 <= wrapped < stream.seq else stream.seq + skipped
-                _pass(tables, row, stream, False, now)
-            tables.changed_links[row] = tables.changed_nodes[link.src] = True
-        row = link.next_of_stream
-    stream.closed = stream.frame
-
-
-@jit(inline=True)
-def _skip(tables: Tables, stream: Stream, frame: int, missed: int) -> None:
-    """Move the bitmaps on to `frame`. The last `missed` frames before it are not loss."""
-    if frame >> 6 != stream.frame >> 6:
-        bitmap.make_room(stream.blind, stream.frame, frame)
-        row = stream.first_link
-        while row >= 0:
-            bitmap.make_room(tables.links[row].heard, stream.frame, frame)
-            row = tables.links[row].next_of_stream
-    for blind in range(frame - min(missed, bitmap.DEPTH), frame):
-        bitmap.add(stream.blind, blind)
-        stream.last_blind = blind
-
-
-@jit(inline=True)
-def _pass(tables: Tables, row: int, stream: Stream, heard: bool, now: float) -> None:
-    """Pass one closed frame through a link's window."""
-    link, config = tables.links[row], tables.config[0]
-    frames, size = link.window, config.window
-    window.push(frames, tables.rings[row], heard, link.signal)
-    prr = window.prr(frames, size)
-    level = causes.heard(link.losses, frames, link.signal) if heard else np.nan
-    forecasting.observe(link.forecast, frames.frames, heard, level, size)
-    forecasting.review(link.forecast, tables.site[0].model, frames.frames, prr, size)
-    link.since_step += 1
-    if heard:
-        link.lost_in_a_row, link.heard_since_step, link.usual = 0, True, prr
-        _rate(tables, link, prr)
-    else:
-        link.lost += 1
-        link.lost_in_a_row += 1
-        causes.lost(link.losses, frames, stream.floor, size)
-        receiver = tables.nodes[link.dst].receiver
-        if link.reliable and receiver.heard <= stream.opened:
-            receiver.missed += link.usual
-        if presence.was_down(receiver, stream, now):
-            causes.lost_in_outage(link.losses, frames, link.lost_in_a_row, size)
-    # The paper's receiver waits for a packet before it moves its window.
-    if (link.since_step >= config.step and (heard or not config.paper)) or frames.frames == 1:
-        _step(tables, row, now)
-
-
-@jit(inline=True)
-def _rate(tables: Tables, link: LinkRecord, prr: float) -> None:
-    reliable = prr >= RELIABLE_PRR and link.window.frames >= RELIABLE_FRAMES
-    tables.nodes[link.dst].receiver.reliable_senders += int(reliable) - int(link.reliable)
-    link.reliable = reliable
-
-
-@jit(inline=True)
-def _step(tables: Tables, row: int, now: float) -> None:
-    """Forecast, and leave the window's signal and PRR for the estimator."""
-    link, site, config = tables.links[row], tables.site[0], tables.config[0]
-    frames = link.window
-    prr = window.prr(frames, config.window) if link.counted else np.nan
-    if link.counted:
-        forecasting.predict(link.forecast, site.model, frames.frames, config.window)
-        if link.heard_since_step and 2 * frames.frames >= config.window:
-            causes.learn(site.levels, frames, link.losses.figure, prr)
-    if link.since_step < config.step:
-        return
-    step = tables.steps[site.steps]
-    enough = frames.frames >= (config.window if config.paper else verdict.WARMING_FRAMES)
-    step.link, step.prr = row, prr if link.heard_since_step and enough else np.nan
-    step.has_signal = link.counted and window.received(frames) > 0
-    for figure in range(FLOOR):
-        level = window.mean(frames, figure) if config.paper else window.level(frames, figure)
-        step.signal[figure] = np.nan if config.paper and figure == RSSI else level
-    if len(tables.reports):
-        verdict.describe(tables, link, tables.reports[site.steps], now, False)
-    site.steps += 1
-    link.since_step, link.heard_since_step = 0, False
+            closing.pass_frame(tables, row, stream, closed == frame, now)

@@ -15,16 +15,6 @@ class Link(Message):
     topic = "links"
     keys = ("src", "dst")
     rank = "quality"
-    charted = (
-        "prr_counted",
-        "prr_estimated",
-        "prr_forecast",
-        "forecast_low",
-        "forecast_high",
-        "rssi",
-        "snr",
-        "lqi",
-    )
 
     src: str
     """The sender."""
@@ -56,6 +46,11 @@ class Link(Message):
     """The window's mean, on the radio's own scale."""
     sf: int | None = None
     """LoRa's spreading factor in the latest frame received."""
+    last_hop: bool = False
+    """True if the signal figures are only those of the last hop on the way to `dst`."""
+    used: bool | None = None
+    """Whether it carries traffic that matters: it is the sender's next hop or best link, or the
+    sender depends on it. A link that was used when one of its ends failed stays so."""
     state: LinkState | None = None
     """A `silent` link's figures are those of its past. Null if it is heard but has no counter."""
     cause: Cause | None = None
@@ -70,7 +65,6 @@ class Node(Message):
     topic = "nodes"
     keys = ("node",)
     rank = "quality"
-    charted = ("delivery", "delivery_forecast")
 
     node: str
     """Its id."""
@@ -78,10 +72,20 @@ class Node(Message):
     """When it was last heard or last heard another, in Unix seconds."""
     name: str | None = None
     """What its network or the operator calls it."""
+    group: str | None = None
+    """What lists and reports file it under."""
+    profile: str | None = None
+    """Its make or model."""
+    retired: bool = False
+    """True if it has been taken out of service. It then has no `state`."""
+    passer_by: bool = False
+    """True for a sender with no name or counter that has been known for under two hours."""
     online: bool | None = None
     """What its network says of it."""
-    role: Literal["sender", "receiver", "both"] = "sender"
-    """What it has been seen to do."""
+    role: Literal["sender", "receiver", "both"] | None = None
+    """What it has been seen to do. Null for a node that is known only from `devices`."""
+    first_heard: float | None = None
+    """When it was first heard or first heard another, in Unix seconds."""
     last_heard: float | None = None
     """When any receiver last heard it, in Unix seconds."""
     pace: float | None = None
@@ -89,7 +93,7 @@ class Node(Message):
     frames: int = 0
     """How many frames `delivery` is counted over: the window, or fewer at first."""
     delivery: float | None = None
-    """The share of its last 100 frames that any receiver heard."""
+    """The share of its last 100 frames that any receiver heard. Null while it is silent."""
     delivery_forecast: float | None = None
     """The same share of its next 100 frames."""
     receivers: int = 0
@@ -98,6 +102,10 @@ class Node(Message):
     """The receiver that it hangs on, without which it would lose over half of its delivery."""
     senders: int = 0
     """How many senders it has heard."""
+    dependants: list[str] | None = None
+    """For a receiver, the senders whose delivery would be below 95 % without it; at most 1,000."""
+    sf: int | None = None
+    """LoRa's spreading factor in its latest frame."""
     route: list[str] | None = None
     """The path with the fewest expected transmissions, from this node to a sink, both included."""
     etx: float | None = None

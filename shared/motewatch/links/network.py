@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from motewatch.links import accounting
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import FIGURES
+from motewatch.links.counting.rollups import Buffer, LinkSums, NodeSums
 from motewatch.links.counting.window import Window
 from motewatch.links.efdtr.bins import Histogram
 from motewatch.links.efdtr.tree import TreeNode
@@ -26,6 +27,7 @@ from motewatch.links.records import (
     Tables,
 )
 from motewatch.links.settings import LinkSettings
+from motewatch.stream.clock import Clock
 from motewatch.stream.processor import State
 from motewatch.stream.table import SEPARATOR, PairIndex, Rows, Table, copy_fields
 
@@ -40,8 +42,9 @@ class Network:
         self.streams, self.counters = Table(Stream, most_links), Table(Counter, most_links)
         self.nodes = Table(NodeRecord, sys.maxsize)  # Bounded by the links, and by the processor.
         self.site, self.config = SiteRecord.blank(), Config.blank()
-        paper = settings.method == "leil"
-        self.config[0] = settings.window, settings.step, settings.good, settings.poor, paper
+        self.configure(**settings.model_dump(include={"window", "step", "good", "poor"}))
+        self.configure(paper=settings.method == "leil")
+        self.clock = Clock()
         # A row for each link. They are no part of its record, which must not vary with the settings
         # or every kernel would compile anew.
         self.pools: dict[str, NDArray[Any]] = {
@@ -50,9 +53,33 @@ class Network:
             "histograms": np.zeros((0, TREE_NODES, len(FEATURES)), Histogram.dtype),
         }
         self.changed_links, self.changed_nodes = np.zeros(0, np.bool_), np.zeros(0, np.bool_)
-        self.steps, self.reports = Step.blank(0), LinkReport.blank(0)
         self._index = PairIndex(self.links)
+        self._latest_sums = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self.make_buffers(0)
+
+    def configure(self, **values: float) -> None:
+        for name, value in values.items():
+            self.config[name][0] = value
+
+    def make_buffers(self, room: int) -> None:
+        """Replace the buffers that kernels leave their results in, which must be empty."""
+        watching = bool(self.config["watching"][0])
+        self.steps, self.reports = Step.blank(room), LinkReport.blank(room * (not watching))
+        self._sums = [
+            (kind.blank(1 + room * watching), np.ones(1, np.int64)) for kind in (LinkSums, NodeSums)
+        ]
         self.refresh()
+
+    def has_links(self, node: str) -> bool:
+        """Whether it has sent or received a packet, or is in a neighbour table."""
+        row, nodes = self.nodes.index.get(node), self.tables.nodes
+        return row is not None and (
+            nodes["first_link"][row] >= 0 or nodes["receiver"]["senders"][row] > 0
+        )
+
+    def dependants(self, receiver: int) -> Rows:
+        links = self.links.rows
+        return np.asarray(links["src"][(links["dst"] == receiver) & links["depends"]])
 
     def find(self, src: pl.Series, dst: pl.Series) -> Rows:
         """The rows of these links, which are made if new; -1 for those past the limit."""
@@ -74,6 +101,7 @@ class Network:
         """Drop these nodes, and these links, which are all of theirs."""
         self.links.forget(links)
         self.nodes.forget(nodes)
+        self.clock.forget(nodes)
         for name in ("trees", "histograms"):
             self.pools[name][links] = 0
         self.changed_links[links] = self.changed_nodes[nodes] = False
@@ -92,16 +120,22 @@ class Network:
         self.pools = {name: _grown(pool, count) for name, pool in self.pools.items()}
         self.changed_links = _grown(self.changed_links, count)
         self.changed_nodes = _grown(self.changed_nodes, len(self.nodes.ids))
+        self.clock.make_room(np.array([len(self.nodes.ids)]))
+        links, nodes = self._latest_sums
+        self._latest_sums = _grown(links, count), _grown(nodes, len(self.nodes.ids))
         self.tables = Tables(
-            *(self.site, self.config, self.links.rows, self.streams.rows, self.nodes.rows),
-            *(self.pools["rings"], self.changed_links, self.changed_nodes),
-            *(self.steps, self.reports),
+            *(self.site, self.config, self.clock.readings, self.clock.pulses),
+            *(self.links.rows, self.streams.rows, self.nodes.rows, self.pools["rings"]),
+            *(self.changed_links, self.changed_nodes, self.steps, self.reports),
+            Buffer(*self._sums[0], self._latest_sums[0]),
+            Buffer(*self._sums[1], self._latest_sums[1]),
         )
 
     def snapshot(self) -> State:
         return {
             "settings": self.settings.model_dump(include={"method", "counter", "window"}),
             "site": self.site,
+            "clock": self.clock.snapshot(),
             **{name: getattr(self, name).snapshot() for name in _TABLES},
             **{name: pool[: len(self.links.ids)] for name, pool in self.pools.items()},
         }
@@ -112,6 +146,7 @@ class Network:
         for name in _TABLES:
             getattr(self, name).restore(state[name])
         copy_fields(self.site, state["site"])
+        self.clock.restore(state["clock"])
         kept = ["rings"] * (then["window"] == now.window)
         kept += ["trees", "histograms"] * (bool(kept) and then["method"] == now.method)
         self.pools = {
@@ -140,22 +175,23 @@ class Network:
     def _restart_streams(self) -> None:
         self.streams = Table(Stream, self.streams.limit)
         self.counters = Table(Counter, self.counters.limit)
-        for field in ("first", "heard"):
+        for field in ("first", "heard", "newest", "newest_uncounted", "holds"):
             self.links.rows[field][:] = 0
         if self.settings.counter == "none":
             self.links.rows["counted"][:] = False
         self._connect(list(self.links.index.items()))
-        self.streams.rows["seen"][:] = self.site["blindness"]["heard"]
+        self.streams.rows["seen"][:] = self.site["timeline"]["now"]
+        self.site["first_queued"][0] = -1
         self._list_links()
 
     def _list_links(self) -> None:
-        """Build the lists of links anew. A jump that was in doubt is dropped."""
-        links, streams, nodes = self.links.rows, self.streams.rows, self.nodes.rows
+        """Build the lists of links, and the counts that go with them, anew."""
+        streams, nodes = self.streams.rows, self.nodes.rows
         streams["first_link"][:] = nodes["first_link"][:] = nodes["stream"][:] = -1
-        streams["size"][:] = nodes["receiver"]["senders"] = nodes["receiver"][
-            "reliable_senders"
-        ] = 0
-        links["holds"][:], self.counters.rows["holder"][:], self.site["holders"][:] = False, -1, 0
+        streams["size"][:] = 0
+        for count in ("senders", "reliable_senders", "weaker_links", "jammed_links"):
+            nodes["receiver"][count] = 0
+        self.site["holders"][0] = self.links.rows["holds"].sum()
         accounting.list_links(self.tables, self.live_links())
 
 

@@ -1,72 +1,88 @@
 """The links job for one site."""
 
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from motewatch.alerts.settings import AlertSettings
 from motewatch.links import accounting, upgrade
-from motewatch.links.counting import blindness, counter
-from motewatch.links.counting.packets import AT_ONCE, Sighting, pack
-from motewatch.links.efdtr import tree
-from motewatch.links.estimators import RULES, OwnModels
-from motewatch.links.messages import Link
+from motewatch.links.conditions import patrol
+from motewatch.links.counting import blindness
+from motewatch.links.monitor import Monitor
 from motewatch.links.network import Network
-from motewatch.links.publishing import summary
-from motewatch.links.publishing.publisher import Publisher
-from motewatch.links.records import LinkReport, Step
+from motewatch.links.publishing.publisher import DESCRIPTION, Publisher
 from motewatch.links.settings import LinkSettings
 from motewatch.messages import limits
-from motewatch.stream.clock import Clock
+from motewatch.messages.inputs import INPUTS
+from motewatch.messages.outputs import Transition
 from motewatch.stream.processor import Outputs, Processor, State
-from motewatch.stream.records import Records
-from motewatch.stream.table import Rows
+from motewatch.stream.transitions import as_outputs
 
-_NO_SIGHTINGS, _NO_STREAMS = Sighting.blank(0), np.zeros(0, np.int64)
+NOBODY = ""
+"""The receiver of the packets that readings are taken for. No node has this id."""
 
 
 class LinkProcessor(Processor):
-    """Takes `packets`, `devices` and `away`; gives `links`, `nodes`, `curves` and `blind`.
+    """Takes `packets`, `devices`, `away` and `readings`.
+
+    Readings only show that a node which sends no packets is alive. They are followed apart, with a
+    clock of their own, so that it does not matter how the two kinds are interleaved.
 
     With `recording` it keeps a row for every step of every link, for `steps` to hand over, and
-    takes any number of links.
+    takes any number of links. It then gives no rollups or transitions, and forgets nothing.
     """
 
-    def __init__(self, settings: LinkSettings, *, recording: bool = False) -> None:
-        self._own = None if settings.method in RULES else OwnModels(settings.method)
-        self._recording = recording
-        most_links = 2**62 if recording else limits.LINKS
-        self._network = Network(settings, most_links)
-        self._clock = Clock()
-        self._names: dict[str, str] = {}
+    def __init__(
+        self,
+        settings: LinkSettings,
+        alerts: AlertSettings | None = None,
+        *,
+        recording: bool = False,
+    ) -> None:
+        alerts = alerts or AlertSettings()
+        packets = Network(settings, sys.maxsize if recording else limits.LINKS)
+        packets.configure(
+            watching=not recording, least_delivery=alerts.delivery, by_forecast=alerts.forecast
+        )
+        readings = Network(LinkSettings(), limits.LINKS)
+        readings.configure(watching=True)
+        self._radio, self._readings = Monitor(packets), Monitor(readings)
+        self._descriptions: dict[str, dict[str, str]] = {}
         self._reason: str | None = None
-        self._publisher = Publisher(self._network, self._names)
-        self._steps: list[dict[str, NDArray[Any]]] = []
+        self._make_publishers()
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
         if rows.is_empty():
             return {}
-        if kind == "away":
-            blindness.away(self._network.site[0])
+        outputs = self._forget()
+        if kind == "packets":
+            outputs |= self._take_packets(rows)
+        elif kind == "devices":
+            outputs |= self._take_devices(rows)
+        elif kind == "readings":
+            self._take_readings(rows)
+        elif kind == "away":
             self._reason = rows["reason"][-1]
-            return {}
-        return self._devices(rows) if kind == "devices" else self._packets(rows)
+            blindness.away(self._radio.network.site[0], bool(rows["exact"].fill_null(False).all()))
+        return _joined(outputs, self._events())
 
     def tick(self, idle: float) -> Outputs:
-        self._clock.tick(idle)
-        closing = np.empty(len(self._network.tables.streams), np.int64)
-        count, stale = summary.patrol(self._network.tables, closing, self._now, float(idle))
-        if count:
-            self._account(_NO_SIGHTINGS, closing[:count])
-        return self._forget() if stale else {}
+        self._readings.network.configure(whole_site=not self._radio.network.links.index)
+        for monitor in self._radio, self._readings:
+            if monitor.network.nodes.index:
+                monitor.tick(float(idle))
+        # Rollups are named by their rows, so they go before any row is given up.
+        return _joined(self._events(), self._forget())
 
     def changes(self, now: float) -> Outputs:
-        return self._publisher.due(now, self._now)
+        return _joined(self._publisher.due(now), _nodes_only(self._readings_publisher.due(now)))
 
     def steps(self) -> pl.DataFrame | None:
         """The link rows recorded since the last call, if any."""
-        steps, self._steps = self._steps, []
+        steps, self._radio.steps = self._radio.steps, []
         if not steps:
             return None
         columns = {name: np.concatenate([some[name] for some in steps]) for name in steps[0]}
@@ -74,127 +90,155 @@ class LinkProcessor(Processor):
 
     def conclude(self) -> pl.DataFrame:
         """Close every frame, as the input has ended; return each link's last row."""
-        streams = self._network.tables.streams
-        self._account(_NO_SIGHTINGS, np.flatnonzero(streams["closed"] < streams["frame"]))
-        reports = self._publisher.describe(self._network.live_links(), self._now)
-        return self._publisher.link_columns(reports)
+        self._radio.close(np.inf)
+        self._radio.settle()
+        self._publisher.reroute()
+        return self._publisher.link_columns(
+            self._publisher.describe(self._radio.network.live_links())
+        )
 
     def snapshot(self) -> State:
         return {
-            "format": 2,
-            **self._network.snapshot(),
-            "clock": self._clock.snapshot(),
-            "names": self._names,
+            "packets": self._radio.snapshot(),
+            "readings": self._readings.snapshot(),
+            "descriptions": self._descriptions,
             "reason": self._reason,
         }
 
     def restore(self, state: State) -> None:
-        if "format" not in state:
-            state = upgrade.from_format_1(state)
-        self._network.restore(state)
-        self._clock.restore(state["clock"])
-        self._names, self._reason = dict(state["names"]), state["reason"]
-        self._publisher = Publisher(self._network, self._names)
+        if "packets" not in state:
+            state = upgrade.from_format_1(state) | {"readings": self._readings.snapshot()}
+        self._radio.restore(state["packets"])
+        self._readings.restore(state["readings"])
+        self._descriptions = {node: dict(said) for node, said in state["descriptions"].items()}
+        self._reason = state["reason"]
+        self._make_publishers()
 
-    @property
-    def _now(self) -> float:
-        return self._clock.elapsed - float(self._network.site["paused"][0])
+    def _make_publishers(self) -> None:
+        said, reports = self._descriptions, self._only_reports
+        self._publisher = Publisher(self._radio.network, said, lambda node: not reports(node))
+        self._readings_publisher = Publisher(self._readings.network, said, reports)
 
-    def _packets(self, rows: pl.DataFrame) -> Outputs:
-        network, outputs = self._network, {}
-        links = network.find(rows["src"], rows["dst"])
+    def _only_reports(self, node: str) -> bool:
+        """Whether it has sent readings and no packet."""
+        return node in self._readings.network.nodes.index and not self._radio.network.has_links(
+            node
+        )
+
+    def _take_packets(self, rows: pl.DataFrame) -> Outputs:
+        links, outputs = self._radio.network.find(rows["src"], rows["dst"]), {}
         if links.min() < 0:
             reason = f"a site holds at most {limits.LINKS:,} links"
             outputs["rejected"] = rows.filter(links < 0).select("row", reason=pl.lit(reason))
             rows, links = rows.filter(links >= 0), links[links >= 0]
-        site = network.site[0]
-        blind: list[tuple[float, float]] = []
-        for some in pack(rows, links, counted=network.settings.counter != "none"):
-            sightings = Sighting.blank(2 * len(some) + int(network.site["holders"][0]))
-            count = counter.number(
-                some, site, network.counters.rows, network.tables.links, sightings
-            )
-            sightings = sightings[:count]
-            self._stamp(sightings)
-            self._account(sightings, _NO_STREAMS)
-            proofs = sightings[np.flatnonzero(sightings["blind_for"])]
-            blind += zip(proofs["blind_from"].tolist(), proofs["blind_for"].tolist(), strict=True)
-        if blind:
-            events = [(f"blind-{at:.3f}", at, at + length, self._reason) for at, length in blind]
-            schema = {"id": pl.String, "time": pl.Float64, "until": pl.Float64, "reason": pl.String}
-            outputs["blind"] = pl.DataFrame(events, schema, orient="row")
+        self._radio.take(rows, links)
         return outputs
 
-    def _stamp(self, sightings: Records[Sighting]) -> None:
-        """Give each sighting the site's elapsed time. Only news moves the clock."""
-        fresh, before = sightings["fresh"], self._clock.elapsed
-        elapsed = self._clock.observe(sightings["sender"][fresh], sightings["time"][fresh])
-        sightings["elapsed"][:] = np.concatenate([[before], elapsed])[fresh.cumsum()]
+    def _take_readings(self, lines: pl.DataFrame) -> None:
+        radio, network = self._radio.network, self._readings.network
+        nodes = [node for node in lines["node"].unique().to_list() if not radio.has_links(node)]
+        if not nodes:
+            return
+        rows = lines.filter(pl.col("row").is_first_distinct(), pl.col("node").is_in(nodes))
+        packets = rows.select("row", "time", src="node", dst=pl.lit(NOBODY))
+        packets = packets.match_to_schema(INPUTS["packets"].schema, missing_columns="insert")
+        links = network.find(packets["src"], packets["dst"])
+        # Past the limit on links a node is not watched. Its readings are not ours to reject.
+        packets, links = packets.filter(links >= 0), links[links >= 0]
+        network.nodes.rows["resident"][network.links.rows["src"][links]] = True
+        network.configure(whole_site=not radio.links.index)
+        self._readings.take(packets, links)
 
-    def _account(self, sightings: Records[Sighting], closing: Rows) -> None:
-        network = self._network
-        while len(sightings) or len(closing):
-            done = accounting.account(network.tables, sightings, closing, self._now)
-            sightings, closing = sightings[done:], closing[max(done - len(sightings), 0) :]
-            if count := int(network.site["steps"][0]):
-                network.site["steps"][0] = 0
-                self._estimate(network.steps[:count], network.reports[:count])
-            elif not done:
-                room = 2 * len(network.steps) + AT_ONCE
-                network.steps = Step.blank(room)
-                network.reports = LinkReport.blank(room * self._recording)
-                network.refresh()
-
-    def _estimate(self, steps: Records[Step], reports: Records[LinkReport]) -> None:
-        network, asked = self._network, steps["has_signal"]
-        links, x, y = steps["link"][asked], steps["signal"][asked], steps["prr"][asked]
-        if self._own:
-            self._own.run(links, x, y)
-        else:
-            trees, histograms = network.pools["trees"], network.pools["histograms"]
-            tree.run(trees, histograms, RULES[network.settings.method], links, x, y)
-        estimates = np.full(len(steps), np.nan)
-        estimates[asked] = y.round(4)
-        network.tables.links["estimate"][steps["link"]] = estimates
-        if self._recording:
-            reports["prr_estimated"][:] = estimates
-            self._steps.append({name: reports[name].copy() for name in Link.model_fields})
-
-    def _devices(self, rows: pl.DataFrame) -> Outputs:
-        network, refused = self._network, []
-        fields = rows.select("row", "node", "time", "name", "joined", "online")
-        for number, node, time, name, joined, online in fields.iter_rows():
-            if node not in network.nodes.index and len(network.nodes.index) >= limits.LINKS:
-                refused.append((number, f"a site describes at most {limits.LINKS:,} nodes"))
+    def _take_devices(self, rows: pl.DataFrame) -> Outputs:
+        refused, nodes = [], self._radio.network.nodes
+        for device in rows.iter_rows(named=True):
+            node = device["node"]
+            is_new = node not in nodes.index and node not in self._descriptions
+            if is_new and max(len(nodes.index), len(self._descriptions)) >= limits.LINKS:
+                refused.append((device["row"], f"a site describes at most {limits.LINKS:,} nodes"))
                 continue
-            row = network.nodes.row(node)
-            if row >= len(network.tables.nodes):
-                network.refresh()
-            nodes = network.tables.nodes
-            if not nodes["known"][row]:
-                nodes["known"][row], nodes["seen"][row] = True, self._now
-            if name is not None:
-                self._names[node] = name
-            if online is not None:
-                nodes["online"][row] = 1 if online else -1
-            if joined:
-                counter.join(network.tables, network.counters.rows, row, time)
-            network.changed_nodes[row] = True
+            if said := {name: device[name] for name in DESCRIPTION if device[name] is not None}:
+                self._descriptions.setdefault(node, {}).update(said)
+            self._describe(self._readings if self._only_reports(node) else self._radio, device)
         return (
             {"rejected": pl.DataFrame(refused, ["row", "reason"], orient="row")} if refused else {}
         )
 
+    def _describe(self, monitor: Monitor, device: dict[str, Any]) -> None:
+        network, node, time = monitor.network, device["node"], device["time"]
+        if (row := network.nodes.row(node)) >= len(network.tables.nodes):
+            network.refresh()
+        tables, said = network.tables, self._descriptions.get(node, {})
+        record: Any = tables.nodes[row]
+        if not record["known"]:
+            record["known"] = True
+            record["first_age"] = record["last_age"] = network.site["timeline"]["age"][0]
+        record["described_time"], record["resident"] = time, record["resident"] or "name" in said
+        network.changed_nodes[row] = True
+        if device["retired"] is not None:
+            record["retired"] = device["retired"]
+        if device["retired"]:
+            patrol.end_all(tables, row, time)
+        if device["online"] is not None:
+            # Networks give a profile to their devices, and none to their gateways and stations.
+            receives = record["receiver"]["frames"] > 0 or "profile" not in said
+            patrol.take_online(
+                tables, row, device["online"], bool(receives and record["stream"] < 0), time
+            )
+        if device["joined"]:
+            accounting.join(tables, network.counters.rows, row, time)
+        monitor.settle()
+
     def _forget(self) -> Outputs:
-        network, state = self._network, self._network.tables
-        stale = state.nodes["known"] & (self._now - state.nodes["seen"] > limits.FORGET_SECONDS)
-        nodes, links = np.flatnonzero(stale), network.live_links()
-        links = links[stale[state.links["src"][links]] | stale[state.links["dst"][links]]]
-        outputs = self._publisher.retire(nodes, links, self._now)
-        network.changed_nodes[state.links["src"][links]] = True
-        for node in network.nodes.names(nodes):
-            self._names.pop(str(node), None)
-        if self._own:
-            self._own.forget(links.tolist())
-        self._clock.forget(nodes)
-        network.forget(nodes, links)
+        outputs: Outputs = {}
+        if stale := self._radio.stale():
+            outputs = self._publisher.retire(*stale)
+            for node in map(str, self._radio.network.nodes.names(stale[0])):
+                # A name is the user's, and is kept for the node's return.
+                if "name" not in self._descriptions.get(node, {}):
+                    self._descriptions.pop(node, None)
+            self._radio.forget(*stale)
+        if stale := self._readings.stale():
+            outputs = _joined(outputs, _nodes_only(self._readings_publisher.retire(*stale)))
+            self._readings.forget(*stale)
+        return outputs | self._events()
+
+    def _events(self) -> Outputs:
+        radio = self._radio
+        outputs = radio.rollups() | as_outputs([*radio.transitions, *self._silences_of_readings()])
+        if radio.blind_periods:
+            events = [
+                (f"blind-{at:.3f}", at, at + length, self._reason)
+                for at, length in radio.blind_periods
+            ]
+            schema = {"id": pl.String, "time": pl.Float64, "until": pl.Float64, "reason": pl.String}
+            outputs["blind"] = pl.DataFrame(events, schema, orient="row")
+        radio.transitions, radio.blind_periods, self._readings.transitions = [], [], []
+        self._readings.drop_rollups()
         return outputs
+
+    def _silences_of_readings(self) -> Iterator[Transition]:
+        for transition in self._readings.transitions:
+            if transition.condition == "network_silent" or (
+                transition.condition == "node_silent"
+                and not self._radio.network.has_links(transition.subject)
+            ):
+                yield transition
+
+
+def _nodes_only(outputs: Outputs) -> Outputs:
+    """Readings say nothing about receivers."""
+    if "nodes" not in outputs:
+        return {}
+    return {
+        "nodes": outputs["nodes"].with_columns(
+            receivers=pl.lit(0, pl.Int64), sole_receiver=pl.lit(None, pl.String)
+        )
+    }
+
+
+def _joined(first: Outputs, second: Outputs) -> Outputs:
+    both = {
+        topic: pl.concat([first[topic], second[topic]]) for topic in first.keys() & second.keys()
+    }
+    return first | second | both

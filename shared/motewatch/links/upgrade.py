@@ -1,13 +1,14 @@
 """Reading a snapshot of format 1, whose records were flat and had other names."""
 
-from functools import reduce
-from operator import getitem
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.links.counting.jumps import Counter
+from motewatch.links.health.presence import CROWD
 from motewatch.links.records import LinkRecord, NodeRecord, SiteRecord, Stream
+from motewatch.messages.limits import FORGET_SECONDS
 from motewatch.stream.processor import State
 from motewatch.stream.records import Record
 from motewatch.stream.table import copy_fields
@@ -26,13 +27,13 @@ _COUNTER = """
     run.frame run.seq run.time run.start former_frame=former.frame former_seq=former.seq
     former_time=former.time former_start=former.start floor=lowest spare=unused first=first_time
     trusted=trusted_time stamped=first_at_time pace=pace.period pace.jitter grain=pace.resolution
-    paces=pace.steps held=holder likely=likely_step latest=spoke earlier=spoke_before"""
+    paces=pace.steps held=holder likely=likely_step latest=spoke"""
 _NODE = """
-    links=first_link stream receiver.heard heard_time=receiver.time hearings=receiver.gaps.count
+    links=first_link stream receiver.heard heard_time=receiver.time hearings=receiver.frames
     interval=receiver.gaps.mean receiver.gaps.longest receiver.senders
-    decent=receiver.reliable_senders receiver.missed receiver.returned"""
+    decent=receiver.reliable_senders receiver.missed receiver.returned seen=last_age"""
 _SITE = """
-    held=holders blindness.aways frames=blindness.holes.count blindness.heard
+    held=holders blindness.aways frames=blindness.holes.count
     interval=blindness.holes.mean blindness.holes.longest blindness.loss blind_time=blindness.total
     levels.windows levels.working levels.enough model.correction model.correction_squares
     model.widths model.width_squares model.stretch"""
@@ -49,11 +50,42 @@ def from_format_1(state: State) -> State:
         "counters": (Counter, _COUNTER),
         "nodes": (NodeRecord, _NODE),
     }
-    converted = {
+    old_site, clock = state["site"][0], state["clock"]["site"][0]
+    new = {
         name: state[name] | {"rows": _converted(state[name]["rows"], *layout)}
         for name, layout in tables.items()
     }
-    return state | converted | {"site": _converted(state["site"], SiteRecord, _SITE)}
+    site = _converted(state["site"], SiteRecord, _SITE)
+    line, now = site["timeline"], clock["elapsed"] - old_site["paused"]
+    line["now"], line["age"], line["time"], line["blind_time"] = (
+        now,
+        now,
+        clock["time"],
+        old_site["blind_time"],
+    )
+    site["calendar"]["time"] = clock["time"]
+
+    nodes, streams, links = (new[name]["rows"] for name in ("nodes", "streams", "links"))
+    nodes["resident"], nodes["first_age"] = nodes["known"], -FORGET_SECONDS
+    nodes["sent_time"][nodes["first_link"] < 0] = np.nan
+    receiver = nodes["receiver"]
+    receiver["time"][receiver["frames"] == 0] = np.nan
+    receiver["gaps"]["count"] = receiver["frames"]
+    nodes["described_time"] = np.nan_to_num(clock["time"])
+    streams["habit"]["period"], streams["hearers"] = streams["pace"], CROWD
+    streams["first_missed"] = streams["last_blind"] + 1
+    links["newest"] = streams["frame"][links["stream"]]
+    if len(waiting := np.flatnonzero(streams["closed"] < streams["frame"])):
+        streams["queued"][waiting], streams["next_queued"][waiting[:-1]] = (
+            streams["opened"][waiting],
+            waiting[1:],
+        )
+        site["first_queued"], site["last_queued"] = waiting[0], waiting[-1]
+    return {
+        "packets": state | new | {"site": site},
+        "descriptions": {node: {"name": name} for node, name in state["names"].items()},
+        "reason": state["reason"],
+    }
 
 
 def _converted(old: NDArray[Any], record: type[Record], moves: str) -> NDArray[Any]:
@@ -62,6 +94,8 @@ def _converted(old: NDArray[Any], record: type[Record], moves: str) -> NDArray[A
     rows = record.blank(len(old))
     copy_fields(rows, old[[name for name in old.dtype.names or () if name not in paths]])
     for name, path in paths.items():
-        field: Any = reduce(getitem, path.split("."), rows)
+        field: Any = rows
+        for part in path.split("."):
+            field = field[part]
         field[:] = old[name] - 1 if path in _COUNTED_FROM_1 else old[name]
     return rows

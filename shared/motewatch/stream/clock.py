@@ -63,7 +63,7 @@ class Pulse(Record):
     """What the site's elapsed time would be at its latest message, by its own clock alone."""
 
 
-class _Readings(Record):
+class Readings(Record):
     """The site's two readings, and what its last two speakers said."""
 
     time: float = np.nan
@@ -92,39 +92,39 @@ class Clock:
     """
 
     def __init__(self) -> None:
-        self._site = _Readings.blank()
+        self.readings = Readings.blank()
         self.pulses = Pulse.blank(0)
 
     @property
     def time(self) -> float:
         """NaN until the first message."""
-        return float(self._site["time"][0])
+        return float(self.readings["time"][0])
 
     @property
     def elapsed(self) -> float:
-        return float(self._site["elapsed"][0])
+        return float(self.readings["elapsed"][0])
 
     def observe(self, nodes: NDArray[np.int64], times: NDArray[np.float64]) -> NDArray[np.float64]:
         """Take messages in their order of arrival; return `elapsed` at each."""
-        self._make_room(nodes)
+        self.make_room(nodes)
         # One array type, whether polars lent it or numpy made it, is one compilation.
         times = np.require(times, np.float64, ["C", "W"])
         elapsed = np.empty(len(nodes))
-        _observe(self._site, self.pulses, nodes, times, elapsed)
+        _observe(self.readings, self.pulses, nodes, times, elapsed)
         return elapsed
 
     def tick(self, idle: float) -> None:
-        self._site["time"][0] += idle
-        self._site["elapsed"][0] += idle
+        self.readings["time"][0] += idle
+        self.readings["elapsed"][0] += idle
 
     def quiet(self, nodes: NDArray[np.integer]) -> NDArray[np.float64]:
         """Seconds since each of these nodes was last heard."""
-        self._make_room(nodes)
+        self.make_room(nodes)
         return np.asarray(self.elapsed - self.pulses["seen"][nodes])
 
     def known(self, nodes: NDArray[np.integer]) -> NDArray[np.float64]:
         """Seconds from each of these nodes' first message to its last."""
-        self._make_room(nodes)
+        self.make_room(nodes)
         return np.asarray(self.pulses["seen"][nodes] - self.pulses["first_seen"][nodes])
 
     def forgettable(self, nodes: NDArray[np.integer], resident: ArrayLike = False) -> NDArray[Any]:
@@ -135,17 +135,18 @@ class Clock:
         self.pulses[nodes[nodes < len(self.pulses)]] = Pulse.blank()
 
     def snapshot(self) -> State:
-        return {"site": self._site, "pulses": self.pulses}
+        return {"site": self.readings, "pulses": self.pulses}
 
     def restore(self, state: State) -> None:
-        self._site, self.pulses = _Readings.blank(), Pulse.blank(len(state["pulses"]))
+        self.readings, self.pulses = Readings.blank(), Pulse.blank(len(state["pulses"]))
         # Format 1 does not say when a node was first seen, so its nodes count as long known.
         self.pulses["first_seen"][:] = -FORGET_SECONDS
-        copy_fields(self._site, state["site"])
+        copy_fields(self.readings, state["site"])
         copy_fields(self.pulses, state["pulses"])
         np.minimum(self.pulses["pace"], SLOWEST_PACE, out=self.pulses["pace"])
 
-    def _make_room(self, nodes: NDArray[np.integer]) -> None:
+    def make_room(self, nodes: NDArray[np.integer]) -> None:
+        """Make sure that these nodes have a pulse."""
         if len(nodes) and (last := int(nodes.max())) >= len(self.pulses):
             pulses, self.pulses = self.pulses, Pulse.blank(2 * last + 1)
             self.pulses[: len(pulses)] = pulses
@@ -153,7 +154,7 @@ class Clock:
 
 @jit()
 def _observe(
-    site: Records[_Readings],
+    site: Records[Readings],
     pulses: Records[Pulse],
     nodes: NDArray[np.int64],
     times: NDArray[np.float64],
@@ -161,12 +162,12 @@ def _observe(
 ) -> None:
     for at in range(len(nodes)):
         node: int = nodes[at]
-        _advance(site[0], pulses[node], node, times[at])
+        advance(site[0], pulses[node], node, times[at])
         elapsed[at] = site[0].elapsed
 
 
 @jit(inline=True)
-def _advance(site: _Readings, pulse: Pulse, node: int, time: float) -> None:
+def advance(site: Readings, pulse: Pulse, node: int, time: float) -> None:
     """Take one message."""
     step = time - pulse.time
     if pulse.beats == 0:
@@ -200,7 +201,7 @@ def _credible_step(pulse: Pulse, step: float) -> float:
 
 
 @jit(inline=True)
-def _move_on(site: _Readings, pulse: Pulse, node: int, time: float) -> None:
+def _move_on(site: Readings, pulse: Pulse, node: int, time: float) -> None:
     """Advance both readings towards what this node claims."""
     target = pulse.claimed
     if node != site.by or not np.isnan(site.other):
@@ -213,7 +214,7 @@ def _move_on(site: _Readings, pulse: Pulse, node: int, time: float) -> None:
 
 
 @jit(inline=True)
-def _set_date(site: _Readings, node: int, time: float, claimed: float) -> None:
+def _set_date(site: Readings, node: int, time: float, claimed: float) -> None:
     """Keep the date between the times of the last two speakers."""
     if node != site.by:
         site.by, site.other, site.other_claimed = node, site.last, site.last_claimed

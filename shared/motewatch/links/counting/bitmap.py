@@ -28,6 +28,21 @@ def add(bits: Bits, frame: int) -> None:
 
 
 @jit(inline=True)
+def between(word: int, first: int, last: int) -> int:
+    """The bits of the `word`th 64 frames that stand for those from `first` to `last`."""
+    low, high = max(first - 64 * word, 0), min(last - 64 * word, 63)
+    return (-1 << low) & ~(-2 << high) if low <= high else 0
+
+
+@jit(inline=True)
+def count(word: int) -> int:
+    """How many of a word's bits are set, by adding them in pairs, fours and eights."""
+    word -= word >> 1 & 0x5555555555555555
+    word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333)
+    return ((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56 & 127
+
+
+@jit(inline=True)
 def make_room(bits: Bits, newest: int, frame: int) -> None:
     """Forget the oldest frames, as the newest moves on to `frame`."""
     for word in range(max(newest >> 6, (frame >> 6) - len(bits)), frame >> 6):

@@ -3,13 +3,14 @@
 Having been away proves nothing, since a broker usually keeps what was sent meanwhile. So an `away`
 only starts a watch. Motewatch was blind if, during the watch, there is a hole in which *no* sender
 was heard, and the site's own traffic makes that hole too long for chance. A broker whose queue
-overflowed delivers the queue first, so the hole may come some way after the reconnect.
+overflowed delivers the queue first, so the hole may come some way after the reconnect. An
+`exact` notice says where the hole is, if there is one, so its watch lasts for just one frame.
 """
 
 import numpy as np
 
 from motewatch.links.counting.packets import Sighting
-from motewatch.links.records import Blindness, SiteRecord, Stream
+from motewatch.links.records import CLOSES_AFTER, Blindness, SiteRecord, Stream
 from motewatch.stream.compiling import jit
 
 WATCH_TICKS = 600
@@ -26,17 +27,22 @@ MEMORY, LONGEST_MEMORY = 4096, 16_384
 """The frames over which the mean hole and the longest one are remembered."""
 FIRST_HOLES = 32
 """After this many, one long hole is no longer taken for the site's habit."""
+LOSSLESS = 0.005
+"""Where fewer frames than this share follow a loss, any gap across an exact notice is ours."""
 
 
 @jit()
-def away(site: SiteRecord) -> None:
+def away(site: SiteRecord, exact: bool) -> None:
     blindness = site.blindness
     blindness.aways += 1
-    blindness.watching, blindness.hole_is_likely, blindness.resumed = WATCH_TICKS, True, False
+    blindness.exact_aways += exact
+    blindness.watching = max(blindness.watching, 1 if exact else WATCH_TICKS)
+    blindness.hole_is_likely, blindness.resumed = True, False
 
 
-@jit(inline=True)
-def tick(blindness: Blindness, idle: float) -> None:
+@jit()
+def tick(site: SiteRecord, idle: float) -> None:
+    blindness = site.blindness
     blindness.idle = blindness.idle + idle if idle else 0.0
     if blindness.watching and blindness.resumed:
         # The last tick of a watch lasts until the next frame, which may yet show a hole.
@@ -48,36 +54,50 @@ def tick(blindness: Blindness, idle: float) -> None:
 @jit(inline=True)
 def missed(site: SiteRecord, stream: Stream, sighting: Sighting) -> int:
     """How many of the frames that a stream has just skipped were sent while we were blind."""
-    blindness = site.blindness
+    blindness, line = site.blindness, site.timeline
     step = sighting.frame - sighting.unused - stream.frame
-    span = sighting.time - stream.time
-    # Where the time does not bear the counter out, the sender paused or was stamped on arrival.
-    if not SHORTEST_SPAN <= span / (step * stream.pace) <= LONGEST_SPAN:
-        span = step * stream.pace
-    # The site's clock starts to follow a sender at its third frame.
+    span = _span(stream, sighting, step)
     if stream.frames > 2:
-        covered = blindness.heard - stream.opened + blindness.total - stream.blind_time
-        hole = min(max(span - covered, 0.0), span)
+        covered = line.now - stream.opened + line.silent_time - stream.silent_time
+        hole = min(max(span - covered - (blindness.total - stream.blind_time), 0.0), span)
+        if sighting.time < line.time - CLOSES_AFTER:
+            # Others have been heard since, so it only came late.
+            hole = 0.0
         if _is_our_doing(blindness, hole):
             blindness.total += hole
             blindness.start, blindness.length = sighting.time - hole, hole
-            # Nobody falls silent for the time that we did not listen.
-            site.paused = sighting.elapsed - blindness.heard
         else:
-            _learn(blindness, hole, step > 1)
-    blindness.heard = sighting.elapsed - site.paused
-    blindness.hole_is_likely, blindness.resumed = False, True
-    if blindness.watching == 1:
-        blindness.watching = 0
+            _learn(blindness, hole, step > 1 and stream.exact_aways == blindness.exact_aways)
+        blindness.hole_is_likely = False
+        blindness.watching *= blindness.watching > 1
+    blindness.resumed = True
 
     blind, stream.blind_time = blindness.total - stream.blind_time, blindness.total
-    if blind == 0 or step == 1 or stream.frame == 0:
+    across, stream.exact_aways = stream.exact_aways != blindness.exact_aways, blindness.exact_aways
+    stream.silent_time = line.silent_time
+    if step == 1 or stream.frame == 0:
         return 0
-    if blindness.length:
+    if blind and blindness.length:
         sighting.blind_from, sighting.blind_for = blindness.start, blindness.length
-        blindness.length = 0.0
+        blindness.length, blindness.told_aways = 0.0, blindness.exact_aways
+    if across and blindness.loss < LOSSLESS and blindness.holes.count > FIRST_HOLES:
+        if blindness.told_aways != blindness.exact_aways:
+            sighting.blind_from, sighting.blind_for = stream.time, max(span, CLOSES_AFTER)
+            blindness.told_aways = blindness.exact_aways
+        return step - 1
+    if blind == 0:
+        return 0
     # Senders are cut off and taken up again at different moments, so a gap outlasts the hole.
     return int(min(np.ceil(2 * step * blind / span), step - 1)) if span > 0 else step - 1
+
+
+@jit(inline=True)
+def _span(stream: Stream, sighting: Sighting, step: int) -> float:
+    """The seconds in which a stream sent these frames."""
+    span, usual = sighting.time - stream.time, step * stream.pace
+    # A longer span holds a pause. A shorter one, from a sender on a timer, was stamped on arrival.
+    is_off = span > LONGEST_SPAN * usual or (span < SHORTEST_SPAN * usual and stream.steady)
+    return usual if is_off else max(span, 0.0)
 
 
 @jit(inline=True)

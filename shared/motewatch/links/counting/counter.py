@@ -2,15 +2,26 @@
 
 import numpy as np
 
-from motewatch.links.counting import bitmap, jumps, pace
-from motewatch.links.counting.jumps import FIRST_FRAME, FORWARD, JUMP, RESTART, SAME, SPARE, Counter
-from motewatch.links.counting.packets import UNCOUNTED, Packet, Sighting, copy_signal, read_signal
+from motewatch.links.counting import bitmap, calendar, jumps, pace
+from motewatch.links.counting.jumps import (
+    FIRST_FRAME,
+    FORWARD,
+    JUMP,
+    OLD,
+    RESTART,
+    SAME,
+    SPARE,
+    Counter,
+)
+from motewatch.links.counting.packets import NEIGHBOUR, Packet, Sighting, copy_signal, read_signal
 from motewatch.links.records import CLOSES_AFTER, LinkRecord, SiteRecord, Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 
 LEAP = 1000
 """A time this many periods further on than its counter suggests comes from a wrong clock."""
+REPEATS = 3
+"""This many old counters in a row, coming at the sender's own pace, are no duplicates."""
 
 
 @jit()
@@ -27,29 +38,33 @@ def number(
         packet = packets[at]
         link = links[packet.link]
         counter = counters[link.stream]
-        frame, verdict = UNCOUNTED, SAME
+        packet.time = calendar.believed(site.calendar, packet.time, _fits_its_time(counter, packet))
+        frame, verdict = packet.seq, SAME
         while packet.seq >= 0:
-            verdict, frame = jumps.judge(counter, packet, aways)
+            verdict, frame = jumps.judge(counter, packet, link.newest, aways)
             if not _settles_the_held_jump(counter, packet, verdict):
                 break
             confirmed = verdict != RESTART and jumps.confirms(counter, packet)
             count += _release(counter, site, packet, confirmed, links, sightings[count:])
+        if verdict == OLD and frame <= link.newest and _repeats_live(counter, site, packet):
+            verdict = RESTART
         moved = verdict in (FORWARD, RESTART)
         if moved:
             step = frame - counter.run.frame if verdict == FORWARD else 0
             frame = _advance(counter, step, packet.seq, packet.time, aways)
             counter.session = packet.session or counter.session
-        sighting, fresh = sightings[count], moved or _shows_life(counter, packet)
+            site.counted_time += counter.pace.period / len(counters)
+        sighting, fresh = sightings[count], moved or _shows_life(counter, link, packet)
         count += 1
         _write(sighting, counter, packet.link, link, frame, packet.seq, packet.time)
-        sighting.fresh = fresh
+        sighting.fresh, sighting.airtime = fresh, packet.airtime
         read_signal(packet, sighting.signal)
         if verdict == JUMP and not link.holds:
             _hold(counter, site, link, sighting)
     return count
 
 
-@jit()
+@jit(inline=True)
 def join(tables: Tables, counters: Records[Counter], node: int, time: float) -> None:
     """A node has joined its network, so its first frame from then on restarts its counter."""
     row = tables.nodes[node].first_link
@@ -58,6 +73,13 @@ def join(tables: Tables, counters: Records[Counter], node: int, time: float) -> 
         if time > counter.run.time:
             counter.joined = time
         row = tables.links[row].next_of_sender
+
+
+@jit(inline=True)
+def _fits_its_time(counter: Counter, packet: Packet) -> bool:
+    """Whether the counter has moved on by as much as the time has."""
+    due = (packet.seq - counter.run.seq) * counter.pace.period
+    return abs(packet.time - counter.run.time - due) < jumps.TOLERANCE * due
 
 
 @jit(inline=True)
@@ -73,6 +95,7 @@ def _hold(counter: Counter, site: SiteRecord, link: LinkRecord, sighting: Sighti
         counter.likely_step = jumps.likely_step(counter)
     link.holds, link.next_holder, counter.holder = True, counter.holder, sighting.link
     copy_signal(sighting.signal, link.held_signal)
+    link.held_airtime = sighting.airtime
     site.holders += 1
 
 
@@ -101,6 +124,7 @@ def _release(
         link = links[counter.holder]
         _write(sightings[count], counter, counter.holder, link, frame, seq, time)
         copy_signal(link.held_signal, sightings[count].signal)
+        sightings[count].airtime = link.held_airtime
         link.holds, counter.holder = False, link.next_holder
         count += 1
     site.holders -= count
@@ -135,25 +159,44 @@ def _advance(counter: Counter, step: int, seq: int, time: float, aways: int) -> 
     # A start that lies in the future came from a wrong clock, and would hide all frames until then.
     if time < former.time or former.time < time < run.start:
         run.start, former.time = time, min(former.time, time)
-    counter.spoke_before, counter.spoke = counter.spoke, time
+    counter.spoke, counter.repeats = time, 0
     return frame
 
 
 @jit(inline=True)
-def _shows_life(counter: Counter, packet: Packet) -> bool:
+def _repeats_live(counter: Counter, site: SiteRecord, packet: Packet) -> bool:
+    """Whether a sender has restarted together with its clock, as one that gives its uptime does.
+
+    Its frames then look like duplicates, except that they come as slowly as they were first sent.
+    """
+    if not counter.repeats or packet.seq < counter.last_repeat:
+        counter.repeats, counter.repeats_began = 1, site.counted_time
+        counter.first_repeat = counter.last_repeat = packet.seq
+    counter.repeats += packet.seq > counter.last_repeat
+    counter.last_repeat = packet.seq
+    if counter.repeats < REPEATS or counter.pace.period < jumps.SLOW:
+        return False
+    due = pace.frames_in(counter.pace, site.counted_time - counter.repeats_began)
+    return packet.seq - counter.first_repeat <= jumps.AMPLE * due
+
+
+@jit(inline=True)
+def _shows_life(counter: Counter, link: LinkRecord, packet: Packet) -> bool:
     """Whether a packet that moved no counter still shows that its sender has spoken again."""
     since = packet.time - counter.spoke
-    if packet.seq >= 0:
+    if packet.seq == NEIGHBOUR:
+        return False
+    if packet.seq >= 0 or counter.run.frame:
         spoke = since > counter.pace.resolution / 2
     else:
-        spoke = since >= CLOSES_AFTER or (since > 0 and packet.link == counter.opener)
-        put_right = packet.time > counter.spoke_before and -since > 100 * counter.pace.period > 0
-        if spoke and since < np.inf and counter.run.frame == 0:
+        # With no counter, it is a copy of the last frame only if another receiver reported that.
+        spoke = since >= CLOSES_AFTER or link.newest_uncounted == counter.uncounted
+        counter.uncounted += spoke
+        link.newest_uncounted = counter.uncounted
+        if spoke and since > 0:
             pace.learn(counter.pace, since, 1, 0)
-        spoke = spoke or put_right
     if spoke:
-        counter.spoke_before = min(counter.spoke, packet.time)
-        counter.spoke, counter.opener = packet.time, packet.link
+        counter.spoke = packet.time
     return spoke
 
 
@@ -167,9 +210,8 @@ def _write(
     seq: int,
     time: float,
 ) -> None:
-    own = counter.pace
-    sighting.link, sighting.sender, sighting.frame = row, link.src, frame
-    sighting.seq, sighting.time, sighting.fresh = seq, time, False
-    sighting.pace, sighting.unused, sighting.blind_for = own.period, counter.unused, 0.0
-    # Frames that share a time are heard no more often than the time moves on.
-    sighting.jitter = own.jitter + max(own.resolution - own.period, 0.0) / 2
+    sighting.link, sighting.frame, sighting.seq, sighting.time = row, frame, seq, time
+    sighting.pace, sighting.steady = counter.pace.period, pace.is_surely_steady(counter.pace)
+    sighting.unused, sighting.fresh = counter.unused, False
+    sighting.stage, sighting.missed, sighting.ahead, sighting.blind_for = 0, 0, 0.0, 0.0
+    link.newest = max(link.newest, frame)

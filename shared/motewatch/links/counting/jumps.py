@@ -33,6 +33,10 @@ STEADY_TOLERANCE, TOLERANCE = 0.2, 0.5
 """The share by which it may differ beyond that, for a sender on a timer and for any other."""
 AMPLE = 2
 """A step that needs this many times the time that has passed is beyond any tolerance."""
+STEADY_SPEEDUP, SPEEDUP, BURST = 3, 20, 16
+"""Unheard, a sender may have sent this many times faster than usual, and a burst on top of that."""
+SLOW = 0.5
+"""Seconds per frame. A faster pace may be that of a program which feeds in packets with no time."""
 
 
 class Run(Record):
@@ -82,13 +86,19 @@ class Counter(Record):
     refused_time: float = -np.inf
     spoke: float = -np.inf
     """The time of the last sign of life."""
-    spoke_before: float = -np.inf
-    opener: int
+    uncounted: int
+    """How many frames have come without a counter."""
+    repeats: int
+    """How many old counters have come in ascending order since the newest frame."""
+    first_repeat: int
+    last_repeat: int
+    repeats_began: float
+    """The site's `counted_time` at the first of them."""
 
 
 @jit(inline=True)
-def judge(counter: Counter, packet: Packet, aways: int) -> tuple[int, int]:
-    """The verdict, and the frame's number where that is known."""
+def judge(counter: Counter, packet: Packet, newest: int, aways: int) -> tuple[int, int]:
+    """The verdict, and the frame's number if known. Its link has heard up to frame `newest`."""
     run = counter.run
     step = packet.seq - run.seq
     if run.frame == 0:
@@ -108,7 +118,7 @@ def judge(counter: Counter, packet: Packet, aways: int) -> tuple[int, int]:
         return FORWARD, run.frame + forward
     if step > 0 and _is_from_before_a_wrap(counter, packet):
         return OLD, run.frame + step - _modulus(packet.seq)
-    if step > 0 or _may_be_a_restart(counter, packet, forward, aways):
+    if step > 0 or _may_be_a_restart(counter, packet, forward, newest, aways):
         return JUMP, DOUBTFUL
     return OLD, run.frame + step if run.frame + step >= counter.lowest else DOUBTFUL
 
@@ -179,11 +189,16 @@ def _is_from_before_a_wrap(counter: Counter, packet: Packet) -> bool:
 
 
 @jit(inline=True)
-def _may_be_a_restart(counter: Counter, packet: Packet, forward: int, aways: int) -> bool:
+def _may_be_a_restart(
+    counter: Counter, packet: Packet, forward: int, newest: int, aways: int
+) -> bool:
     """It is lower, and neither a duplicate nor a late frame explains that."""
-    if packet.time == counter.run.time and packet.seq < counter.opening - NEAR:
+    run = counter.run
+    if packet.time == run.time and packet.seq < counter.opening - NEAR:
         return True
-    is_new = _is_later(counter, packet.time) or forward > 0
+    # Rows that arrive together share a time, so only their order shows a restart among them.
+    turns_back = packet.time == run.time and run.frame + packet.seq - run.seq < newest
+    is_new = _is_later(counter, packet.time) or turns_back or forward > 0
     return is_new and not _was_stamped_late(counter, packet, aways)
 
 
@@ -230,7 +245,21 @@ def confirms(counter: Counter, packet: Packet) -> bool:
 def confirmed_step(counter: Counter) -> int:
     """The frames from the newest to the held jump, if that is true; 0 for a restart."""
     step = _step_forward(counter, counter.held_seq, counter.held_time)
-    return step if step <= max(LONGEST_GAP, AMPLE * _due(counter, counter.held_time)) else 0
+    return step if step <= _longest_gap(counter) else 0
+
+
+@jit(inline=True)
+def _longest_gap(counter: Counter) -> float:
+    """The most frames that can have been sent up to the held jump.
+
+    A counter that skips more lost nothing. Devices do so at a power cycle, to be sure not to reuse
+    a counter that they had not yet saved.
+    """
+    own, due = counter.pace, _due(counter, counter.held_time)
+    timed = pace.is_known(own) and own.period >= SLOW and own.steps >= pace.CLOCKWORK_STEPS
+    if timed and counter.held_time > counter.run.time:
+        return BURST + due * (STEADY_SPEEDUP if pace.is_steady(own) else SPEEDUP)
+    return max(LONGEST_GAP, AMPLE * due)
 
 
 @jit(inline=True)
@@ -251,6 +280,8 @@ def likely_step(counter: Counter) -> int:
         return 0
     if step:
         return step if step <= (RECENT if timed else USUAL_GAP) else 0
+    if back < 0:
+        return int(-back <= RECENT)
     if _was_skipped(counter, seq):
         return -back
     restarts = seq <= min(back, NEAR) and (timed or seq <= 1 or back > NEAR)

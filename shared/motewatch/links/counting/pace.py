@@ -1,5 +1,6 @@
 """How often a sender sends, and so how many frames fit into a span of time."""
 
+from motewatch.messages.limits import FORGET_SECONDS
 from motewatch.stream.clock import LONGEST_STEP, PACE_MEMORY
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Record
@@ -10,6 +11,8 @@ COARSEST = 32
 """When more frames than this share each time, the times say too little to count frames by."""
 STEADY_JITTER = 0.25
 """A sender whose intervals deviate by less than this share of its pace runs on a timer."""
+CLOCKWORK_JITTER, CLOCKWORK_STEPS, STEADY_STEPS = 0.05, 3, 12
+"""Chance may look that steady for a dozen steps, but it is not as exact as this for three."""
 
 
 class Pace(Record):
@@ -26,8 +29,10 @@ class Pace(Record):
 @jit(inline=True)
 def learn(pace: Pace, seconds: float, frames: int, shared: int) -> None:
     """Take a step in time. `shared` frames before it had one time, as with whole seconds."""
-    pace.steps += 1
     period, resolution = seconds / (frames + shared), seconds / frames
+    if period > FORGET_SECONDS:
+        return
+    pace.steps += 1
     memory = min(pace.steps, PACE_MEMORY)
     if pace.steps > 1:
         # A pause or a wrong clock must not become the pace.
@@ -47,6 +52,13 @@ def is_known(pace: Pace) -> bool:
 @jit(inline=True)
 def is_steady(pace: Pace) -> bool:
     return is_known(pace) and pace.jitter < STEADY_JITTER * pace.period
+
+
+@jit(inline=True)
+def is_surely_steady(pace: Pace) -> bool:
+    if pace.steps >= STEADY_STEPS:
+        return pace.jitter < STEADY_JITTER * pace.period
+    return pace.steps >= CLOCKWORK_STEPS and pace.jitter < CLOCKWORK_JITTER * pace.period
 
 
 @jit(inline=True)

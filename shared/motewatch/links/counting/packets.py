@@ -30,35 +30,43 @@ UNCOUNTED = -1
 """In place of a frame number, for a packet that has no counter."""
 DOUBTFUL = -2
 """In place of a frame number, for a packet that shows no more than that its sender is alive."""
+NEIGHBOUR = -3
+"""In place of a frame number or a counter, for an entry of a neighbour table."""
 
 
 class Packet(Record):
     link: int
     seq: int
-    """Negative if it has none, or the settings say to ignore it."""
+    """`UNCOUNTED` if it has none, or the settings say to ignore it."""
     session: int
     """A hash of the session's name, or 0."""
     time: float
     signal: Annotated[NDArray[np.float64], "f8", FIGURES] = np.full(FIGURES, np.nan)
+    airtime: float = np.nan
 
 
 class Sighting(Record):
     """A packet with its frame's number. Unlike counters, frame numbers never wrap or restart."""
 
     link: int
-    sender: int
     frame: int
     seq: int
     time: float
+    airtime: float
     pace: float
-    """The sender's usual seconds between frames, and their usual deviation from that."""
-    jitter: float
+    """The sender's usual seconds between frames, and whether it is known to keep to them."""
+    steady: bool
     unused: int
     """The frame numbers that were left unused before this one, at a restart."""
     signal: Signal
     fresh: bool
     """Whether it is the first packet to show that the sender has spoken again."""
-    elapsed: float
+    stage: int
+    """How far `accounting` has got with it, since that may stop and go on again."""
+    missed: int
+    """How many of the frames before it were sent while motewatch was blind."""
+    ahead: float
+    """How far its time is ahead of the site's `now`."""
     blind_from: float
     """The start and length of a blind period that this frame was the first to prove."""
     blind_for: float
@@ -67,13 +75,17 @@ class Sighting(Record):
 def pack(rows: pl.DataFrame, links: Rows, counted: bool) -> Iterator[Records[Packet]]:
     """The rows as packets, `AT_ONCE` at a time."""
     seq, session = rows["seq"], rows["session"]
-    values = (seq.fill_null(-1) if seq.has_nulls() else seq).to_numpy()
-    columns = {"link": links, "seq": values if counted else ~values.clip(0)}
+    values = (seq.fill_null(UNCOUNTED) if seq.has_nulls() else seq).to_numpy()
+    if not counted:
+        values = np.full(len(rows), UNCOUNTED)
+    if rows["neighbour_table"].any():
+        values = np.where(rows["neighbour_table"].fill_null(False), NEIGHBOUR, values)
+    columns = {"link": links, "seq": values}
     if session.null_count() < len(rows):
         names = session.to_list()
         codes = {name: 1 + crc32(name.encode()) if name else 0 for name in set(names)}
         columns["session"] = np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
-    for name in ("time", *COLUMNS):
+    for name in ("time", "airtime", *COLUMNS):
         if (column := rows[name]).null_count() < len(rows):
             columns[name] = column.to_numpy()
     packets = Packet.blank(min(len(rows), AT_ONCE))

@@ -24,6 +24,16 @@ class Routes:
             path.append(node)
         return path
 
+    def changed_since(self, before: "Routes") -> NDArray[np.intp]:
+        """The nodes whose route is not what it was."""
+        moved, known = np.ones(len(self.hop), np.bool_), len(before.hop)
+        moved[:known] = before.hop != self.hop[:known]
+        # A route changes with any of its later hops.
+        hop = np.where(self.hop < 0, np.arange(len(self.hop)), self.hop)
+        while (moved[hop] > moved).any():
+            moved |= moved[hop]
+        return np.flatnonzero(moved)
+
 
 def find(
     src: NDArray[np.int64],

@@ -3,7 +3,8 @@
 import numpy as np
 
 from motewatch.links.counting.packets import Sighting
-from motewatch.links.records import Gaps, Receiver, Stream
+from motewatch.links.records import Gaps, Habit, NodeRecord, Receiver, Stream, Timeline
+from motewatch.stream.clock import HOUR, PASSING_SECONDS, SECOND_MESSAGE_SECONDS
 from motewatch.stream.compiling import jit
 
 PERIODS, AT_PRR = 8.0, 0.85
@@ -11,8 +12,6 @@ PERIODS, AT_PRR = 8.0, 0.85
 LOWEST_PRR = 0.01
 LEAST_PATIENCE = 2.0
 """Seconds. Brokers and batching bridges delay messages by about this much."""
-UNKNOWN_PACE = 86_400.0
-"""The patience with a node that has been heard only once."""
 LAG_MARGIN = 1.5
 """A sender whose frames come in batches is given this many times their longest delay."""
 STRIDE_MEMORY, LAG_MEMORY, LOSS_MEMORY = 64, 256, 1024
@@ -20,12 +19,21 @@ STRIDE_MEMORY, LAG_MEMORY, LOSS_MEMORY = 64, 256, 1024
 LONGEST_STRIDE = 16
 """A longer loss is an outage, which says nothing about the sender's usual PRR."""
 
+HABIT_MEMORY = 100
+"""A gap between a sender's frames is remembered for this many times its own length."""
+BUSY_GAP, BUSY_FRAMES = 60.0, 16
+"""A sender with this many frames and no gap this long is not waiting for something to happen."""
+NIGHT, WEEKEND = 10 * HOUR, 96 * HOUR
+"""A sensor that reports on change and has been quiet for a night may be so for a long weekend."""
+
 INTERVALS = 16.0
 """A receiver's usual intervals that chance leaves empty once in ten million (e⁻¹⁶)."""
 GAP_MEMORY, LONGEST_GAP_MEMORY = 128, 4096
 """The frames over which a receiver's mean and longest gap are remembered."""
 CROWD = 3
 """This many senders are less likely to stop together than their receiver is."""
+RECONNECT_SECONDS = 120.0
+"""A receiver that its network calls offline has this long to connect again."""
 
 
 @jit(inline=True)
@@ -39,7 +47,7 @@ def run_length(prr: float, window: int) -> float:
 
 @jit(inline=True)
 def count_frame(stream: Stream, lost: int) -> None:
-    """Note a new frame, and how many were lost before it."""
+    """Note a new frame, and how many were lost before it for no known reason."""
     stream.frames += 1
     stride = min(lost + 1, LONGEST_STRIDE)
     stream.stride += (stride - stream.stride) / min(stream.frames, STRIDE_MEMORY)
@@ -47,19 +55,38 @@ def count_frame(stream: Stream, lost: int) -> None:
 
 
 @jit(inline=True)
+def learn_habit(habit: Habit, gap: float, patience: float) -> None:
+    """Take the seconds between two frames that were sent one after the other."""
+    if gap > patience and not habit.has_paused:
+        # One long pause is a fault. Only a second makes it a habit.
+        habit.has_paused = True
+    elif gap > 0:
+        habit.observed += gap
+        memory = min(habit.observed, HABIT_MEMORY * max(habit.typical, gap))
+        habit.typical += (gap - habit.typical) * gap / memory
+        habit.longest = max(habit.longest - gap / HABIT_MEMORY, gap)
+
+
+@jit(inline=True)
 def spoke(stream: Stream, sighting: Sighting, now: float, window: int) -> None:
-    """Note a sign of life from a stream."""
-    patience = UNKNOWN_PACE
-    if sighting.pace > 0:
-        period = sighting.pace + 2 * sighting.jitter
+    """Note a sign of life from a stream, and work out how long to wait for the next."""
+    habit = stream.habit
+    habit.period, patience = max(sighting.pace, habit.typical), SECOND_MESSAGE_SECONDS
+    if habit.period > 0:
         frames = run_length(1 / max(stream.stride, 1.0), window)
         if frames > PERIODS:
             # Weak links fade for far longer than independent losses would last.
             frames = max(frames, 2 * min(stream.longest_loss, window))
-        patience = max(frames * period, LEAST_PATIENCE)
+        patience = max(frames * habit.period, 2 * habit.longest, LEAST_PATIENCE)
+        busy = stream.frames >= BUSY_FRAMES and habit.longest < BUSY_GAP
+        if not (sighting.steady or busy):
+            # It reports on change. Its longest normal gap is known only after a day and a night.
+            least = SECOND_MESSAGE_SECONDS if habit.observed < SECOND_MESSAGE_SECONDS else 0.0
+            patience = max(patience, WEEKEND if habit.longest > NIGHT else least)
         lag = min(now - stream.seen - max(sighting.time - stream.time, 0.0), 2 * stream.patience)
         stream.lag = max(stream.lag * (1 - 1 / LAG_MEMORY), lag)
-    stream.seen, stream.pace = now, sighting.pace
+    stream.seen, stream.shown_silent = now, False
+    stream.pace, stream.steady = sighting.pace, sighting.steady
     stream.patience = max(patience, LAG_MARGIN * stream.lag)
 
 
@@ -69,37 +96,56 @@ def is_silent(stream: Stream, now: float) -> bool:
 
 
 @jit(inline=True)
+def is_passer_by(node: NodeRecord) -> bool:
+    return not node.resident and node.last_age - node.first_age < PASSING_SECONDS
+
+
+@jit(inline=True)
+def is_watched(node: NodeRecord) -> bool:
+    """Whether it is a sender whose silence would matter."""
+    return node.stream >= 0 and not node.retired and not is_passer_by(node)
+
+
+@jit(inline=True)
 def heard(receiver: Receiver, time: float, now: float) -> None:
     """Note that a receiver has heard something."""
-    gaps, gap = receiver.gaps, max(now - receiver.heard, 0.0)
     if is_down(receiver, now):
-        receiver.returned, receiver.down = now, -1
-    if gaps.count and now > 0:
-        gap = min(gap, _patience(gaps))
-        gaps.mean += (gap - gaps.mean) / min(gaps.count, GAP_MEMORY)
-        gaps.longest = max(gaps.longest * (1 - 1 / LONGEST_GAP_MEMORY), gap)
-    gaps.count += 1
-    receiver.heard, receiver.time, receiver.missed = now, time, 0.0
+        receiver.returned = now
+    if receiver.frames and now > 0:
+        learn_gap(receiver.gaps, max(now - receiver.heard, 0.0))
+    receiver.frames += 1
+    receiver.heard, receiver.time, receiver.missed, receiver.disconnected = now, time, 0.0, np.inf
 
 
 @jit(inline=True)
 def is_down(receiver: Receiver, now: float) -> bool:
     """It has heard nobody for too long, and that is not just because a sender or two stopped."""
     witnessed = receiver.missed >= PERIODS or receiver.reliable_senders >= CROWD
-    return witnessed and now - receiver.heard > _patience(receiver.gaps)
+    deaf = witnessed and now - receiver.heard > longest_usual(receiver.gaps)
+    return deaf or now - receiver.disconnected > RECONNECT_SECONDS
 
 
 @jit(inline=True)
-def was_down(receiver: Receiver, stream: Stream, now: float) -> bool:
-    """It is down, or came back too recently to have heard this stream again."""
-    since = now - receiver.returned
-    return is_down(receiver, now) or (receiver.returned > stream.opened and since < stream.patience)
+def was_down(line: Timeline, receiver: Receiver, stream: Stream, now: float) -> bool:
+    """It or the whole site is down, or came back too recently to have heard this stream again."""
+    site_returned = stream.site_changes != line.changes and now - line.returned < stream.patience
+    returned = receiver.returned > stream.opened and now - receiver.returned < stream.patience
+    return site_returned or returned or is_down(receiver, now)
 
 
 @jit(inline=True)
-def _patience(gaps: Gaps) -> float:
-    """The longest gap that is no sign of trouble."""
-    if gaps.count <= INTERVALS or gaps.longest <= 0:
+def learn_gap(gaps: Gaps, gap: float) -> None:
+    # An outage counts only as a long usual gap, so that the next one is noticed too.
+    gap = min(gap, longest_usual(gaps))
+    gaps.count += 1
+    gaps.mean += (gap - gaps.mean) / min(gaps.count, GAP_MEMORY)
+    gaps.longest = max(gaps.longest * (1 - 1 / LONGEST_GAP_MEMORY), gap)
+
+
+@jit(inline=True)
+def longest_usual(gaps: Gaps) -> float:
+    """The longest gap that is no sign of trouble; infinite until that is known."""
+    if gaps.count < INTERVALS or gaps.longest <= 0:
         return np.inf
     # Senders that wake together leave longer gaps than chance would.
     return max(INTERVALS * gaps.mean, 2 * gaps.longest, LEAST_PATIENCE)

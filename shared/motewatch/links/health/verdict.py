@@ -28,8 +28,12 @@ def grade(prr: float, config: Config) -> int:
 def judge(tables: Tables, link: LinkRecord, now: float, stopped: bool) -> tuple[int, int]:
     """A link's state and its cause. `stopped` says that nobody hears its sender any more."""
     config, receiver = tables.config[0], tables.nodes[link.dst].receiver
+    if not link.received:
+        return NONE, NONE
     unheard = stopped or link.lost_in_a_row > 0 or presence.is_down(receiver, now)
-    if unheard and presence.was_down(receiver, tables.streams[link.stream], now):
+    if unheard and presence.was_down(
+        tables.site[0].timeline, receiver, tables.streams[link.stream], now
+    ):
         return SILENT, causes.RECEIVER_DOWN
     if stopped:
         return SILENT, causes.SENDER_DOWN
@@ -38,10 +42,19 @@ def judge(tables: Tables, link: LinkRecord, now: float, stopped: bool) -> tuple[
         if link.window.frames < WARMING_FRAMES:
             return WARMING, NONE
         state = grade(window.prr(link.window, config.window), config) if link.counted else NONE
-    if state <= GOOD:
-        return state, NONE
-    levels, lora = tables.site[0].levels, link.signal[FLOOR] != 0
-    return state, causes.of_losses(link.losses, link.window, levels, lora, config.window)
+    return state, cause_of_losses(tables, link) if state > GOOD else NONE
+
+
+@jit(inline=True)
+def cause_of_losses(tables: Tables, link: LinkRecord) -> int:
+    levels, lora, size = tables.site[0].levels, link.signal[FLOOR] != 0, tables.config[0].window
+    cause = causes.of_losses(link.losses, link.window, levels, lora, size)
+    # Only frames that arrive show the signal, so the last ones say nothing about a long silence.
+    # Interference would hit the receiver's other links too.
+    alone = tables.nodes[link.dst].receiver.jammed_links - link.jammed < presence.CROWD - 1
+    if cause == causes.INTERFERENCE and link.lost_in_a_row >= presence.PERIODS and alone:
+        return causes.WEAK_SIGNAL
+    return cause
 
 
 @jit(inline=True)
@@ -69,6 +82,7 @@ def describe(
     report.rssi, report.snr = rounded(window.mean(frames, RSSI)), rounded(window.mean(frames, SNR))
     report.lqi, report.sf = rounded(window.mean(frames, LQI)), spreading_factor(link.signal[FLOOR])
     report.state, report.cause = state, cause
+    report.last_hop, report.used = link.last_hop, NONE
     report.quality = -1.0 if state == SILENT else report.prr_counted if state > WARMING else 1.0
 
 

@@ -1,19 +1,21 @@
 """From a site's records to the columns of its messages, and which of them are due."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from motewatch.links.counting.rollups import SPREADING_FACTORS
 from motewatch.links.forecast import routes
 from motewatch.links.health import causes, verdict
 from motewatch.links.messages import Link, Node
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
 from motewatch.links.publishing.curves import Curves
-from motewatch.links.records import LinkReport
+from motewatch.links.records import Delivery, LinkReport
+from motewatch.messages.rollups import NodeRollup, Rollup
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
 from motewatch.stream.records import Records
@@ -24,21 +26,37 @@ LINKS_ROUTED_PER_SECOND = 5_000
 """A large site is routed less often, so that routing takes under a hundredth of its time."""
 
 _WORDS = {"state": verdict.STATES, "cause": causes.CAUSES, "role": summary.ROLES}
+MOST_DEPENDANTS = 1_000
+"""A node's message names at most this many."""
+DESCRIPTION = ("name", "group", "profile")
+
+_FLAGS = ("last_hop", "used", "online", "retired", "passer_by")
 _LINK_FIGURES = list(Link.model_fields)[2:]
 _FEW = 1_000
 """Below this many rows, a Python list is made sooner than polars has planned a query."""
 
 
 class Publisher:
-    """Builds messages when they are wanted. Nothing here is part of a snapshot."""
+    """Builds messages when they are wanted. Nothing here is part of a snapshot.
 
-    def __init__(self, network: Network, names: dict[str, str]) -> None:
-        self._network, self._names = network, names
+    `descriptions` holds what `devices` rows have said of each node. A node is published only if
+    `shows` its id.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        descriptions: Mapping[str, Mapping[str, str]],
+        shows: Callable[[str], bool],
+    ) -> None:
+        self._network, self._descriptions, self._shows = network, descriptions, shows
         self._links, self._nodes, self._curves = Changes(), Changes(), Curves(network)
         self._routes = routes.Routes(np.zeros(0), np.zeros(0, np.int64))
         self._routed, self._stale_routes = -np.inf, False
+        self._used = np.zeros(0, np.bool_)
+        self._dependants: dict[int, list[str]] = {}
 
-    def due(self, wall: float, now: float) -> Outputs:
+    def due(self, wall: float) -> Outputs:
         network, outputs = self._network, {}
         for changed, changes in (
             (network.changed_links, self._links),
@@ -50,70 +68,42 @@ class Publisher:
         pause = max(REROUTE_SECONDS, len(network.links.ids) / LINKS_ROUTED_PER_SECOND)
         if self._stale_routes and wall >= self._routed + pause:
             self._routed, self._stale_routes = wall, False
-            self._reroute(now)
+            self.reroute()
         if len(links := self._links.due(wall)):
-            outputs["links"] = self.link_columns(self.describe(links, now))
-        if len(nodes := self._nodes.due(wall)):
-            nodes = nodes[self._is_active(nodes)]
-        if len(nodes):
-            outputs["nodes"] = self._node_columns(nodes, now)
-        return outputs | self._curves.due(links, wall)
+            outputs["links"] = self.link_columns(self.describe(links))
+        return outputs | self._node_messages(self._nodes.due(wall)) | self._curves.due(links, wall)
 
-    def retire(self, nodes: Rows, links: Rows, now: float) -> Outputs:
+    def retire(self, nodes: Rows, links: Rows) -> Outputs:
         """The last messages of what is about to be forgotten."""
-        outputs = self._curves.retire(links)
+        tables, outputs = self._network.tables, self._curves.retire(links)
         if len(links):
-            outputs["links"] = self.link_columns(self.describe(links, now))
-        if len(active := nodes[self._is_active(nodes)]):
-            outputs["nodes"] = self._node_columns(active, now)
+            passing = ~tables.nodes["resident"][tables.links["src"][links]]
+            outputs["links"] = self.link_columns(self.describe(links)).with_columns(
+                passer_by=passing
+            )
+        outputs |= self._node_messages(nodes)
         self._links.drop(links)
         self._nodes.drop(nodes)
+        self._used[links[links < len(self._used)]] = False
         self._routed, self._stale_routes = -np.inf, True
         return {topic: frame.with_columns(gone=True) for topic, frame in outputs.items()}
 
-    def describe(self, links: Rows, now: float) -> Records[LinkReport]:
+    def describe(self, links: Rows) -> Records[LinkReport]:
         network, reports = self._network, LinkReport.blank(len(links))
-        summary.describe_links(network.tables, network.counters.rows, links, reports, now)
+        summary.describe_links(network.tables, network.counters.rows, links, reports)
+        if (more := len(network.links.ids) - len(self._used)) > 0:
+            self._used = np.pad(self._used, (0, more))
+        reports["used"][:] = self._used[links]
         return reports
 
     def link_columns(self, reports: NDArray[Any] | Mapping[str, NDArray[Any]]) -> pl.DataFrame:
-        ends = [_texts(end, self._network.nodes.ids, reports[end]) for end in ("src", "dst")]
+        ends = [texts_at(end, self._network.nodes.ids, reports[end]) for end in ("src", "dst")]
         return pl.DataFrame(ends + [_column(name, reports[name]) for name in _LINK_FIGURES])
 
-    def _is_active(self, nodes: Rows) -> NDArray[np.bool_]:
-        """A node that is known only by name has nothing to show."""
-        rows = self._network.tables.nodes
-        return np.asarray(
-            (rows["first_link"][nodes] >= 0) | (rows["receiver"]["senders"][nodes] > 0)
-        )
-
-    def _node_columns(self, nodes: Rows, now: float) -> pl.DataFrame:
-        state, table = self._network.tables, self._network.nodes
-        own = np.empty(len(state.links), np.int64)
-        own = own[: summary.outgoing(state, nodes, own)]
-        summaries = summary.NodeReport.blank(len(nodes))
-        summary.describe_nodes(state, nodes, self.describe(own, now), summaries, now)
-        ids = table.names(nodes)
-        paths = [self._routes.path(node) for node in nodes.tolist()]
-        costs = [path and round(float(self._routes.etx[path[0]]), 2) for path in paths]
-        online = [(None, True, False)[flag] for flag in state.nodes["online"][nodes].tolist()]
-        named = [[table.ids[hop] for hop in path] if path else None for path in paths]
-        special = [
-            pl.Series("node", ids, pl.String),
-            pl.Series("name", [self._names.get(str(node)) for node in ids], pl.String),
-            pl.Series("online", online, pl.Boolean),
-            pl.Series("route", np.fromiter(named, object, len(named)), pl.Object),
-            pl.Series("etx", costs, pl.Float64),
-            _texts("sole_receiver", table.ids, summaries["sole_receiver"]),
-        ]
-        columns = {column.name: column for column in special}
-        return pl.DataFrame(
-            [columns[n] if n in columns else _column(n, summaries[n]) for n in Node.model_fields]
-        )
-
-    def _reroute(self, now: float) -> None:
+    def reroute(self) -> None:
+        """Renew what depends on the whole site: routes, the links in use, and dependants."""
         network = self._network
-        nodes, links = network.tables.nodes, self.describe(network.live_links(), now)
+        nodes, links = network.tables.nodes, self.describe(network.live_links())
         sinks = (nodes["receiver"]["senders"] > 0) & (nodes["first_link"] < 0)
         if chosen := network.settings.sinks:
             sinks[:] = False
@@ -122,20 +112,84 @@ class Publisher:
         cautious = (links["prr_forecast"] + links["forecast_low"]) / 2
         prr = np.where(links["state"] == verdict.SILENT, 0.0, cautious)
         before, self._routes = self._routes, routes.find(links["src"], links["dst"], prr, sinks)
-        moved = np.ones(len(nodes), np.bool_)
-        known = len(before.hop)
-        moved[:known] = before.hop != self._routes.hop[:known]
-        # A route changes with any of its later hops.
-        hop = np.where(self._routes.hop < 0, np.arange(len(nodes)), self._routes.hop)
-        while (moved[hop] > moved).any():
-            moved |= moved[hop]
-        self._nodes.mark(np.flatnonzero(moved))
+        self._nodes.mark(self._routes.changed_since(before))
+        depends = network.tables.links["depends"][links["link"]]
+        self._find_used(links, depends)
+        self._find_dependants(links[depends])
+
+    def _find_used(self, links: Records[LinkReport], depends: NDArray[np.bool_]) -> None:
+        # A sender with no route uses its best link: by PRR, and among equals by signal.
+        working = (links["state"] != verdict.SILENT) & (links["received"] > 0)
+        merits = (np.nan_to_num(links[name]) for name in ("lqi", "rssi", "prr_counted"))
+        order = np.lexsort((*merits, working))
+        best = np.full(len(self._routes.hop), -1)
+        best[links["src"][order]] = links["dst"][order]
+        hop = np.where(self._routes.hop < 0, best, self._routes.hop)
+        was_used = links["used"] > 0
+        failed = np.isin(links["cause"], (causes.SENDER_DOWN, causes.RECEIVER_DOWN)) & ~working
+        used = (hop[links["src"]] == links["dst"]) | depends | (was_used & failed)
+        self._used[links["link"]] = used
+        self._links.mark(links["link"][used != was_used])
+
+    def _find_dependants(self, links: Records[LinkReport]) -> None:
+        before, self._dependants, ids = self._dependants, {}, self._network.nodes.ids
+        for src, dst in zip(links["src"].tolist(), links["dst"].tolist(), strict=True):
+            self._dependants.setdefault(dst, []).append(ids[src] or "")
+        changed = [
+            row for row in before | self._dependants if before.get(row) != self._dependants.get(row)
+        ]
+        self._nodes.mark(np.array([row for row in changed if ids[row]], np.int64))
+
+    def _node_messages(self, nodes: Rows) -> Outputs:
+        table = self._network.nodes
+        nodes = nodes[[bool(node and self._shows(node)) for node in table.names(nodes)]]
+        if not len(nodes):
+            return {}
+        reports, rows = summary.NodeReport.blank(len(nodes)), nodes.tolist()
+        summary.describe_nodes(self._network.tables, nodes, reports, Delivery.blank())
+        ids = table.names(nodes)
+        said = [self._descriptions.get(node or "", {}) for node in ids]
+        paths = [self._routes.path(row) for row in rows]
+        costs = [path and round(float(self._routes.etx[path[0]]), 2) for path in paths]
+        named = ([table.ids[hop] for hop in path] if path else None for path in paths)
+        dependants = (
+            sorted(self._dependants.get(row, ()))[:MOST_DEPENDANTS] if senders else None
+            for row, senders in zip(rows, reports["senders"].tolist(), strict=True)
+        )
+        special = [
+            pl.Series("node", ids, pl.String),
+            *(pl.Series(name, [own.get(name) for own in said], pl.String) for name in DESCRIPTION),
+            pl.Series("route", np.fromiter(named, object, len(rows)), pl.Object),
+            pl.Series("dependants", np.fromiter(dependants, object, len(rows)), pl.Object),
+            pl.Series("etx", costs, pl.Float64),
+            texts_at("sole_receiver", table.ids, reports["sole_receiver"]),
+        ]
+        columns = {column.name: column for column in special}
+        fields = (columns[n] if n in columns else _column(n, reports[n]) for n in Node.model_fields)
+        return {"nodes": pl.DataFrame(list(fields))}
+
+
+def rollup_columns(
+    kind: type[Rollup], sums: NDArray[Any], keys: Sequence[pl.Series]
+) -> pl.DataFrame:
+    columns = {name: sums[name] for name in sums.dtype.names or () if name in kind.model_fields}
+    if kind is NodeRollup:
+        columns |= {f"sf{sf}": sums["sf"][:, at] for at, sf in enumerate(SPREADING_FACTORS)}
+    return pl.DataFrame(
+        [
+            *keys,
+            *(pl.Series(name, np.ascontiguousarray(values)) for name, values in columns.items()),
+        ]
+    )
 
 
 def _column(name: str, values: NDArray[Any]) -> pl.Series:
     values = np.ascontiguousarray(values)
     if name in _WORDS:
-        return _texts(name, _WORDS[name], values)
+        return texts_at(name, _WORDS[name], values)
+    if name in _FLAGS:
+        flags = pl.Series(name, values > 0)
+        return flags.set(pl.Series(values < 0), None) if (values < 0).any() else flags
     if values.dtype.kind == "f":
         return pl.Series(name, values, nan_to_null=True)
     if len(values) < _FEW:
@@ -146,7 +200,7 @@ def _column(name: str, values: NDArray[Any]) -> pl.Series:
     return column.set(column < 0, None) if values.min() < 0 else column
 
 
-def _texts(name: str, texts: Sequence[str | None], places: NDArray[np.integer]) -> pl.Series:
+def texts_at(name: str, texts: Sequence[str | None], places: NDArray[np.integer]) -> pl.Series:
     """The text at each place; null for -1."""
     if len(places) < _FEW + 2 * len(texts):
         return pl.Series(name, [None if at < 0 else texts[at] for at in places.tolist()], pl.String)

@@ -1,0 +1,105 @@
+"""Senders that waste airtime: by joining in a loop, sending too often, or at too high an SF."""
+
+import numpy as np
+
+from motewatch.links.conditions import flags
+from motewatch.links.counting.packets import FLOOR, RSSI, SF7_FLOOR, SNR, Sighting, spreading_factor
+from motewatch.links.records import Conduct, Tables
+from motewatch.stream.clock import HOUR
+from motewatch.stream.compiling import jit
+
+JOIN_MEMORY = 12 * HOUR
+"""A join counts for less as it ages, by a factor of e in this time."""
+LOOP_JOINS = 6.0
+"""This many recent joins are a loop. Installing a device or changing its battery takes a few."""
+LOOP_ENDS = 12.0
+"""A loop has ended when this many of its usual intervals pass without a join."""
+
+USUAL_FRAMES = 16
+"""The frames on a timer that establish a sender's usual pace."""
+TOO_OFTEN, FASTER = 5.0, 2.0
+"""How many times its usual rate is too often, and how many times is no longer its usual rate."""
+TOO_OFTEN_SECONDS = HOUR
+"""A shorter burst may be an alarm or a firmware update."""
+
+HIGH_SF = 10
+"""From here on a frame takes over five times as long as at SF7."""
+ADR_MARGIN = 1000
+"""The hundredths of a dB that LoRaWAN's adaptive data rate keeps above the floor by default."""
+WASTEFUL_FRAMES, WASTEFUL_SECONDS = 16, 6 * HOUR
+"""The network is given this long to lower the spreading factor after a join."""
+
+
+@jit(inline=True)
+def joined(tables: Tables, row: int, time: float) -> None:
+    own = tables.nodes[row].conduct
+    if time <= own.join_time:
+        return
+    own.recent_joins = own.recent_joins * np.exp((own.join_time - time) / JOIN_MEMORY) + 1
+    if own.recent_joins < 1.5:
+        own.first_join_time, own.joins = time, 0
+    own.join_time, own.joins = time, own.joins + 1
+    if own.recent_joins >= LOOP_JOINS:
+        flags.put(tables, row, flags.REJOINING, True, own.first_join_time)
+
+
+@jit(inline=True)
+def watch_joins(tables: Tables, row: int, time: float) -> None:
+    own = tables.nodes[row].conduct
+    if flags.holds(tables.nodes[row], flags.REJOINING):
+        interval = (own.join_time - own.first_join_time) / (own.joins - 1)
+        if time - own.join_time > max(LOOP_ENDS * interval, HOUR):
+            flags.put(tables, row, flags.REJOINING, False, own.join_time)
+            own.recent_joins = 0.0
+
+
+@jit(inline=True)
+def sent(tables: Tables, row: int, sighting: Sighting, gap: float) -> None:
+    """Take a sender's new frame, sent `gap` seconds after the one before."""
+    own = tables.nodes[row].conduct
+    _judge_spreading_factor(tables, row, own, sighting.time)
+    own.airtime, own.floor = sighting.airtime, sighting.signal[FLOOR]
+    own.snr, own.rssi = sighting.signal[SNR], sighting.signal[RSSI]
+    if gap > 0:
+        _judge_pace(tables, row, sighting, gap)
+
+
+@jit(inline=True)
+def heard_again(own: Conduct, sighting: Sighting) -> None:
+    """Take another receiver's copy of the newest frame. The best receiver decides."""
+    own.snr, own.rssi = max(own.snr, sighting.signal[SNR]), max(own.rssi, sighting.signal[RSSI])
+
+
+@jit(inline=True)
+def _judge_pace(tables: Tables, row: int, sighting: Sighting, gap: float) -> None:
+    own, time = tables.nodes[row].conduct, sighting.time
+    if FASTER * gap > own.usual_pace:
+        own.usual_pace_time = time
+    if FASTER * sighting.pace > own.usual_pace:
+        flags.put(tables, row, flags.TOO_OFTEN, False, own.fast_time)
+        own.steady_frames = own.steady_frames + 1 if sighting.steady else 0
+        if own.steady_frames >= USUAL_FRAMES:
+            own.usual_pace = max(sighting.pace, own.usual_pace if own.usual_pace_time < time else 0)
+    elif own.usual_pace_time < time:
+        own.fast_time = time
+        too_often = sighting.steady and TOO_OFTEN * sighting.pace < own.usual_pace
+        if too_often and time - own.usual_pace_time > TOO_OFTEN_SECONDS:
+            flags.put(tables, row, flags.TOO_OFTEN, True, own.usual_pace_time)
+
+
+@jit(inline=True)
+def _judge_spreading_factor(tables: Tables, row: int, own: Conduct, time: float) -> None:
+    """Judge the previous frame, which all of its receivers have now reported."""
+    high = spreading_factor(own.floor) >= HIGH_SF
+    if high and own.snr >= SF7_FLOOR + ADR_MARGIN:
+        if not own.wasteful_frames:
+            own.wasteful_time = time
+        own.wasteful_frames = min(own.wasteful_frames + 1, WASTEFUL_FRAMES)
+    else:
+        own.wasteful_frames = max(own.wasteful_frames - 1, 0) if high else 0
+    if own.wasteful_frames == WASTEFUL_FRAMES and time - own.wasteful_time > WASTEFUL_SECONDS:
+        # Every join starts at a high spreading factor, so a loop of them is the culprit.
+        if not flags.holds(tables.nodes[row], flags.REJOINING):
+            flags.put(tables, row, flags.HIGH_SF, True, own.wasteful_time)
+    elif not own.wasteful_frames:
+        flags.put(tables, row, flags.HIGH_SF, False, time)

@@ -1,0 +1,115 @@
+"""Senders that fall silent or lose frames, and receivers that stop, with one culprit for each."""
+
+import numpy as np
+
+from motewatch.links.conditions import flags
+from motewatch.links.counting import window
+from motewatch.links.health import presence
+from motewatch.links.records import Delivery, LinkRecord, NodeRecord, Stream, Tables
+from motewatch.stream.compiling import jit
+
+LEAST_FRAMES = 50
+"""With fewer, chance alone takes a delivery of 0.9 below 0.8 more than once in a hundred."""
+RECOVERY = 0.25
+"""A degraded delivery must come this share of the way from the limit back to 1."""
+WITNESSES = 2
+"""One sender that a receiver stops hearing may just have moved."""
+
+
+@jit(inline=True)
+def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) -> None:
+    node = tables.nodes[row]
+    receiver = node.receiver
+    if now - receiver.disconnected > presence.RECONNECT_SECONDS:
+        flags.put(tables, row, flags.DOWN, True, node.offline_time)
+    elif (
+        receiver.reliable_senders >= WITNESSES
+        and not site_is_quiet
+        and presence.is_down(receiver, now)
+    ):
+        # A mote that stops is missed as a receiver first. Only one that sends on is just deaf.
+        sent_for = tables.streams[node.stream].seen - receiver.heard if node.stream >= 0 else np.inf
+        if sent_for > presence.longest_usual(receiver.gaps):
+            flags.put(tables, row, flags.DOWN, True, receiver.time)
+
+
+@jit(inline=True)
+def watch_sender(tables: Tables, row: int, now: float) -> None:
+    node = tables.nodes[row]
+    if not presence.is_watched(node) or flags.holds(node, flags.SILENT):
+        return
+    if presence.is_silent(tables.streams[node.stream], now) and _is_to_blame(tables, node, now):
+        flags.put(tables, row, flags.SILENT, True, node.sent_time)
+        # Its receivers no longer expect to hear it.
+        link = node.first_link
+        while link >= 0:
+            set_reliable(tables, tables.links[link], False)
+            link = tables.links[link].next_of_sender
+
+
+@jit(inline=True)
+def set_reliable(tables: Tables, link: LinkRecord, reliable: bool) -> None:
+    tables.nodes[link.dst].receiver.reliable_senders += int(reliable) - int(link.reliable)
+    link.reliable = reliable
+
+
+@jit(inline=True)
+def _is_to_blame(tables: Tables, node: NodeRecord, now: float) -> bool:
+    """Whether a silent sender's receivers all worked, or one listened long enough in vain."""
+    stream, size = tables.streams[node.stream], tables.config[0].window
+    all_worked, row = True, node.first_link
+    while row >= 0:
+        link = tables.links[row]
+        row = link.next_of_sender
+        if tables.nodes[link.dst].retired or not link.received:
+            continue
+        listened = _listened(tables, link, stream, now)
+        frames = presence.run_length(window.prr(link.window, size), size)
+        if listened > max(stream.patience, frames * stream.habit.period):
+            return True
+        all_worked &= listened > stream.patience
+    return all_worked
+
+
+@jit(inline=True)
+def _listened(tables: Tables, link: LinkRecord, stream: Stream, now: float) -> float:
+    """The seconds since the sender's last frame for which this receiver is known to have worked."""
+    dst = tables.nodes[link.dst]
+    receiver = dst.receiver
+    has_lost_it = flags.holds(dst, flags.WEAKENED) and not link.weaker
+    if has_lost_it or flags.holds(dst, flags.JAMMED) or presence.is_down(receiver, now):
+        return 0.0
+    # A busy receiver shows that it works by hearing others. A lone sender's must be trusted.
+    until = receiver.heard if receiver.reliable_senders >= presence.CROWD else now
+    return until - max(stream.seen, receiver.returned)
+
+
+@jit(inline=True)
+def explains_gap(tables: Tables, stream: Stream, span: float, now: float) -> bool:
+    """Whether the frames lost in the last `span` seconds belong to another condition."""
+    line = tables.site[0].timeline
+    explained = line.unsure or stream.site_changes != line.changes or span > stream.patience
+    row = stream.first_link
+    while row >= 0:
+        link = tables.links[row]
+        dst = tables.nodes[link.dst]
+        impaired = flags.holds(dst, flags.WEAKENED) or flags.holds(dst, flags.JAMMED)
+        if link.reliable or link.depends or link.jammed:
+            explained |= impaired or presence.was_down(line, dst.receiver, stream, now)
+        row = link.next_of_stream
+    return explained
+
+
+@jit(inline=True)
+def judge_delivery(tables: Tables, row: int, result: Delivery, time: float) -> None:
+    """Only the losses that no other condition explains count against a sender."""
+    config, frames = tables.config[0], result.frames - result.excused
+    if frames < min(LEAST_FRAMES, config.window):
+        return
+    worst = result.heard / frames
+    if config.by_forecast and not result.excused and result.forecast < worst:
+        worst = result.forecast
+    if worst < config.least_delivery:
+        flags.put(tables, row, flags.LOSSY, True, time)
+    elif worst >= config.least_delivery + RECOVERY * (1 - config.least_delivery):
+        flags.put(tables, row, flags.LOSSY, False, time)
