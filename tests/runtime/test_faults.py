@@ -86,8 +86,9 @@ def test_kills_lose_and_double_none_of_many_identical_messages(worker, client):
     until(lambda: client.latest["motewatch/farm/links/a/b"]["received"] == sent)
 
 
-def test_kills_on_the_embedded_broker_leave_timeless_counts_exact(start, listen, data):
-    start("broker", "--broker-port", port := free_port())
+def test_kills_on_the_fallback_broker_leave_timeless_counts_exact(start, listen, data):
+    fallback = os.environ | {"MOTEWATCH_BROKER_PROGRAM": "amqtt"}
+    start("broker", "--broker-port", port := free_port(), "--data", data, env=fallback)
     until(lambda: accepts(port))
     client = listen(port, "motewatch/status/#", "motewatch/farm/links/#")
     process = start("worker", "links", "--broker-port", port, "--data", data)
