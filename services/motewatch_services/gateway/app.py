@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from motewatch.errors import Refusal
-from motewatch_services.gateway import dashboard, live, metrics, reference, results
+from motewatch_services.gateway import dashboard, live, metrics, reference, report, results
 from motewatch_services.gateway.catalog import Catalog
 from motewatch_services.gateway.guard import Guard, check_exposure
 from motewatch_services.gateway.hub import Hub
@@ -32,6 +32,7 @@ def create(settings: Settings, hub: Hub) -> ASGIApp:
     catalog = Catalog(settings)
     app.include_router(live.router(settings, hub))
     app.include_router(results.router(settings, catalog))
+    app.include_router(report.router(catalog.reading))
     app.include_router(metrics.router(metrics.Figures(catalog, hub, settings.metrics_limit)))
     app.include_router(dashboard.router())
     describe = partial(reference.describe, app, needs_token=bool(settings.token))

@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from math import inf, nextafter
 from typing import TYPE_CHECKING
 
@@ -15,11 +14,11 @@ from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, R
 from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
 from motewatch_services import workers
-from motewatch_services.runtime.cluster.extra import require
 from motewatch_services.runtime.job import COMMON_OUTPUTS
-from motewatch_services.runtime.store import database, queries
+from motewatch_services.runtime.store import queries
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.queries import Query
+from motewatch_services.runtime.store.readers import CLOCK_TOLERANCE, readers
 from motewatch_services.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,9 +26,6 @@ if TYPE_CHECKING:
 
 Page = tuple[list[str], int]
 """Messages as JSON, and how many there are in all."""
-
-CLOCK_TOLERANCE = 3600.0
-"""Seconds by which a network's clock may be ahead of ours, and still be believed."""
 
 WRITERS = {kind: job.name for job in workers.jobs() for kind in job.outputs}
 WRITERS |= {
@@ -47,14 +43,7 @@ class Catalog:
     """Opens a store for each question, so it always sees what is on disk now."""
 
     def __init__(self, settings: Settings) -> None:
-        self._reading: Callable[[str], AbstractContextManager[Sql | None]]
-        if servers := settings.servers():
-            require("psycopg")
-            from motewatch_services.runtime.cluster.postgres import Readers
-
-            self._reading = Readers(servers[1]).reading
-        else:
-            self._reading = partial(database.reading, settings.data)
+        self.reading = readers(settings)
 
     def sites(self) -> dict[str, dict[str, int]]:
         """How many states of each kind every site has."""
@@ -170,11 +159,11 @@ class Catalog:
         return bodies[query.offset : reach.limit], sum(total for _, total in pages)
 
     def _store(self, kind: type[Message]) -> AbstractContextManager[Sql | None]:
-        return self._reading(WRITERS[kind])
+        return self.reading(WRITERS[kind])
 
     def _stores(self) -> Iterator[Sql]:
         for name in (*workers.NAMES, "bridge"):
-            with self._reading(name) as db:
+            with self.reading(name) as db:
                 if db:
                     yield db
 
