@@ -7,7 +7,9 @@ so the temporary folder must be on a disk. `FOOTPRINT_SECONDS` sets the length o
 import os
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -42,6 +44,18 @@ def figure(title, amounts, unit, goal):
     names = ["run", *map(name, list(amounts)[1:])]
     detail = ", ".join(f"{n} {a:.0f}" for n, a in zip(names, amounts.values(), strict=True))
     return Figure(title, sum(amounts.values()), unit, at_most=goal, detail=detail)
+
+
+def memory(processes):
+    """PSS, as on a machine where no other program shares the libraries' pages and their cost."""
+    own, libraries = {}, Counter()
+    for each in processes:
+        rollup = Path(f"/proc/{each.pid}/smaps_rollup").read_text()
+        own[each] = int(rollup.partition("Pss_Anon:")[2].split()[0]) * 1024 / 1e6
+        libraries |= {m.path: m.rss - m.anonymous for m in each.memory_maps() if m.path[0] == "/"}
+    shared = libraries.total() / 1e6
+    found = figure("The town at its real pace, memory (PSS)", own, "MB", 400)
+    return replace(found, value=found.value + shared, detail=f"{found.detail}, files {shared:.0f}")
 
 
 def megabytes_a_day(processes, wait):
@@ -91,8 +105,7 @@ def measure():
         yield figure("The town at its real pace, written", written, "MB a day", 1500)
         for listing in "links", "nodes", "sensors", "positions":
             web.get(f"/api/sites/chirpstack/{listing}").raise_for_status()
-        memory = {each: each.memory_full_info().pss / 1e6 for each in processes}
-        yield figure("The town at its real pace, memory (PSS)", memory, "MB", 400)
+        yield memory(processes)
         time.sleep(SETTLING_SECONDS)
         written = megabytes_a_day(processes, lambda: time.sleep(SECONDS))
         yield figure("The town with no traffic, written", written, "MB a day", 50)

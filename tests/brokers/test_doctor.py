@@ -96,7 +96,7 @@ def test_doctor_keeps_native_traffic_on_its_broker_and_advises_its_counter(
         ),
     ],
 )
-def test_doctor_never_sends_the_embedded_broker_to_another_s_port(
+def test_doctor_never_sends_the_private_broker_to_another_s_port(
     mosquitto, listen, given, heard, advice
 ):
     for message in heard:

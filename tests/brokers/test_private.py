@@ -22,7 +22,7 @@ from motewatch_services.stack import brokers
 from motewatch_services.stack.brokers import mosquitto, queues
 from motewatch_services.stack.brokers.probe import round_trip
 from motewatch_services.stack.brokers.sessions import ServiceSession
-from motewatch_services.stack.run import on_free_broker_port
+from motewatch_services.stack.demo import on_free_broker_port
 from motewatch_services.stack.supervisor import Child, stop
 from tests.support.processes import accepts, free_port, until
 

@@ -89,6 +89,10 @@ def test_each_service_works_with_its_own_command_and_environment(image, mosquitt
     ]
     subprocess.run(probe, check=True)
     assert not healthy(ours["links"])
+    (compile_all,) = (words for words in instructions("RUN") if words[0] == "python")
+    build = [*become, sys.executable, *compile_all[1:]]
+    subprocess.run(build, env=environment(ours["links"]), cwd=image / "data", check=True)
+    assert len(list((image / "data/numba").rglob("links-*.compiled"))) == 1
     with ExitStack() as cleanup:
         processes = []
         for name, service in ours.items():

@@ -67,6 +67,32 @@ def test_a_broker_that_passes_nothing_on_is_started_again(stack, web):
     until(lambda: not problems(web) and "links" in web.get("/health").json()["services"])
 
 
+def test_a_paused_worker_is_seen_as_offline_until_it_resumes(start, mosquitto, listen, tmp_path):
+    client = listen(mosquitto.port, "motewatch/status/#")
+    url = f"{mosquitto.url}?keepalive=2"
+    worker = start("worker", "alerts", "--broker", url, "--data", tmp_path)
+    client.wait_for("alerts")
+    worker.popen.send_signal(signal.SIGSTOP)
+    try:
+        client.wait_for("alerts", "offline")
+    finally:
+        worker.popen.send_signal(signal.SIGCONT)
+    client.wait_for("alerts")
+
+
+def test_a_first_start_says_that_it_compiles_and_keeps_the_input(
+    start, mosquitto, listen, tmp_path
+):
+    client = listen(mosquitto.port, "motewatch/status/#", "motewatch/farm/fused/#")
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    start("worker", "fusion", "--broker", mosquitto.url, "--data", tmp_path, env=cold)
+    client.wait_for("fusion", "starting")
+    client.send("motewatch/farm/readings", traffic.readings(5, 100))
+    until(lambda: client.on("motewatch/farm/fused"), 300)
+    states = [status["state"] for status in client.on("motewatch/status/fusion")]
+    assert list(dict.fromkeys(states)) == ["starting", "online"]
+
+
 def test_a_second_run_on_the_same_folder_is_refused(stack):
     done = run("run", "--data", stack.data, "--port", free_port(), "--broker-port", free_port())
     assert done.stderr.startswith("motewatch: another `run` is using")

@@ -53,6 +53,7 @@ def demo(
     from motewatch_services.settings import load
     from motewatch_services.simulation import scenarios
     from motewatch_services.stack import run as stack
+    from motewatch_services.stack.demo import Demo, on_free_broker_port
 
     described = scenarios.load(scenario)
     sinks = [group.name for group in described.nodes if group.name == "sink"]
@@ -61,14 +62,14 @@ def demo(
     # Without a past, something happens every few seconds, so notices must not linger.
     alerts = {"notice": None if described.past else 30}
     flags |= {"sites": {DEMO_SITE: {"links": {"sinks": sinks or None}, "alerts": alerts}}}
-    settings = stack.on_free_broker_port(load(config, **flags))
+    settings = on_free_broker_port(load(config, **flags))
     where: dict[str, Any] = {
         "broker": broker,
         "broker_port": settings.broker_port,
         "config": config,
     }
     play = partial(simulate, scenario, DEMO_SITE, seed, speed=speed, **where)
-    stack.run(settings, stack.Demo(play, described.past))
+    stack.run(settings, Demo(play, described.past))
 
 
 def run(

@@ -48,9 +48,9 @@ class Service:
 
     def report(self, **figures: float | str | None) -> None:
         """Call often: it says `online` after each connect, then at most once a second."""
-        then, connection, said = self._reported
+        reported_at, connection, last_figures = self._reported
         now = time.monotonic()
-        due = now - then >= (HEARTBEAT if figures == said else 1.0)
+        due = now - reported_at >= (HEARTBEAT if figures == last_figures else 1.0)
         if self.broker.ready and (due or connection != self.broker.connections):
             status = {"service": self.name, "state": "online", "time": time.time(), **figures}
             payload = Status.model_validate(status).model_dump_json().encode()
@@ -81,6 +81,8 @@ def read_statuses(deliveries: Iterable[Delivery]) -> dict[str, Status]:
 
 
 class _StopRequest(threading.Event):
+    """An event that is also a signal handler."""
+
     def __init__(self) -> None:
         super().__init__()
         self.wakers: list[Callable[[], None]] = []

@@ -1,8 +1,9 @@
 """The long-running services, by the names that `motewatch worker` and their statuses use."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import partial
 from importlib import import_module
 
 from motewatch_services import workers
@@ -29,26 +30,28 @@ def serve(names: Sequence[str], settings: Settings) -> None:
     """
     if jobs := [name for name in names if name in workers.NAMES]:
         warm_up.compile_if_needed(jobs, settings)
-    if len(names) == 1:
-        _serve(names[0], settings)
+    # Imported here and not in the threads, where two could each wait for the other's module.
+    functions = [_main_function(name, settings) for name in names]
+    if len(functions) == 1:
+        functions[0]()
         return
     stop = stop_signal()
     with ThreadPoolExecutor(len(names)) as pool:
-        running = [pool.submit(_serve, name, settings) for name in names]
+        running = [pool.submit(function) for function in functions]
         wait(running, return_when=FIRST_COMPLETED)
         stop.set()
     for service in running:
         service.result()
 
 
-def _serve(name: str, settings: Settings) -> None:
+def _main_function(name: str, settings: Settings) -> Callable[[], None]:
     """Only this service's code is imported."""
     if name in workers.NAMES:
-        runner.run(workers.job(name), settings)
-    elif name == "gateway":
-        import_module("motewatch_services.gateway.app").serve(settings)
-    elif name == "router":
+        return partial(runner.run, workers.job(name), settings)
+    if name == "gateway":
+        return partial(import_module("motewatch_services.gateway.app").serve, settings)
+    if name == "router":
         require("pika")
-        import_module("motewatch_services.runtime.cluster.router").run(settings, workers.jobs())
-    else:
-        import_module(f"motewatch_services.{name}.service").run(settings)
+        router = import_module("motewatch_services.runtime.cluster.router")
+        return partial(router.run, settings, workers.jobs())
+    return partial(import_module(f"motewatch_services.{name}.service").run, settings)

@@ -44,6 +44,11 @@ class Child:
     def alive(self) -> bool:
         return self._process.is_alive()
 
+    @property
+    def failed(self) -> bool:
+        """Whether it has ended with an error of its own, and not by a signal."""
+        return (self._process.exitcode or 0) > 0
+
     def ask_to_stop(self) -> None:
         self._process.terminate()
         self._signal_group(signal.SIGCONT)  # a paused process would not see the request

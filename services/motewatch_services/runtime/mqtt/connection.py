@@ -201,32 +201,39 @@ class Connection:
     def _pump(self, timeout: float, past_full: bool = False) -> None:
         """One turn of the network. `past_full` reads on after a full batch, for confirmations."""
         client = self._client
-        if client.socket() is None and time.monotonic() >= self._retry_at:
-            try:
-                client.dial()
-            except ssl.SSLCertVerificationError as error:
-                cause = f"{error.verify_message.rstrip('.')}; ?ca=FILE names a private authority"
-                self._lose(f"cannot trust the broker at {self.address}: {cause}", refused=True)
-                return
-            except OSError as error:
-                self._lose(f"cannot reach the broker at {self.address}: {error.strerror or error}")
-                return
-        opened = client.socket()
-        if opened is None or client.starved:
-            due = self._retry_at - time.monotonic() if opened is None else 1.0
-            readers: list[Any] = [self._wake_reader, opened] if opened else [self._wake_reader]
-            writers = readers[1:] if client.want_write() else []
-            if (
-                self._wake_reader
-                in select.select(readers, writers, [], max(0, min(timeout, due)))[0]
-            ):
-                self._wake_reader.recv(4096)
+        if client.socket() is None and time.monotonic() >= self._retry_at and not self._dial():
+            return
+        if client.socket() is None or client.starved:
+            self._sleep_until_active(timeout)
         for _ in range(BATCH_MESSAGES):
             if (self._inbox.full and not past_full) or client.loop_read() or client.starved:
                 break
         self._sender.turn(self.ready)
         client.loop_write()
         client.loop_misc()
+
+    def _dial(self) -> bool:
+        try:
+            self._client.dial()
+        except ssl.SSLCertVerificationError as error:
+            cause = f"{error.verify_message.rstrip('.')}; ?ca=FILE names a private authority"
+            self._lose(f"cannot trust the broker at {self.address}: {cause}", refused=True)
+            return False
+        except OSError as error:
+            self._lose(f"cannot reach the broker at {self.address}: {error.strerror or error}")
+            return False
+        return True
+
+    def _sleep_until_active(self, timeout: float) -> None:
+        """Wait for the socket, a `wake`, the next attempt to connect, or the keep-alive's turn."""
+        opened = self._client.socket()
+        sockets: list[Any] = [opened] if opened else []
+        due = 1.0 if opened else self._retry_at - time.monotonic()
+        writers = sockets if self._client.want_write() else []
+        seconds = max(0, min(timeout, due))
+        readable, _, _ = select.select([self._wake_reader, *sockets], writers, [], seconds)
+        if self._wake_reader in readable:
+            self._wake_reader.recv(4096)
 
     def _on_connect(
         self, _: Any, __: Any, flags: ConnectFlags, code: ReasonCode, terms: Any
@@ -249,8 +256,8 @@ class Connection:
     def _on_subscribe(self, _: Any, __: Any, ___: int, codes: list[ReasonCode], *____: Any) -> None:
         if self.ready:
             return
-        refused = [name for name, code in zip(self.filters, codes, strict=False) if code.is_failure]
-        if refused := [name for name in refused if name not in self.optional_filters]:
+        failed = (name for name, code in zip(self.filters, codes, strict=False) if code.is_failure)
+        if refused := [name for name in failed if name not in self.optional_filters]:
             self.forbidden = refused
             trouble = f"the broker at {self.address} refused the subscription to {refused[0]}"
             self._lose(trouble, refused=True)
