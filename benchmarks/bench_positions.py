@@ -11,6 +11,7 @@ from sklearn.manifold import Isomap
 from sklearn.neighbors import sort_graph_by_row_values
 
 from benchmarks.harness import Figure, cpu_seconds
+from motewatch.positions.analysis import analyze
 from motewatch.positions.manifold.kisomap import PlsKisomap
 from motewatch.positions.manifold.scaling import Alignment
 from motewatch.positions.processor import PositionProcessor
@@ -34,6 +35,7 @@ def measure() -> Iterator[Figure]:
     peak = subprocess.run([sys.executable, "-c", PEAK_MEMORY], capture_output=True, check=True)
     megabytes = int(peak.stdout) * 1024 / 1e6
     yield Figure("10,000 nodes, peak memory of the process", megabytes, "MB", at_most=500)
+    yield _city()
     yield _new_node()
     yield _intake()
 
@@ -58,6 +60,21 @@ def _against_isomap() -> Figure:
     return Figure(
         "5,000 nodes, against scikit-learn's Isomap", peer / ours, at_least=10, detail=detail
     )
+
+
+def _city() -> Figure:
+    """LoRa devices among 100 gateways 2 km apart, which hear them down to −130 dBm."""
+    random = np.random.default_rng(0)
+    gateways = 2000.0 * np.indices((10, 10)).reshape(2, -1).T + 1000
+    plan = np.vstack([gateways, random.uniform(0, 20_000, (10_000, 2))])
+    metres = np.linalg.norm(plan[100:, None] - gateways, axis=2)
+    rssi = random.normal(-17 - 31 * np.log10(metres) - random.uniform(0, 15, (10_000, 1)), 6)
+    device, gateway = np.nonzero(rssi > -130)
+    places = np.pad(plan, ((0, 0), (0, 1)))
+    city = Mesh(places, 100, device + 100, gateway, rssi[device, gateway], "rssi")
+    frames, settings = city.frames(), PositionSettings()
+    seconds = cpu_seconds(lambda: analyze(*frames, settings), repeats=2)
+    return Figure("10,000 LoRa devices, from signal strength", seconds, "CPU-s", at_most=5)
 
 
 def _new_node() -> Figure:

@@ -25,9 +25,9 @@ DRIFT = 1 / 400
 JITTER_MARGIN, LEAST_JITTER, JITTER_MEMORY = 2.0, 1 / 25, 16
 """Fading lasts for several fixes, so the filter assumes twice the jitter that it sees, and at least
 this share of a fix's variance. The jitter is averaged over so many fixes."""
-MOST_AVERAGED = 0.8
-"""The largest share of a fix's variance that averaging is believed to remove. The rest may be the
-walls' bias, which is the same in every fix."""
+AVERAGED_PER_JITTER, MOST_AVERAGED = 1.35, 0.88
+"""Averaging removes the jitter, of which about three quarters is seen, but no more than this share
+of a fix's variance. The rest may be the walls' bias, which is the same in every fix."""
 GATE = 16.0
 """In variances. A fix four deviations off is believed only when the next is too."""
 PATIENCE = 10.0
@@ -242,7 +242,8 @@ def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
         rest[0] += share * (x - rest[0])
         rest[1] += share * (y - rest[1])
 
-    averaged = min(track.jitter / noise, MOST_AVERAGED) * max(1 - variance / fresh, 0.0)
+    averaged = min(AVERAGED_PER_JITTER * track.jitter / noise, MOST_AVERAGED)
+    averaged *= max(1 - variance / fresh, 0.0)
     error = circle * math.sqrt(1 - averaged)
     shifted = max(math.hypot(x - place[0], y - place[1]), abs(z - place[2])) > HOLD * circle
     if anew or track.moving or still < 1 - SURE or shifted:

@@ -29,6 +29,8 @@ SMALL_MESH = 20
 BETWEEN_CHAINS, OVERHANG, UNSETTLED = 3.0, 5.0, 5.0
 """The weights of three signs of it, as calibrated on real and generated meshes: chains that differ,
 nodes beyond the anchors, and chains that differ although each carried on from the last."""
+SOFTENING = 0.5
+"""In a node's standard deviations. Without it, a median would settle on one of the few maps."""
 MOST_TRIALS, FEWEST_TRIALS = 200, 20
 """Devices of known place are also placed as if they were unknown, as a trial of the method. It
 takes 20 of them to choose the centroid's share, and to count for half in scaling the radius."""
@@ -58,7 +60,8 @@ def locate(
     # The fewer links and anchors a node has, the more its answer rests on the model. A mesh takes
     # less of the centroid the further that lies outside the fit's own error.
     alone = np.minimum(1 / heard.degree.clip(1), CENTROID_SHARE).clip(1 / max(len(anchors) - 1, 1))
-    unsure = variance[free].sum() / (variance + _misses(rough, fitted) ** 2)[free].sum()
+    scatter = maps[:, :, free, :2].var(axis=(0, 1)).sum() + MILLIMETRE**2
+    unsure = scatter / (scatter + (_misses(rough, fitted)[free] ** 2).sum())
     share = meshed * min(CENTROID_SHARE, unsure) + (1 - meshed) * alone
     if len(tried) >= FEWEST_TRIALS:
         blends = [(fitted + part * (rough - fitted))[count:] for part in SHARES_TRIED]
@@ -111,8 +114,7 @@ def _rough_places(heard: Links, known: Floats) -> Floats:
 def _middle(maps: Floats) -> Floats:
     """Each node's geometric median, the point with the least mean error (Weiszfeld's method)."""
     middle = maps.mean(axis=0)
-    # Without this softening, the median would settle on one of the few samples.
-    softening = np.sqrt(maps.var(axis=0).sum(axis=1)) / 2 + MILLIMETRE
+    softening = np.sqrt(maps.var(axis=0).sum(axis=1)) * SOFTENING + MILLIMETRE
     for _ in range(4):
         weights = 1 / (np.linalg.norm(maps - middle, axis=2) + softening)
         middle = np.einsum("mn,mna->na", weights / weights.sum(axis=0), maps)

@@ -24,11 +24,11 @@ DB_PER_FACTOR, HIGHEST_FACTOR = 2.5, 12
 """Each LoRa spreading factor below the highest needs a signal that is 2.5 dB stronger."""
 WEAK_BAND, WEAK_SHARE = 6.0, 0.25
 """If this share of the signals lies within so many dB of the floor, RSSI levels off there."""
-WEAK_DEPTH = 12.0
+WEAK_DEPTH = 5.0
 """How many dB below the floor such a signal may really be."""
-NEAREST_LISTENERS, MESH_LISTENERS = 16, 32
-"""The silence of listeners further away than so many others is no surprise, and is ignored. In a
-mesh every node listens, so more of them are near."""
+FEWEST_LISTENERS, MOST_LISTENERS, PAIR_BUDGET = 16, 28, 150_000
+"""Only the silence of a sender's nearest listeners is a surprise. As many are looked at as make
+this many pairs in all."""
 MESH_SILENCE = 0.5
 """The weight of silence between two unknown nodes. Meshes often report only their best links."""
 STRONG_LINKS = 12
@@ -88,7 +88,7 @@ def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Float
 def _silent_pairs(signals: Links, heard: Links, rough: Floats) -> tuple[Ints, Ints]:
     """Each sender with those of its nearest listeners that did not hear it."""
     senders, listeners = np.unique(signals.src), np.unique(signals.dst)
-    most = MESH_LISTENERS if np.isin(listeners, senders).mean() > 0.5 else NEAREST_LISTENERS
+    most = min(max(PAIR_BUDGET // len(senders), FEWEST_LISTENERS), MOST_LISTENERS)
     ranks = np.arange(min(most, len(listeners))) + 1
     nearest = KDTree(rough[listeners, :2]).query(rough[senders, :2], ranks)[1].ravel()
     near = Links(

@@ -14,7 +14,7 @@ from motewatch.positions.fixes import Floats
 CELLS = 128
 """Along each side of the grid on which the prior is kept."""
 MARGIN = 10.0
-"""How far the grid reaches beyond the anchors, in expected outskirts."""
+"""How far the grid reaches beyond the nodes' rough places, in expected outskirts."""
 OUTSKIRTS_TRIED = 2.0 ** np.arange(-1, 3.1, 0.5)
 """The multiples of the expected outskirts among which the true are sought."""
 OUTSKIRTS_SPREAD = 0.6
@@ -22,7 +22,9 @@ OUTSKIRTS_SPREAD = 0.6
 INDEPENDENT_NODES = 30
 """Nodes drift outwards together, so however many there are, they count as no more than these."""
 EVEN_NODES = 300
-"""The even spread is worth so many nodes. A site with far fewer cannot show where they crowd."""
+"""Beside the nodes that were seen to crowd, an even spread is worth so many."""
+FEWEST_TO_CROWD = 100
+"""With fewer nodes, each would only be drawn to where it was itself. So many are discounted."""
 BLUR = 1.2
 """The cells over which a node is spread."""
 LEARNING_RATE = 0.3
@@ -42,9 +44,8 @@ class PlacePrior:
     """`outskirts` is how many metres beyond the anchors' hull nodes are expected to thin out."""
 
     def __init__(self, anchors: Floats, rough: Floats, outskirts: float) -> None:
-        extent = np.concatenate([anchors, rough])
-        self._corner = extent.min(axis=0) - MARGIN * outskirts
-        self._cell = (extent.max(axis=0) + MARGIN * outskirts - self._corner).max() / CELLS
+        self._corner = rough.min(axis=0) - MARGIN * outskirts
+        self._cell = (rough.max(axis=0) + MARGIN * outskirts - self._corner).max() / CELLS
         centres = self._corner + (np.indices((CELLS, CELLS)).reshape(2, -1).T + 0.5) * self._cell
         ratio = beyond_hull(anchors, centres) / (outskirts * OUTSKIRTS_TRIED[:, None])
         self._even = (1 + ratio**2) ** -2.0
@@ -67,6 +68,7 @@ class PlacePrior:
         # Adding Gumbel noise makes the largest of some log-odds a fair draw.
         self._chosen = int(np.argmax(odds + random.gumbel(size=len(odds))))
         counts = np.bincount(cells, minlength=CELLS**2).reshape(CELLS, CELLS).astype(float)
+        counts *= 1 - FEWEST_TO_CROWD / max(len(cells), FEWEST_TO_CROWD)
         self._density += LEARNING_RATE * (gaussian_filter(counts, BLUR) - self._density)
 
 

@@ -19,6 +19,8 @@ SLOW_TO_SETTLE = 500
 OUTSKIRTS_PER_SPREAD, OUTSKIRTS_PER_REACH = 0.15, 0.6
 """Nodes are expected to lie beyond the anchors by a share of the anchors' RMS distance from their
 centre, or by a share of the usual distance to the nearest anchor, whichever is more."""
+MOST_REACH = 1.25
+"""That distance rests on a guessed level, so it is capped at this multiple of the RMS distance."""
 ONE_MAST = 0.03
 """Anchors that are within this share of that distance of one another count as one."""
 SHARED_NODES = 0.2
@@ -45,8 +47,7 @@ def sample(
     reach = _reach(path_loss.lengths(heard, level), anchor)
     shows_scale = len(anchors) >= 3 and spread > ONE_MAST * reach
     shows_scale &= (heard.degree[free] > 1).mean() >= SHARED_NODES
-    # The usual level is only a guess, so it may not put the nodes far beyond anchors that say more.
-    reach = min(reach, 2 * spread) if shows_scale else reach
+    reach = min(reach, MOST_REACH * spread) if shows_scale else reach
     outskirts = max(OUTSKIRTS_PER_SPREAD * spread, OUTSKIRTS_PER_REACH * reach)
     prior = PlacePrior(anchors[:, :2], rough[free, :2], outskirts)
     apart = np.linalg.norm(rough[heard.src] - rough[heard.dst], axis=1)
