@@ -212,6 +212,7 @@ def test_a_live_town_takes_few_solves_and_writes_and_nothing_moves_but_its_track
     assert found["miss"].median() < 0.95 * centroid(trace)["miss"].median()
     assert 0.83 <= (found["miss"] <= found["error_m"]).mean() <= 0.97
     assert site.told["transitions"] == []
-    assert not any(told["moving"] for told in site.told["positions"] if told["method"] != "gps")
+    moving = {told["node"] for told in site.told["positions"] if told["moving"]}
+    assert moving == set(trace.nodes.filter(role="tag")["node"])
     assert site.tasks < 100
     assert len(site.told["positions"]) < 15 * len(trace.nodes)

@@ -42,6 +42,8 @@ SURE = 0.9
 """The odds at which a node is taken to be still, or not to be."""
 FAR = 2.0
 """Error radii from its resting place at which a single fix shows that a node moves."""
+SLOW, FAR_IF_SLOW = 300.0, 4.0
+"""Fixes that are so many seconds apart stray together as weak links come and go, and need more."""
 REST_MEMORY = 64
 """The fixes over which a still node's resting place follows it, as fading shifts them."""
 
@@ -231,11 +233,13 @@ def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
         variance += filters.odds[model] * filters.place_variance[model]
     # It takes leaving the error circle to start moving, and the still model's lead to stop. One
     # fix may stray a little beyond the circle, so the last place must be out too, or this one far.
-    # Slow fixes share their measurements and stray together, so for them only the latter counts.
     circle, was_moving, still = track.fix_error, track.moving, filters.odds[STILL]
     away = math.hypot(x - rest[0], y - rest[1])
     was_away = math.hypot(place[0] - rest[0], place[1] - rest[1])
-    left = (min(away, was_away) > circle and track.step < PATIENCE) or away > FAR * circle
+    slow = track.step > SLOW
+    left = (
+        away > FAR_IF_SLOW * circle if slow else min(away, was_away) > circle or away > FAR * circle
+    )
     track.moving = still < SURE and (was_moving or (left and still < 1 - SURE))
     if not track.moving:
         share = 1.0 if was_moving else 1 / REST_MEMORY
