@@ -22,7 +22,7 @@ DB_PER_DECADE = 12.0
 """The centroid's weights are a little flatter than power, so that no anchor takes all."""
 CENTROID_SHARE = 0.3
 """The most of the centroid that is mixed in, unless there are too few anchors to test the model."""
-PLAUSIBLE = 1.5
+PLAUSIBLE = 2.0
 """A mesh takes all of that share while the centroid is within so many variances of the fit."""
 CORRELATION = 0.08
 """Between the shadowing on one node's links. The sampler takes them to be independent."""
@@ -64,7 +64,7 @@ def locate(
     alone = np.minimum(1 / heard.degree.clip(1), CENTROID_SHARE).clip(1 / max(len(anchors) - 1, 1))
     scatter = maps[:, :, free, :2].var(axis=(0, 1)).sum() + MILLIMETRE**2
     plausible = min(PLAUSIBLE * scatter / (_misses(rough, fitted)[free] ** 2 + MILLIMETRE).sum(), 1)
-    share = meshed * CENTROID_SHARE * plausible**2 + (1 - meshed) * alone
+    share = meshed * CENTROID_SHARE * plausible**4 + (1 - meshed) * alone
     if len(tried) >= FEWEST_TRIALS:
         blends = [(fitted + part * (rough - fitted))[count:] for part in SHARES_TRIED]
         share[meshed < 0.5] = SHARES_TRIED[np.argmin([_misses(b, truth).mean() for b in blends])]
