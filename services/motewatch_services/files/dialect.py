@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Decimal = Literal["point", "comma"]
+from motewatch.messages.numbers import Decimal as Decimal
+
 Dates = Literal["dmy", "mdy", "serial"]
 
 

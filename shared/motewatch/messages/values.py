@@ -9,25 +9,10 @@ from typing import Any
 
 from motewatch.messages import limits
 from motewatch.messages.moments import EARLIEST_REAL_TIME, seconds
+from motewatch.messages.numbers import quantity_in
 
-_NUMBER_WITH_UNIT = re.compile(
-    r"""
-    (?P<sign>[-+−]?)
-    (?P<digits>\d[\d.,'\s]*?|\.\d+)
-    (?P<exponent>[eE][-+]?\d+)?
-    \s*(?:[^\W\d_]|[°%‰℃℉/·^()]|(?<=[ms^])[23])*
-    """,
-    re.VERBOSE,
-)
-_PLAIN_DIGITS = re.compile(r"\d*[.,]?\d+")
-_GROUPED_DIGITS = re.compile(
-    r"(?P<whole>\d{1,3}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<part>\d+))?"
-)
-_AMBIGUOUS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
 # Serial numbers and hexadecimal: 00417, 866425031234567, 12AB.
 _CODE = re.compile(r"0\d{3,}|\d{15,}|\d+[A-F]{2}[0-9A-F]*|\d+[a-f]{2}[0-9a-f]*")
-_LONGEST_NUMBER = 40
-"""Characters, unit included."""
 
 # Text under these names may look like a number, and measures nothing: firmware "1.4".
 _WORDS_OF_LABELS = (
@@ -56,20 +41,8 @@ def number_in(text: str) -> float | None:
     >>> [number_in(text) for text in ("-0.4", "21,5", "3.6 V", "1,013.2hPa", "open", "1.4.2")]
     [-0.4, 21.5, 3.6, 1013.2, None, None]
     """
-    text = text.strip()
-    found = len(text) <= _LONGEST_NUMBER and _NUMBER_WITH_UNIT.fullmatch(text)
-    if not found or _CODE.fullmatch(text):
-        return None
-    digits = found["digits"]
-    if _AMBIGUOUS_COMMA.fullmatch(digits):
-        raise ValueError(f"the comma in {text!r} may mark decimals or thousands; use a point")
-    if _PLAIN_DIGITS.fullmatch(digits):
-        digits = digits.replace(",", ".")
-    elif grouped := _GROUPED_DIGITS.fullmatch(digits):
-        digits = f"{grouped['whole'].replace(grouped['mark'], '')}.{grouped['part'] or 0}"
-    else:
-        return None
-    return float(found["sign"].replace("−", "-") + digits + (found["exponent"] or ""))
+    found = quantity_in(text)
+    return found.number if found and not _CODE.fullmatch(text.strip()) else None
 
 
 class Measurements:
@@ -114,7 +87,7 @@ class Measurements:
                 number = number_in(value)
             except ValueError as ambiguity:
                 if not _is_label(name):
-                    self.problems.append(f"{name} is left out: {ambiguity}")
+                    self.problems.append(f"{name} is left out: {ambiguity}; use a point")
             else:
                 if number is not None and not _is_label(name):
                     self._add_object({name: number}, "", found)

@@ -1,9 +1,14 @@
-"""Delimited text: commas, semicolons, tabs, bars or spaces."""
+"""Delimited text: commas, semicolons, tabs, bars or spaces.
+
+The delimiter is the one under which a line has most of the names that we expect. `csv.Sniffer`
+gives up on a title above the header, on a ragged row, and on a single column.
+"""
 
 import csv
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,6 +28,17 @@ TITLE_LINES = 10
 _ANNOTATION = re.compile(r"(?m)^#(group|datatype|default)\b.*")
 
 
+class _Header(NamedTuple):
+    """Where the header is, if this is the delimiter."""
+
+    delimiter: str
+    at: int
+    """Its index among the lines."""
+    known_names: int
+    fitting_rows: int
+    """How many of the first rows have as many cells as it has, and more than one."""
+
+
 def read(
     blocks: Iterator[Block], expected: Collection[str], types: Types, report: Report
 ) -> tuple[str, list[str | None], Iterator[pl.DataFrame]]:
@@ -31,13 +47,13 @@ def read(
     Cells are text, but for the columns in `types` until one of their cells is of another type.
     """
     first = next(blocks)
-    while not (layout := _layout(first, expected))[2] and first.text.count("\n") < TITLE_LINES:
+    while not (found := _find_header(first, expected)).known_names and first.height < TITLE_LINES:
         if (following := next(blocks, None)) is None:
             break
         first = Block(first.line, first.text + following.text)
-    delimiter, at, _ = layout
-    *_, line, rest = first.text.split("\n", at + 1)
-    below = chain([Block(first.line + at + 1, rest)], blocks)
+    delimiter = found.delimiter
+    *_, line, rest = first.text.split("\n", found.at + 1)
+    below = chain([Block(first.line + found.at + 1, rest)], blocks)
     chunks = (
         named(_cells(block, delimiter, names, types, report), names, report)
         for names, block in _sections(line, below, delimiter)
@@ -51,30 +67,29 @@ def _sections(
 ) -> Iterator[tuple[list[str | None], Block]]:
     """Each block with the names above it. InfluxDB and joined files have many headers."""
     start = delimiter.join(heading.split(delimiter)[: header.TELLING_NAMES])
-    again = re.compile(f"(?m)^({re.escape(start)}(?:{re.escape(delimiter)}.*)?)\n")
+    repeated_header = re.compile(f"(?m)^({re.escape(start)}(?:{re.escape(delimiter)}.*)?)\n")
     for block in blocks:
-        if start not in block.text and "#" not in block.text:
+        if start not in block.text and "#" not in block.text:  # far quicker than the patterns
             yield header.names(_split(heading, delimiter)), block
             continue
-        line, pieces = block.line, [heading, *again.split(block.text)]
+        line, pieces = block.line, [heading, *repeated_header.split(block.text)]
         for heading, text in zip(pieces[::2], pieces[1::2], strict=True):
             yield header.names(_split(heading, delimiter)), Block(line, _ANNOTATION.sub("", text))
             line += text.count("\n") + 1
 
 
-def _layout(block: Block, expected: Collection[str]) -> tuple[str, int, int]:
-    """The delimiter, the header's place, and the number of expected names in it."""
+def _find_header(block: Block, expected: Collection[str]) -> _Header:
     lines = block.text.split("\n", header.SEARCHED_ROWS)[:-1]
 
-    def tried(delimiter: str) -> tuple[tuple[int, int], tuple[str, int, int]]:
+    def split_by(delimiter: str) -> _Header:
         rows = [_split(line, delimiter) for line in lines]
         at, known = header.find(rows, expected)
-        fitting = sum(len(row) == len(rows[at]) > 1 for row in rows[at:])
-        return (known, fitting), (delimiter, at, known)
+        return _Header(delimiter, at, known, sum(len(r) == len(rows[at]) > 1 for r in rows[at:]))
 
-    (known, fitting), best = max(map(tried, DELIMITERS), key=lambda trial: trial[0])
-    if not fitting and (spaced := tried(" "))[0][0] > known:
-        return spaced[1]
+    best = max(map(split_by, DELIMITERS), key=lambda found: (found.known_names, found.fitting_rows))
+    # Names and dates hold spaces too, so those separate cells only where nothing else does.
+    if not best.fitting_rows and (spaced := split_by(" ")).known_names > best.known_names:
+        return spaced
     return best
 
 
@@ -89,23 +104,25 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _cells(
     block: Block, delimiter: str, names: list[str | None], types: Types, report: Report
 ) -> pl.DataFrame:
-    """A bad row is left empty, so that results given row by row stay in step with the file."""
-    if delimiter == " ":
+    """The cells in numbered columns, and each row's line.
+
+    A bad row is left empty, so that results given row by row stay in step with the file.
+    """
+    if delimiter == " ":  # Columns that are aligned with spaces have any number between them.
         block = Block(block.line, re.sub(r"(?m)^ +| +$|(?<= ) +", "", block.text))
-    elif " " in block.text and " \n" in block.text:  # One character is sought far faster than two.
-        block = Block(block.line, re.sub(r"(?m)^ +$", "", block.text))
-    text, data, width = block.text, block.data, len(names)
+    width = len(names)
     # One column more than the header has catches rows whose cells have shifted.
     schema = pl.Schema({str(at): pl.String for at in range(width + 1)})
     typed = {str(at): types[name] for at, name in enumerate(names) if name in types}
-    cells = _parsed(data, delimiter, pl.Schema(schema | typed))
+    cells = _parsed(block.data, delimiter, pl.Schema(schema | typed))
     if typed and cells.is_empty():
         types.clear()
-        cells = _parsed(data, delimiter, schema)
-    if cells.height == block.height and not (b'"' in data and f'{delimiter} "' in text):
+        cells = _parsed(block.data, delimiter, schema)
+    space_before_quote = '"' in block.text and f'{delimiter} "' in block.text
+    if cells.height == block.height and not space_before_quote:
         cells = cells.hstack([pl.Series(LINE, np.arange(block.line, block.line + block.height))])
-        if cells["0"].has_nulls():
-            cells = cells.filter(np.diff(np.flatnonzero(block.ends), prepend=-1) > 1)
+        if cells["1"].has_nulls():  # Polars makes a row of each blank line.
+            cells = cells.filter(pl.Series(block.text.split("\n")[:-1]).str.contains("[^ ]"))
     else:
         rows = _records(block, delimiter, width + 1, report)
         cells = pl.DataFrame(list(rows), {**schema, LINE: pl.Int64}, orient="row")
@@ -119,6 +136,7 @@ def _cells(
 
 
 def _parsed(data: bytes, delimiter: str, schema: pl.Schema) -> pl.DataFrame:
+    """Empty if a cell is not of its type, or a quotation mark is out of place."""
     try:
         return pl.read_csv(
             data,
@@ -136,7 +154,10 @@ def _parsed(data: bytes, delimiter: str, schema: pl.Schema) -> pl.DataFrame:
 def _records(
     block: Block, delimiter: str, width: int, report: Report
 ) -> Iterator[list[str | int | None]]:
-    """The slow way, for line breaks inside quotes, and for stray quotes: each costs one line."""
+    """Each row's cells and line, where polars cannot tell which line a row is from.
+
+    That is so with line breaks inside quotes, and with a stray quote, which costs only its line.
+    """
     lines = block.text.split("\n")
     start = 0
     while start < len(lines):
@@ -149,7 +170,7 @@ def _records(
             yield [*[None] * width, block.line + start]
             start += 1
             continue
-        if row:
+        if lines[start].strip(" "):
             padding = [None] * (width - len(row))
             yield [*(cell or None for cell in row[:width]), *padding, block.line + start]
         start += reader.line_num

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from motewatch.errors import Refusal
 from motewatch_services.files.report import Report
@@ -24,6 +23,8 @@ STDIN = Path("-")
 # Large enough that the cost per block vanishes, and small enough that its cells fit any laptop.
 BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**26
+"""Characters. A line is held whole, so this bounds the memory that a file can take."""
+_GZIP_SIGNATURE = b"\x1f\x8b"
 
 Lines = list[tuple[int, str]]
 """Pieces of text, each with the number of its line."""
@@ -41,14 +42,9 @@ class Block:
         return self.text.encode()
 
     @cached_property
-    def ends(self) -> NDArray[np.bool_]:
-        """Which bytes of `data` end a line."""
-        return np.equal(np.frombuffer(self.data, np.uint8), ord("\n"))
-
-    @cached_property
     def height(self) -> int:
         """Its number of lines. This way is five times as fast as `str.count`."""
-        return int(np.count_nonzero(self.ends))
+        return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")))
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that hold anything, with their numbers."""
@@ -69,44 +65,44 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
             )
             if not hasattr(stream, "peek"):
                 stream = io.BufferedReader(stream)
-            if stream.peek().startswith(b"\x1f\x8b"):
+            if stream.peek().startswith(_GZIP_SIGNATURE):
                 stream = io.BufferedReader(stack.enter_context(gzip.open(stream)))
             yield stream
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise Refusal(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def blocks(path: Path, encoding: str | None, report: Report, line: int = 1) -> Iterator[Block]:
-    """A file in large blocks; a pipe in whatever has arrived, so that no line has to wait."""
+    """The text in blocks of whole lines, the first of which has the number `line`."""
+    unfinished = ""
+    for piece in _decoded(path, encoding, report):
+        if (at := piece.find("\N{REPLACEMENT CHARACTER}")) >= 0:
+            bad = line + piece.count("\n", 0, at)
+            report.mention([bad], "not UTF-8; name the encoding, as in --encoding cp1252")
+        text = unfinished + piece
+        end = text.rfind("\n") + 1
+        if len(unfinished := text[end:]) > LONGEST_LINE:
+            raise Refusal(f"{report.name}: a line is at most {LONGEST_LINE:,} characters")
+        if end:
+            yield (block := Block(line, text[:end]))
+            line += block.height
+
+
+def _decoded(path: Path, encoding: str | None, report: Report) -> Iterator[str]:
+    """A file in large pieces, and a pipe in whatever has arrived. The last ends in a newline.
+
+    `io.TextIOWrapper` cannot give what has arrived: it waits for a whole piece, or gives one line.
+    """
     with opened(path) as stream:
-        size = path.stat().st_size if path.is_file() else 0
-        read = stream.read if size else stream.read1
         decoder = _decoder(encoding or json.detect_encoding(stream.peek()[:4]))
-        rest, more = "", True
-        while more:
-            data = read(BLOCK_BYTES)
-            # A file's last line stays in its block even with no newline, and so is among the rows
-            # that settle their order, their dates and their decimal mark.
-            more = len(data) == BLOCK_BYTES if size else bool(data)
-            try:
-                fresh = decoder.decode(data, final=not more)
-            except UnicodeError as error:
-                raise Refusal(f"cannot read {path}: {error}") from error
-            if (at := fresh.find("\ufffd")) >= 0:
-                bad = line + fresh.count("\n", 0, at)
-                report.mention([bad], "not UTF-8; name the encoding, as in --encoding cp1252")
-            text = rest + fresh
-            if text and not more:
-                text += "\n"
-            cut = text.rfind("\n") + 1
-            text, rest = text[:cut], text[cut:]
-            if len(rest) > LONGEST_LINE:
-                raise Refusal(f"{report.name}: a line is at most {LONGEST_LINE:,} characters")
+        size = path.stat().st_size if path.is_file() else 0
+        while data := stream.read(BLOCK_BYTES) if size else stream.read1(BLOCK_BYTES):
             if size:
                 report.done = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / size
-            if text:
-                yield (block := Block(line, text))
-                line += block.height
+                if len(data) < BLOCK_BYTES:
+                    break  # A last line with no newline belongs in the block of those above it.
+            yield decoder.decode(data)
+        yield decoder.decode(data, final=True) + "\n"
 
 
 def _decoder(encoding: str) -> io.IncrementalNewlineDecoder:

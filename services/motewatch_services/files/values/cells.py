@@ -5,12 +5,11 @@ from collections.abc import Collection
 import polars as pl
 
 from motewatch_services.files.columns.header import LINE
-from motewatch_services.files.values.numbers import Numbers, absent
+from motewatch_services.files.values.numbers import SAMPLED_ROWS, Numbers, absent
 
 _INVISIBLE = r"[\u200b\u200e\u200f\u2060\ufeff\u00ad]"
 # A sign, digits with any marks among them, an exponent, and a short unit.
 _LIKE_A_NUMBER = r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
-_SAMPLED_ROWS = 1000
 
 
 def ids(cells: pl.Series) -> pl.Series:
@@ -30,7 +29,7 @@ def ids(cells: pl.Series) -> pl.Series:
 
 def holds_text(cells: pl.Series) -> bool:
     """Whether most of the first cells that hold anything are not numbers."""
-    given = cells.head(_SAMPLED_ROWS)
+    given = cells.head(SAMPLED_ROWS)
     given = given.filter(~absent(given)).cast(pl.String)
     return given.str.contains(_LIKE_A_NUMBER).sum() < len(given) / 2
 

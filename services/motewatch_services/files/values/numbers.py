@@ -1,27 +1,24 @@
-"""Numbers as people write them: decimal commas, grouped thousands, units and typographic signs."""
+"""A file's columns of numbers: which decimal mark the file has, and which unit each column."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
+from statistics import mode
+from unicodedata import normalize
 
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch_services.files.dialect import Decimal
+from motewatch.messages.numbers import Decimal, Quantity, quantity_in
 from motewatch_services.files.values import units
 
 # What spreadsheets, R, pandas, databases, Home Assistant and Grafana write for "no value".
 _ABSENT = ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", r"\n"]
 _ABSENT += ["unavailable", "unknown", "undefined"]
-_AMBIGUOUS = r"^[-+]?[1-9]\d{{0,2}}[{0}]\d{{3}}$"
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{0}]\d{{3}})+([{1}]\d*)?$"
-_FRACTION = r"^[-+−]?([\d{1} ]*\d)?[{0}]\d+([eE][-+]?\d+)?$"
-_TIDYING = (
-    (r"[\s'’]+(\d{3})\b", "$1"),
-    (r"^[\s']+|\s+$", ""),
-    (r"^[−–](.+)|^\((.+)\)$|^(.+)-$", "-$1$2$3"),
-)
-_SAMPLED_ROWS = 1000
-# Scaling leaves an error in a float's last digits: 955 × 0.001 is 0.9550000000000001.
-_EXACT_DIGITS = 14
+# A spreadsheet may write -5 as (5) or as 5-.
+_NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
+SAMPLED_ROWS = 1000
+"""Enough of a column to tell how it is written."""
 
 
 def absent(cells: pl.Series) -> pl.Series:
@@ -31,44 +28,41 @@ def absent(cells: pl.Series) -> pl.Series:
 
 @dataclass
 class Numbers:
-    """Reads one file's numbers. Only a form like 1,234 depends on the file's decimal mark."""
+    """Reads one file's numbers."""
 
-    name: str
+    file: str
     decimal: Decimal | None = None
     units: dict[str, str] = field(default_factory=dict)
-    """The unit in which to give each column whose cells name theirs."""
+    """By column, the unit to which cells that name a unit are converted."""
 
     def learn(self, cells: pl.DataFrame, delimiter: str | None) -> None:
         """Settle the decimal mark, if these cells show it."""
-        texts = [column for column in cells.head(_SAMPLED_ROWS) if column.dtype == pl.String]
+        texts = [column for column in cells.head(SAMPLED_ROWS) if column.dtype == pl.String]
         if self.decimal or not texts:
             return
-        sample = (
-            pl.concat(texts).drop_nulls().str.replace(units.AFTER_A_NUMBER, "").str.strip_chars()
-        )
-
-        def proofs(mark: str, other: str) -> float:
-            fraction = sample.str.contains(_FRACTION.format(mark, other))
-            return int((fraction & ~sample.str.contains(_AMBIGUOUS.format(mark))).sum())
-
-        points, commas = proofs(".", ","), proofs(",", ".")
-        if points or commas:
-            self.decimal = "point" if points > commas else "comma"
-        elif delimiter == ";" and sample.str.contains(_AMBIGUOUS.format(",")).any():
-            self.decimal = "comma"
+        sample = pl.concat(texts).unique()
+        votes: Counter[Decimal] = Counter()
+        for text in sample.filter(sample.str.contains("[.,]")):
+            try:
+                if (found := _quantity(text, None)) and found.decimal:
+                    votes[found.decimal] += 1
+            except ValueError:
+                # It is like 1,234. Spreadsheets write semicolons where the comma marks decimals.
+                self.decimal = "comma" if delimiter == ";" else None
+        if votes:
+            self.decimal = "point" if votes["point"] > votes["comma"] else "comma"
 
     def read(self, cells: pl.Series) -> pl.Series:
         """The cells as floats; null where they are not numbers."""
         if cells.dtype != pl.String:
             cells = cells if cells.dtype.is_numeric() else cells.clear(len(cells))
             return cells.cast(pl.Float64).fill_nan(None)
-        values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() > cells.null_count() or self.decimal == "comma":
-            # The slow way goes through each different spelling once.
-            spellings = cells.drop_nulls().unique(maintain_order=True)
-            values = cells.replace_strict(
-                spellings, self._spelled(spellings), default=None, return_dtype=pl.Float64
-            )
+        plain = cells.str.replace_many({",": ".", ".": ","}) if self.decimal == "comma" else cells
+        values = plain.cast(pl.Float64, strict=False)
+        if values.null_count() > cells.null_count():
+            others = cells.filter(values.is_null()).drop_nulls().unique(maintain_order=True)
+            read = self._with_units(others, beside_plain=values.count() > 0)
+            values = values.fill_null(cells.replace_strict(others, read, default=None))
         return values.fill_nan(None)
 
     def read_whole(self, cells: pl.Series) -> pl.Series:
@@ -80,35 +74,24 @@ class Numbers:
         values = self.read(cells)
         return values.set(values != values.floor(), None).cast(pl.Int64, strict=False)
 
-    def _spelled(self, cells: pl.Series) -> pl.Series:
-        text = cells.str.normalize("NFKC")
-        unit = text.str.extract(units.AFTER_A_NUMBER).fill_null("")
-        text = text.str.replace(units.AFTER_A_NUMBER, "")
-        for pattern, replacement in _TIDYING:
-            text = text.str.replace_all(pattern, replacement)
-        unsure = text.filter(text.str.contains(_AMBIGUOUS.format(",")))
-        if self.decimal is None and len(unsure):
-            raise Refusal(
-                f"{self.name}: {cells.name} has {unsure[0]}, whose comma could mark decimals or "
-                "thousands; say which with --decimal comma or --decimal point"
-            )
-        mark = "," if self.decimal == "comma" else "."
-        fraction = text.str.contains(_AMBIGUOUS.format(mark))
-        for group, other in (",.", ".,"):
-            grouped = text.str.contains(_GROUPED.format(group, other)) & ~fraction
-            text = text.str.replace_all(group, "", literal=True).zip_with(grouped, text)
-        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        return self._in_one_unit(values, unit)
-
-    def _in_one_unit(self, values: pl.Series, unit: pl.Series) -> pl.Series:
+    def _with_units(self, cells: pl.Series, beside_plain: bool) -> pl.Series:
         """A column in one unit keeps it. One that mixes 1.15 V and 960 mV is given in volts."""
-        given = unit.filter(values.is_not_null())
-        if (named := given.filter(given != "")).is_empty():
-            return values
-        commonest = named.mode().sort()[0]
-        base = units.size(commonest)[0]
-        mixed = (given if base == "" else named).n_unique() > 1
-        wanted = self.units.setdefault(values.name, base if mixed else commonest)
-        ratios = {name: units.ratio(name, wanted) for name in named.unique()} | {"": 1.0}
-        scale = unit.replace_strict(ratios, default=None, return_dtype=pl.Float64)
-        return values.zip_with(scale.eq_missing(1), (values * scale).round_sig_figs(_EXACT_DIGITS))
+        try:
+            found = [_quantity(text, self.decimal) for text in cells]
+        except ValueError as ambiguity:
+            flags = "--decimal comma or --decimal point"
+            raise Refusal(f"{self.file}: {cells.name}: {ambiguity}; add {flags}") from None
+        if named := [quantity.unit for quantity in found if quantity and quantity.unit]:
+            base, _ = units.size(mode(named))
+            # Beside 950, 1.2 K is 1,200. Alone, it may be in kelvins.
+            mixed = len(set(named)) > 1 or (base == "" and beside_plain)
+            self.units.setdefault(cells.name, base if mixed else mode(named))
+        wanted = self.units.get(cells.name, "")
+        return pl.Series([q and units.converted(q, wanted) for q in found], dtype=pl.Float64)
+
+
+def _quantity(cell: str, decimal: Decimal | None) -> Quantity | None:
+    """A unit that we do not know must follow a space: `12 mph` is a number, and `12x` is not."""
+    text = normalize("NFKC", cell).strip().lstrip("'")  # An apostrophe marks a cell as text.
+    found = quantity_in(_NEGATIVE.sub(r"-\1\2", text), decimal)
+    return found if found and (units.is_known(found.unit) or f" {found.unit}" in text) else None

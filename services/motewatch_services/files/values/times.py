@@ -19,10 +19,13 @@ DAY = 86_400
 # Spreadsheets count days from 30 December 1899.
 SERIAL_EPOCH = 25_569
 SERIAL_2000_TO_2050 = (36_526, 54_789)
+_SERIAL_ERROR = 0.01
+"""Seconds by which a spreadsheet's fraction of a day may miss the whole second that it means."""
 
+# Its groups are all up to the hour, the minutes, the seconds, and all that follows them.
 _MINUTES_AND_SECONDS = r"^(.*?\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?(.*)$"
 _YEAR_LAST = r"^\s*(\d{1,2})[-/.](\d{1,2})[-/.]\d\d"
-# The parser would make a date of a lone word or number, such as "sat" or "12 h".
+# dateutil would make a date of a lone word or number, such as "sat" or "12 h".
 _LIKE_A_TIME = r"\d:\d\d|\d[-/.]\w+[-/.]\d|\d,? \d{4}|[A-Za-z]{3}\.? \d{4}|\d{8}T\d"
 # Hours east of UTC. CST is also China's zone and IST is three countries', so they are left out.
 _ZONES = {
@@ -49,7 +52,7 @@ class Times:
     """The order to take if the dates themselves leave it open."""
     _zone: tzinfo = UTC
     _seconds_per_unit: float | None = None
-    _order_is_ours: bool = False
+    _order_is_guessed: bool = False
     _seen_numbers: bool = False
 
     def follow_header(self, qualifier: str) -> None:
@@ -80,23 +83,21 @@ class Times:
         """Null where a cell is no time."""
         if cells.dtype in (pl.Datetime, pl.Date):
             return in_seconds(cells.dt.epoch("us"), 10**6)
-        if cells.dtype != pl.String:
-            return self._counted(self.numbers.read(cells))
-        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
-            return self._counted(self.numbers.read(cells))
+        if cells.dtype != pl.String or cells.cast(float, strict=False).count() == cells.count():
+            return self._counted(cells)
         written = self._written(cells.set(~cells.str.contains(_LIKE_A_TIME).fill_null(False), None))
-        return written.fill_null(
-            self._counted(self.numbers.read(cells.set(written.is_not_null(), None)))
-        )
+        return written.fill_null(self._counted(cells.set(written.is_not_null(), None)))
 
-    def _counted(self, values: pl.Series) -> pl.Series:
+    def _counted(self, cells: pl.Series) -> pl.Series:
+        """Times that are numbers: in the header's unit, a spreadsheet's days, or Unix time."""
+        values = self.numbers.read(cells)
         if self._seconds_per_unit not in (None, 1):
             return (values * self._seconds_per_unit).round(6)
         if self.dates is None and not self._seen_numbers and len(days := values.drop_nulls()):
             self._seen_numbers = True
             if days.is_between(*SERIAL_2000_TO_2050).all() and (days != days.round(6)).any():
                 # Long fractions that all come to whole seconds of a day are no coincidence.
-                if ((days * DAY - (days * DAY).round()).abs() < 0.01).all():
+                if ((days * DAY - (days * DAY).round()).abs() < _SERIAL_ERROR).all():
                     self.dates = "serial"
                     self.report.note("read time as a spreadsheet's count of days")
                 else:
@@ -110,7 +111,7 @@ class Times:
         return values
 
     def _written(self, cells: pl.Series) -> pl.Series:
-        """The parser is slow, so it reads each whole hour once, and the rest is added to that."""
+        """dateutil takes 20 s for a million cells, so it reads only each whole hour, once."""
         start, minutes, seconds, end = cells.str.extract_groups(
             _MINUTES_AND_SECONDS
         ).struct.unnest()
@@ -125,15 +126,18 @@ class Times:
         return values.round(6).rename(cells.name)
 
     def _settle_order(self, spellings: pl.Series, cells: pl.Series) -> None:
-        """A number above 12 is the day. Failing that, take the order with fewer leaps in time."""
+        """Decide whether 03/09 has its day or its month first, unless the user has said.
+
+        A number above 12 is the day. Failing that, the right order has smaller leaps in time.
+        Failing that too, times with AM or PM are American, and so have the month first.
+        """
         unsure = spellings.filter(spellings.str.contains(_YEAR_LAST))
-        if unsure.is_empty() or (self.dates and not self._order_is_ours):
+        if unsure.is_empty() or (self.dates and not self._order_is_guessed):
             return
         first, second = unsure.str.extract_groups(_YEAR_LAST).struct.unnest().cast(pl.Int8)
         example = cells.filter(cells.str.contains(_YEAR_LAST))[0].strip()
-        usual = (
-            self.dates or self.usual_dates or ("mdy" if example.upper().endswith("M") else "dmy")
-        )
+        american = example.upper().endswith(("AM", "PM"))
+        usual = self.dates or self.usual_dates or ("mdy" if american else "dmy")
         misfits: dict[Dates, int] = {"dmy": sum(second > 12), "mdy": sum(first > 12)}
         leaps = {order: self._parsed(unsure, order).diff().abs().sum() for order in misfits}
         best = min(misfits, key=lambda order: (misfits[order], leaps[order], order != usual))
@@ -146,12 +150,12 @@ class Times:
             self.report.note(
                 f"read {example} with the {leading} first; if not, add --dates {other}"
             )
-        self.dates, self._order_is_ours = best, True
+        self.dates, self._order_is_guessed = best, True
 
     def _parsed(self, spellings: pl.Series, order: Dates | None) -> pl.Series:
         day_first = spellings.str.contains(_YEAR_LAST) & (order != "mdy")
         month = spellings.str.extract(_YEAR_LAST, 1 if order == "mdy" else 2)
-        # The parser would swap a 13th month with the day, and take GMT+1 to mean an hour west.
+        # dateutil would swap a 13th month with the day, and take GMT+1 to mean an hour west.
         spellings = spellings.str.replace(r"(?:GMT|UTC)([-+])", "$1")
         moments = pl.Series(list(map(self._moment, spellings, day_first)), dtype=pl.Float64)
         return moments.set((month.cast(pl.Int8, strict=False) > 12).fill_null(False), None)
