@@ -20,6 +20,8 @@ from motewatch.messages.values import Measurements, number_in
         ("12 µg/m3", 12),
         ("9.8m/s²", 9.8),
         ("12dB", 12),
+        ("21.5 deg C", 21.5),
+        ("54 % RH", 54),
         ("1.5e-3", 0.0015),
         *[(text, None) for text in ("", "NaN", "ON", "v1.2", "10.0.0.7", "2027-01-15", "10:30")],
         *[
@@ -48,6 +50,8 @@ def test_a_number_is_read_back_however_it_is_formatted(hundredths, marks, unit):
     [
         ({"hardwareVersion": "1.0", "sensorId": "17", "humid": "17"}, {"humid": 17}),
         ({"probes": [4.5, "5"]}, {"probes.0": 4.5, "probes.1": 5}),
+        ({"payload": [{"name": "t", "value": 4}]}, {"payload.t": 4}),
+        ([{"field": "T", "value": 4}, {"field": "RH", "value": 50}], {"T": 4, "RH": 50}),
         ({"bytes": [1, 2], "fft": [0] * 99}, {}),
         ({"m": [[{"measurementId": "4097", "type": "Air", "measurementValue": 3}]]}, {"m.4097": 3}),
         ({"m": [{"type": "status", "battery": 90}]}, {"m.status.battery": 90}),

@@ -131,6 +131,19 @@ def test_exported_packets(read, tool):
 
 
 @pytest.mark.parametrize(
+    ("time", "gateways", "gateway", "snr"),
+    [("publishedAt", "rxInfo", "gatewayID", "loRaSNR"), ("reported_at", "hotspots", "name", "snr")],
+)
+def test_a_frames_list_of_gateways_gives_a_packet_for_each(read, time, gateways, gateway, snr):
+    heard = [{gateway: f"g{n}", "rssi": -90 - n, snr: n, "time": SECOND} for n in (1, 2)]
+    frame = {"devEUI": "7", "name": "Shed", "fCnt": 4, time: FIRST, gateways: heard}
+    packets = read(json.dumps(frame), "packets")["src", "dst", "seq", "time", "rssi", "snr"]
+    assert packets.rows() == [("7", "g1", 4, T0, -91, 1), ("7", "g2", 4, T0, -92, 2)]
+    best = read(json.dumps(frame | {"gateway": "g1", "rssi": -91}), "packets")
+    assert best["dst", "rssi"].rows() == [("g1", -91)]
+
+
+@pytest.mark.parametrize(
     ("content", "anchors"),
     [
         ("time,A,B,C,quality\n1,2.5,-1,4,99\n", {"a", "b", "c"}),

@@ -80,6 +80,7 @@ SAVED = {
         f"{n},{line}\n" for n, line in zip(["", 0, 1], PLAIN.split(), strict=True)
     ),
     "typographic minus and units": PLAIN.replace("-6.5", "−6.5 dB"),
+    "a serial monitor's copy": "".join(f"14:30:00.125 -> {line}\n" for line in PLAIN.split()),
     "gzip": gzip.compress(PLAIN.encode()),
     "JSON Lines": "\n\n".join(map(json.dumps, OBJECTS)),
     "a JSON array": json.dumps(OBJECTS, indent=2),
@@ -109,6 +110,10 @@ def test_every_way_of_saving_reads_the_same(read, way):
         "09-Mar-2026 14:30:00",
         "March 9, 2026 14:30",
         "46090.6041666667",
+        "20260309143000",
+        "202603091430",
+        "Mon Mar 09 2026 15:30:00 GMT+0100 (Central European Standard Time)",
+        "2026-03-09 15:30:00 +0100 CET",
         *(str(int(T0) * scale) for scale in (1000, 10**6, 10**9)),
     ],
 )
@@ -133,6 +138,43 @@ def test_a_fraction_of_a_second_is_the_same_number_in_any_spelling(read, spell):
 
 def test_a_date_and_a_time_of_day_in_two_columns(read):
     assert read("Date,Time,seq\n2026-03-09,14:30:00,1\n")[0]["time"].to_list() == [T0]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Date (Europe/Berlin),Time,seq\n2026-03-09,15:30,1\n",
+        "Time(DD/MM/YYYY h:mm A),seq\n09/03/2026 2:30 PM,1\n",
+        "Date (mm/dd/yy),Time,seq\n03/09/26,14:30,1\n",
+    ],
+)
+def test_a_header_settles_the_zone_and_the_order_of_day_and_month(read, table):
+    frame, remarks = read(table)
+    assert (frame["time"].to_list(), remarks) == ([T0], "")
+
+
+@pytest.mark.parametrize("block", [2**22, 20])
+def test_times_of_day_go_on_past_midnight(read, monkeypatch, block):
+    monkeypatch.setattr(text, "BLOCK_BYTES", block)
+    frame, remarks = read("seq,time\n1,08:00\n2,23:00\n3,\n4,01:00\n5,00:30\n6,23:30\n7,00:00\n")
+    assert (frame["time"] / 3600).round(6).to_list() == [8, 23, 23, 25, 24.5, 47.5, 48]
+    assert "past midnight" in remarks
+
+
+def test_a_date_in_digits_alone_is_a_date_far_into_a_file(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    frame, _ = read("seq,time,snr\n" + "".join(f"{n},202603091430{n:02},1.5\n" for n in range(40)))
+    assert frame["time"].to_list() == [T0 + n for n in range(40)]
+
+
+def test_a_unit_that_is_not_known_must_follow_a_space(read):
+    frame, remarks = read("wind,sun\n3.5 mph,7 w/m²\n4x,8 w/m²\n", "readings")
+    assert frame["name", "value"].rows() == [("wind", 3.5), ("sun", 7), ("sun", 8)]
+    assert "line 3: wind: not a number" in remarks
+
+
+def test_a_spreading_factor_may_be_written_as_a_data_rate(read):
+    assert read("seq,sf\n1,SF9\n2,SF12BW125\n3,7\n")[0]["sf"].to_list() == [9, 12, 7]
 
 
 def test_a_date_against_the_order_that_was_named_is_no_date(read):

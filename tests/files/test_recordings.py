@@ -107,6 +107,8 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, monkeypatch, way, blo
         '"payload":"{\\"temperature\\":2}"}',
         f'{{"tst":{T0},"topic":"zigbee2mqtt/Big room","retain":0,"payload":{{"temperature":2}}}}',
         '2027-01-15T09:00:00+0100 zigbee2mqtt/Big room {"temperature":2}',
+        f'{{"timestamp":{T0}000,"topic":"zigbee2mqtt/Big room","payload":{{"temperature":2}}}}',
+        'Timestamp,Topic,Payload\n15.01.2027 08:00,zigbee2mqtt/Big room,"{""temperature"":2}"',
     ],
 )
 def test_a_log_keeps_its_times_and_retained_flags(tmp_path, content):

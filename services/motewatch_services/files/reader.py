@@ -12,7 +12,7 @@ from motewatch_services.files import order
 from motewatch_services.files.columns import doubts, guessing, header, layout, reshaping, shapes
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.dialect import Dialect
-from motewatch_services.files.formats import opening, text
+from motewatch_services.files.formats import documents, opening, text
 from motewatch_services.files.formats.tables import Table
 from motewatch_services.files.report import Report
 from motewatch_services.files.values.cells import holds_text
@@ -51,6 +51,8 @@ class Reader:
         if not isinstance(self.content, Table):
             raise Refusal(f"{self.report.name} is a recording of messages, not a table")
         chunks: Iterator[pl.DataFrame] = (chunk for chunk in self.content.chunks if chunk.height)
+        if self.kind == "packets":
+            chunks = (documents.row_per_receiver(chunk, self.report) for chunk in chunks)
         if (first := next(chunks, None)) is None:
             raise self.report.refusal("has no usable rows")
         export = layout.export_of(first.columns)

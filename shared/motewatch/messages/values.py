@@ -24,11 +24,11 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 # The keys by which an item of a list says what it measures, the most exact first.
 _NAME_KEYS = (
-    "measurementId", "measurement_id", "name", "variable", "key", "label", "sensor", "type", "id",
-    "n",
+    "measurementId", "measurement_id", "name", "variable", "key", "label", "field", "attribute",
+    "metric", "parameter", "quantity", "sensor", "type", "id", "n",
 )  # fmt: skip
-_VALUE_KEYS = ("measurementValue", "measurement_value", "value", "val", "v")
-_TIME_KEYS = ("timestamp", "time", "ts")
+_VALUE_KEYS = ("measurementValue", "measurement_value", "value", "reading", "val", "v")
+_TIME_KEYS = ("timestamp", "time", "ts", "date", "datetime")
 _LONGEST_LIST_OF_NUMBERS = 16
 """A longer one is raw bytes or a spectrum, and not a sensor for each place."""
 _CLOCK_SLACK = 60.0
@@ -91,8 +91,10 @@ class Measurements:
             else:
                 if number is not None and not _is_label(name):
                     self._add_object({name: number}, "", found)
-        elif isinstance(value, list) and not _is_label(name):
-            self._add_list(value, f"{name}.", found)
+        elif isinstance(value, list):
+            raw_bytes = _is_label(name) and not any(isinstance(item, dict) for item in value)
+            if not raw_bytes:
+                self._add_list(value, f"{name}.", found)
 
     def _add_list(self, items: list[Any], prefix: str, found: dict[str, float]) -> None:
         """An item goes by its own name if it has one, and otherwise by its place in the list."""

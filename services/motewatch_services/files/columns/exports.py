@@ -103,14 +103,14 @@ USUAL_NAMES: dict[str, Names] = {
     "time": (
         *("timestamp", "date time", "received at", "created at", "last changed", "last updated"),
         *("recorded at", "measured at", "unix time", "unix timestamp", "epoch", "ts", "millis"),
-        "date",
+        *("published at", "reported at", "date"),
     ),
     "node": (*_DEVICE, "sensor", "series"),
-    "src": ("sender id", "sender", "from", "source", *_DEVICE, *_TAG, "dev addr"),
-    "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "destination", "to"),
+    "src": ("sender id", "sender", "from", "source", *_DEVICE, *_TAG, "dev addr", "node addr"),
+    "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "gw addr", "destination", "to"),
     "seq": (
         *("f cnt", "f cnt up", "frame counter", "frame count", "sequence", "sequence number"),
-        *("seq no", "seq num", "packet counter", "counter", "uplink_message.f_cnt"),
+        *("seq no", "seq num", "packet counter", "counter", "f count", "uplink_message.f_cnt"),
     ),
     "session": ("dev addr",),
     "lqi": ("link quality",),

@@ -48,6 +48,8 @@ class Layout:
     def unit(self, ours: str) -> str:
         """The unit or time zone in the name of one of our columns."""
         name, unit = header.split(self.theirs.get(ours, ""))
+        if ours == "time" and not unit:  # Where the date has a column of its own, that may say.
+            unit = next((header.split(n)[1] for n in sorted(self._seen) if key(n) == "date"), "")
         return "ms" if name == "millis" else unit
 
     def renamed(self, cells: pl.DataFrame) -> pl.DataFrame:

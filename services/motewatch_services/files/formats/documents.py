@@ -12,11 +12,15 @@ from pydantic_core import from_json
 
 from motewatch.errors import Refusal
 from motewatch.messages import limits
-from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.columns.exports import USUAL_NAMES
+from motewatch_services.files.columns.header import LINE, SEARCHED_ROWS, key, words
 from motewatch_services.files.formats.text import Block, Lines
 from motewatch_services.files.report import Report
 
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_RECEIVERS = r'(?i)^\s*\[\s*\{.*"rssi"'
+_RECEIVER_IDS = (*USUAL_NAMES["dst"], "name", "id", "mac")
+_OWN_RECEIVER = {"dst", *map(key, USUAL_NAMES["dst"])}
 
 
 def one_per_line(blocks: Iterable[Block]) -> Iterator[Lines]:
@@ -56,7 +60,7 @@ def unwrapped(objects: Lines) -> Lines:
 
 def cells(lines: Lines, report: Report) -> pl.DataFrame:
     """A column of text for each field. Nested fields have dotted names."""
-    rows = {}
+    numbers, rows = [], []
     for line, text in lines:
         try:
             content = from_json(text)
@@ -64,14 +68,46 @@ def cells(lines: Lines, report: Report) -> pl.DataFrame:
             report.skip(line, f"not JSON (got {str(error).partition(' at line')[0]})")
             continue
         if isinstance(content, dict):
-            rows[line] = _flatten(content)
+            numbers.append(line)
+            rows.append(_flatten(content))
         else:
             report.skip(line, "not a JSON object")
-    columns = [pl.Series(LINE, list(rows), pl.Int64)]
-    for name in dict.fromkeys(chain.from_iterable(rows.values())):
-        values = (row.get(name) for row in rows.values())
-        columns.append(pl.Series(name, [v if v is None else str(v) for v in values], pl.String))
+    columns = [pl.Series(LINE, numbers, pl.Int64)]
+    for name in dict.fromkeys(chain.from_iterable(rows)):
+        values = (row.get(name) for row in rows)
+        columns.append(pl.Series(name, list(map(_as_text, values)), pl.String))
     return pl.DataFrame(columns)
+
+
+def row_per_receiver(table: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """Where a column lists the gateways that heard each frame, a row for each of those.
+
+    A gateway's id becomes `dst`, and its other fields get dotted names, such as `rxInfo.rssi`.
+    A table that has a receiver or a signal of its own stays as it is.
+    """
+    texts = (
+        column.drop_nulls() for column in table.head(SEARCHED_ROWS) if column.dtype == pl.String
+    )
+    name = next((text.name for text in texts if text.str.contains(_RECEIVERS).any()), None)
+    if name is None or any(key(n) in _OWN_RECEIVER or "rssi" in words(n) for n in table.columns):
+        return table
+    receivers: Lines = []
+    for line, text in table.select(LINE, name).drop_nulls().iter_rows():
+        try:
+            receivers += [(line, json.dumps(receiver)) for receiver in from_json(text)]
+        except (ValueError, TypeError):
+            report.mention([line], f"{name}: not a list of receivers (got {text:.40})")
+    heard = cells(receivers, report)
+    by_key = {key(field.rpartition(".")[2]): field for field in heard.columns}
+    own_id = next((by_key[k] for k in map(key, _RECEIVER_IDS) if k in by_key), None)
+    names = {
+        field: "dst" if field == own_id else f"{name}.{field}" for field in heard.drop(LINE).columns
+    }
+    return table.drop(name).join(heard.rename(names), LINE, "left", maintain_order="left_right")
+
+
+def _as_text(value: object) -> str | None:
+    return json.dumps(value) if isinstance(value, list) else value if value is None else str(value)
 
 
 def _flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from motewatch.errors import Refusal
-from motewatch_services.files.columns.header import SEARCHED_ROWS
+from motewatch_services.files.columns.header import SEARCHED_ROWS, key
 from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.formats import delimited, documents, tables, text
 from motewatch_services.files.formats.tables import Table
@@ -20,6 +20,12 @@ _PREAMBLE_LENGTH = 10_000
 """A device may print this many characters as it starts, before its first line of JSON."""
 _MESSAGES_AT_ONCE = 4000
 """Of a folder: about as many as a block of text holds."""
+_PARQUET, _XLSX, _XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# An array of objects, or an object that goes on in the next line.
+_JSON_DOCUMENT = re.compile(r'\s*(\[[\s\[]*[{\]]|\{ *\n|\{ *".*[,{\[] *\n\s*")')
+_JSON_LINE = re.compile(r'(?m)^\s*\{\s*"')
+_SERIAL_MONITOR_STAMP = re.compile(r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> ")
+"""What the Arduino IDE puts before each line."""
 
 
 def load(
@@ -31,9 +37,9 @@ def load(
     if path.is_file():
         with text.opened(path) as stream:
             magic = stream.read(4)
-        if magic == b"PAR1":
+        if magic == _PARQUET:
             return Table(tables.parquet(path, report))
-        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        if magic in (_XLSX, _XLS):
             return Table(tables.workbook(path, expected, dialect, report))
     blocks = text.blocks(path, dialect.encoding, report, first_line)
     first = next((block for block in blocks if not block.text.isspace()), None)
@@ -43,16 +49,22 @@ def load(
     if path.is_file() and "\0\0" in first.text[:_SIGNATURE_LENGTH]:
         raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
     blocks, start = chain([first], blocks), first.text[:_PREAMBLE_LENGTH]
-    if re.match(r"\s*(\[[\s\[]*[{\]]|\{ *\n|\{ *\".*[,{\[] *\n\s*\")", start):
+    if _SERIAL_MONITOR_STAMP.match(start):
+        report.note("left out the serial monitor's time before each line")
+        blocks = (text.Block(b.line, _SERIAL_MONITOR_STAMP.sub("", b.text)) for b in blocks)
+        start = _SERIAL_MONITOR_STAMP.sub("", start)
+    if _JSON_DOCUMENT.match(start):
         return _json(documents.in_any_layout(blocks, report), report)
     if messages.LOG_LINE.search(start):
         return messages.from_log((list(block.lines()) for block in blocks), report)
-    if re.search(r'(?m)^\s*\{\s*"', start):
+    if _JSON_LINE.search(start):
         return _json(documents.one_per_line(blocks), report)
     types: tables.Types = {}
     delimiter, names, chunks = delimited.read(blocks, expected, types, report)
     if messages.CHIRPSTACK_COLUMNS.issubset(names):
         return messages.from_event_table(chunks, report)
+    if {"topic", "payload"} <= {key(name) for name in names if name} and "{" in start:
+        return messages.from_message_table(chunks, dialect, report)
     return Table(chunks, delimiter, types)
 
 

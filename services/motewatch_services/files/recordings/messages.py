@@ -12,10 +12,14 @@ from msgspec import Raw
 from pydantic.alias_generators import to_camel
 from pydantic_core import from_json, to_json
 
-from motewatch.messages.moments import MILLISECONDS_FROM, timestamp
-from motewatch_services.files.columns.header import LINE
+from motewatch.messages.moments import MILLISECONDS_FROM, seconds, timestamp
+from motewatch_services.files.columns.exports import USUAL_NAMES
+from motewatch_services.files.columns.header import LINE, key
+from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.formats.text import Lines
 from motewatch_services.files.report import Report
+from motewatch_services.files.values.numbers import Numbers
+from motewatch_services.files.values.times import Times
 
 CHIRPSTACK_COLUMNS = {"dev_eui", "f_cnt", "rx_info"}
 """These mark the table `event_up`, which ChirpStack's PostgreSQL integration fills."""
@@ -59,6 +63,8 @@ class _Saved(msgspec.Struct, gc=False):
     payload: Raw = Raw()
     time: Raw = Raw()
     tst: Raw = Raw()
+    timestamp: Any = None
+    """What people's own recorders tend to call the time."""
     retained: bool = False
     retain: bool | int = False
     # ChirpStack
@@ -106,6 +112,7 @@ def _unwrapped(line: int, text: bytes) -> list[Message]:
         if payload.startswith((b'"', b"null")):  # A string stands for its own bytes.
             payload = (from_json(payload) or "").encode()
         time = _seconds(from_json(bytes(saved.time or saved.tst or b"null")))
+        time = seconds(saved.timestamp) if time is None else time
         return [Message(line, saved.topic, payload, time, bool(saved.retained or saved.retain))]
     if saved.device_info or saved.end_device_ids:
         return [Message(line, None, text)]
@@ -137,10 +144,10 @@ def _seconds(time: object) -> float | None:
             return timestamp(datetime.fromisoformat(re.sub(r"[Z ](?=[-+]\d)", "", time)))
         if time is None:
             return None
-        seconds = time if isinstance(time, float) else float(str(time))
+        count = time if isinstance(time, float) else float(str(time))
     except ValueError:
         raise ValueError(f"time: not a time (got {time!r:.40})") from None
-    return seconds / 1000 if seconds >= MILLISECONDS_FROM else seconds
+    return count / 1000 if count >= MILLISECONDS_FROM else count
 
 
 def from_log(chunks: Iterable[Lines], report: Report) -> Recording:
@@ -158,6 +165,22 @@ def from_log(chunks: Iterable[Lines], report: Report) -> Recording:
                 report.skip(line, str(error))
 
     return Recording((list(read(lines)) for lines in chunks), "a log of mosquitto_sub")
+
+
+def from_message_table(
+    chunks: Iterable[pl.DataFrame], dialect: Dialect, report: Report
+) -> Recording:
+    """A table with a `topic`, a `payload` and perhaps a time, as MQTT loggers keep."""
+    times = Times(Numbers(report.name, dialect.decimal), report, dialect.dates)
+
+    def read(cells: pl.DataFrame) -> Iterator[Message]:
+        columns = {key(column.name): column for column in cells}
+        named = (columns[k] for k in map(key, ("time", *USUAL_NAMES["time"])) if k in columns)
+        arrivals = times.read(next(named, pl.Series([None] * cells.height, dtype=pl.Float64)))
+        rows = zip(cells[LINE], columns["topic"], columns["payload"], arrivals, strict=True)
+        return (Message(n, topic or "", (body or "").encode(), at) for n, topic, body, at in rows)
+
+    return Recording((list(read(cells)) for cells in chunks), "a table of MQTT messages")
 
 
 def from_event_table(chunks: Iterable[pl.DataFrame], report: Report) -> Recording:

@@ -112,6 +112,8 @@ class RowReader:
                 None if name in self._columns else shapes.STAND_INS.get(self._kind, {}).get(name)
             )
             return pl.Series(name, [stand_in], dtype).new_from_index(0, cells.height)
+        if name == "sf" and cells[name].dtype == pl.String:  # LoRaWAN writes SF9, or SF9BW125.
+            cells = cells.with_columns(pl.col(name).str.replace(r"(?i)^\s*SF ?(\d+).*", "$1"))
         if dtype is pl.String:
             return ids(cells[name])
         if dtype is pl.Boolean:

@@ -13,7 +13,7 @@ from motewatch.messages.rules import in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.report import Report
 from motewatch_services.files.values import units
-from motewatch_services.files.values.numbers import Numbers
+from motewatch_services.files.values.numbers import SAMPLED_ROWS, Numbers
 
 DAY = 86_400
 # Spreadsheets count days from 30 December 1899.
@@ -27,6 +27,11 @@ _MINUTES_AND_SECONDS = r"^(.*?\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?(.*)$"
 _YEAR_LAST = r"^\s*(\d{1,2})[-/.](\d{1,2})[-/.]\d\d"
 # dateutil would make a date of a lone word or number, such as "sat" or "12 h".
 _LIKE_A_TIME = r"\d:\d\d|\d[-/.]\w+[-/.]\d|\d,? \d{4}|[A-Za-z]{3}\.? \d{4}|\d{8}T\d"
+# 20260309143000, with or without its seconds. As a Unix time it would be in 2612, or in 1976.
+_DIGITS_ONLY = r"^20\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([01]\d|2[0-3])([0-5]\d){1,2}(\.0)?$"
+_TIME_OF_DAY = r"^\s*\d\d?:[\d:.,]+ ?([aApP][mM])?\s*$"
+_MIDNIGHT_STEP = -20 * 3600
+"""A time of day that goes back by more seconds than this has passed midnight."""
 # Hours east of UTC. CST is also China's zone and IST is three countries', so they are left out.
 _ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2},
@@ -54,10 +59,14 @@ class Times:
     _seconds_per_unit: float | None = None
     _order_is_guessed: bool = False
     _seen_numbers: bool = False
+    _last_time_of_day: float | None = None
+    _midnights: int = 0
 
     def follow_header(self, qualifier: str) -> None:
         """Take up the unit or zone in the column's name, as in `Time (ms)` or `Time, GMT+01:00`."""
         unit = qualifier.lower()
+        if order := re.search(r"^(dd?\Wmm?|mm?\Wdd?)\Wyy", unit):
+            self.dates = self.dates or ("dmy" if order[1].startswith("d") else "mdy")
         self._seconds_per_unit = units.ratio(unit, "s")
         self.numbers.units["time"] = unit if self._seconds_per_unit else "s"
         if offset := re.search(r"(?i)(?:GMT|UTC|^) ?([-+])(\d\d?):?(\d\d)?$", qualifier):
@@ -83,10 +92,25 @@ class Times:
         """Null where a cell is no time."""
         if cells.dtype in (pl.Datetime, pl.Date):
             return in_seconds(cells.dt.epoch("us"), 10**6)
+        if not self._seconds_per_unit and _are_dates_in_digits(cells):
+            digits = cells.cast(pl.String).str.strip_suffix(".0").str.pad_end(14, "0")
+            cells = digits.str.replace(r"^(\d{8})(\d\d)(\d\d)", "$1 $2:$3:")
         if cells.dtype != pl.String or cells.cast(float, strict=False).count() == cells.count():
             return self._counted(cells)
         written = self._written(cells.set(~cells.str.contains(_LIKE_A_TIME).fill_null(False), None))
+        if written.count() and cells.filter(written.is_not_null()).str.contains(_TIME_OF_DAY).all():
+            written = self._past_midnight(written)
         return written.fill_null(self._counted(cells.set(written.is_not_null(), None)))
+
+    def _past_midnight(self, times: pl.Series) -> pl.Series:
+        """Times of day that count on through the night: after 23:50, 00:10 is the next day's."""
+        known = times.forward_fill()
+        before = known.shift(fill_value=self._last_time_of_day)
+        midnights = self._midnights + (known - before < _MIDNIGHT_STEP).fill_null(False).cum_sum()
+        self._last_time_of_day, self._midnights = known[-1], midnights[-1]
+        if self._midnights:
+            self.report.note("the times have no date, and are taken to go on past midnight")
+        return times + DAY * midnights.cast(float)
 
     def _counted(self, cells: pl.Series) -> pl.Series:
         """Times that are numbers: in the header's unit, a spreadsheet's days, or Unix time."""
@@ -157,6 +181,8 @@ class Times:
         month = spellings.str.extract(_YEAR_LAST, 1 if order == "mdy" else 2)
         # dateutil would swap a 13th month with the day, and take GMT+1 to mean an hour west.
         spellings = spellings.str.replace(r"(?:GMT|UTC)([-+])", "$1")
+        # JavaScript and Go write the zone's name after its offset, which dateutil refuses.
+        spellings = spellings.str.replace(r"([-+]\d{4}) (\(.*\)|[A-Z]+)$", "$1")
         moments = pl.Series(list(map(self._moment, spellings, day_first)), dtype=pl.Float64)
         return moments.set((month.cast(pl.Int8, strict=False) > 12).fill_null(False), None)
 
@@ -170,3 +196,8 @@ class Times:
             return moment.replace(tzinfo=moment.tzinfo or self._zone).timestamp()
         except (ValueError, ArithmeticError):
             return None
+
+
+def _are_dates_in_digits(cells: pl.Series) -> bool:
+    sample = cells.head(SAMPLED_ROWS).drop_nulls().cast(pl.String)
+    return len(sample) > 0 and sample.str.contains(_DIGITS_ONLY).all()
