@@ -55,7 +55,7 @@ def parse(kind: str, payloads: Sequence[bytes], arrivals: Sequence[float]) -> Pa
     if refused.height:
         parsed.blame(_with_rows_shown(kind, refused, as_sent))
     if INPUTS[kind].long:
-        _drop_crowded(kind, parsed, as_sent)
+        _drop_rows_with_too_many_values(kind, parsed, as_sent)
     return parsed
 
 
@@ -94,6 +94,7 @@ def to_columns(kind: str, rows: Sequence[Row], first: int = 0) -> pl.DataFrame:
         return frame
     sources = [row.get(spec.values_in) or {} for row in rows] if spec.values_in else rows
     fields = () if spec.values_in else spec.fields
+    # A row with no values still gets one line, whose name and value are null.
     named: list[dict[Any, Any]] = [
         {name: value for name, value in source.items() if name not in fields and value is not None}
         or {None: None}
@@ -174,7 +175,7 @@ def _flat_reading(reading: Row, problems: list[str]) -> Row:
     return found.values | fields
 
 
-def _drop_crowded(kind: str, parsed: Parsed, as_sent: pl.DataFrame) -> None:
+def _drop_rows_with_too_many_values(kind: str, parsed: Parsed, as_sent: pl.DataFrame) -> None:
     limit, what = limits.ACCESS_POINTS, "access points"
     if kind == "readings":
         limit, what = limits.ATTRIBUTES, "attributes"

@@ -1,7 +1,6 @@
 import pytest
 
 from motewatch.errors import Refusal
-from motewatch_services.sources import registry
 from tests.sources.traffic import PLACE, T0, Feed, antenna, chirpstack, gateway, iso, raw, tts
 
 DEVICE = "00ab00000000c0de"
@@ -319,7 +318,6 @@ def test_the_airtime_of_ten_bytes(sf, seconds):
 )
 def test_a_saved_event_needs_no_topic_and_keeps_its_time(kind, message):
     topic, event = message
-    assert registry.kind_of_event(event) == kind
     saved, live = Feed(kind).source, Feed(kind).source
     assert saved.translate_event(raw(event), 1.0) == live.translate(topic, raw(event), False, T0)
     assert saved.remarks == live.remarks

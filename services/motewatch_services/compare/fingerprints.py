@@ -19,10 +19,12 @@ from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
 
 BASELINES = "i-adaboost", "adaboost", "svm", "knn"
-AREAS, WIDTH, DEPTH, NEAR = 5, 16.25, 11.25, 1.5
-"""The paper's areas, the metres that give each its 140 points, and the error that it counts by."""
+AREAS, WIDTH, DEPTH = 5, 16.25, 11.25
+"""The paper has five areas. One of these metres has its 140 survey points."""
+NEAR = 1.5
+"""Metres. The paper counts the scans that are placed within this error."""
 SCANS = 400
-"""In each simulated area, one a second."""
+"""How many are made in each simulated area, one a second."""
 PLACE = "x", "y", "floor"
 
 

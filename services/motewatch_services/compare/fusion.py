@@ -24,7 +24,7 @@ PENALTIES = 1, 300
 """The paper's two values of C."""
 SEARCHES: tuple[Literal["median", "full"], ...] = "median", "full"
 SHARES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1
-"""Of the training rows."""
+"""The shares of the training rows that each method learns from in turn."""
 TAUGHT = 0.6
 """The share of each class that is learned, where there is no training file."""
 ROWS, SENSORS, PERIOD = 3_200, 4, 30
@@ -81,7 +81,7 @@ def _compare(
     taught: pl.DataFrame | None,
     about: str,
 ) -> Findings:
-    # How far into its class a row is. Any first part of the rows in this order has every class.
+    # How far into its class a row is, from 0 to 1. The rows below any depth hold every class.
     depth = (pl.int_range(pl.len()) / pl.len()).over("label")
     if taught is None:
         taught, asked = asked.filter(depth < TAUGHT), asked.filter(depth >= TAUGHT)

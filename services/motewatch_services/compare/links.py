@@ -21,9 +21,9 @@ LINK = "src", "dst"
 MOST_SHOWN = 6
 """More links than this are shown in three groups, by their mean PRR."""
 SMALLEST_LEAF = 30
-"""Windows. About this many in a row share frames, so a smaller leaf would learn one moment."""
+"""In windows. About this many in a row overlap, so a smaller leaf would fit a single moment."""
 SPANS = 150
-"""The points of a curve over time."""
+"""How many points a curve over time has."""
 
 
 def simulated(trial: Trial, settings: LinkSettings) -> Findings:
@@ -59,7 +59,7 @@ def _compare(
 ) -> Findings:
     runs = {name: _windows(here, own) for name, own in trial.methods(settings, "leil", "vfdt")}
     windows = runs["leil"]
-    crossed = pl.concat(map(_crossed, windows.partition_by(LINK)))
+    crossed = pl.concat(map(_cross_validated, windows.partition_by(LINK)))
     runs["offline, same place"] = crossed.sort("time", maintain_order=True)
     if there is not None:
         taught = _windows(there, settings.model_copy(update={"method": "leil"}))
@@ -82,6 +82,7 @@ def _compare(
 
 
 def _windows(packets: pl.DataFrame, settings: LinkSettings) -> pl.DataFrame:
+    """The samples: each link's state at every received frame that ends a whole window."""
     *steps, last = analyze([("packets", packets)], settings)
     whole = pl.col("received") + pl.col("lost") > settings.window
     rows = pl.concat([last.clear(), *steps]).filter(whole).sort("time", maintain_order=True)
@@ -100,7 +101,7 @@ def _windows(packets: pl.DataFrame, settings: LinkSettings) -> pl.DataFrame:
     return rows
 
 
-def _crossed(link: pl.DataFrame) -> pl.DataFrame:
+def _cross_validated(link: pl.DataFrame) -> pl.DataFrame:
     """Each half of a link's windows, answered by a tree that has learned the other half."""
     early, late = link[: link.height // 2], link[link.height // 2 :]
     return pl.concat([_offline(early, late), _offline(late, early)])

@@ -18,9 +18,9 @@ from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import Simulator
 
 NODES, PERIOD, DAY, INJECTED = 7, 31, 86_400, 200
-"""The paper's: neighbouring nodes, seconds between readings and in all, and outliers per node."""
-FEWEST = 20
-"""A node's readings, below which a half says nothing."""
+"""As in the paper: nodes, seconds between readings, seconds in all, and outliers per node."""
+FEWEST_READINGS = 20
+"""A node with fewer readings is left out: half of them are too few to learn from, or to score."""
 MOST_SHOWN = 10
 """More nodes than this are shown in the plot alone."""
 
@@ -52,9 +52,9 @@ def _compare(
     name = pl.col("name")
     wanted = name.is_in(settings.attributes) if settings.attributes else name.is_not_null()
     readings = readings.drop_nulls("value").filter(wanted & ~name.is_in(settings.ignore))
-    readings = readings.filter(pl.col("row").n_unique().over("node") >= FEWEST)
+    readings = readings.filter(pl.col("row").n_unique().over("node") >= FEWEST_READINGS)
     if readings.is_empty():
-        raise Refusal(f"no node has {FEWEST} readings with a number to judge")
+        raise Refusal(f"no node has {FEWEST_READINGS} readings with a number to judge")
     rows = readings.unique("row", maintain_order=True).drop("name", "value")
     rows = rows.with_columns(
         faulty=rows.get_column("faulty", default=None),
@@ -67,7 +67,7 @@ def _compare(
         about += f" {INJECTED} of each node's readings, or a tenth, become uniformly random."
         count = (pl.len().over("node") // 10).clip(upper_bound=INJECTED)
         rows = rows.with_columns(faulty=pl.col("place") <= count)
-        readings = _spoilt(readings, rows.filter("faulty")["row"], trial)
+        readings = _with_outliers(readings, rows.filter("faulty")["row"], trial)
     rows = rows.drop_nulls("faulty").with_columns(taught=pl.col("place") % 2 == 0)
     if rows["taught"].n_unique() < 2:
         raise Refusal("too few readings have a label to learn from some and test on others")
@@ -77,7 +77,7 @@ def _compare(
         )
         for method, own in trial.methods(settings)
     ]
-    verdicts += _paper(trial, readings, rows)
+    verdicts += _fusion_bayes(trial, readings, rows)
     asked = rows.filter(~pl.col("taught")).sort("node", "time")
     samples = pl.concat(asked.join(found, "row", maintain_order="left") for found in verdicts)
     samples = samples.select("method", "node", "time", "faulty", "score", "outlier")
@@ -91,7 +91,7 @@ def _compare(
     return _findings(about, samples.with_columns(error=error))
 
 
-def _spoilt(readings: pl.DataFrame, rows: pl.Series, trial: Trial) -> pl.DataFrame:
+def _with_outliers(readings: pl.DataFrame, rows: pl.Series, trial: Trial) -> pl.DataFrame:
     """These rows get values from anywhere in the range of their node and attribute."""
     low, high = (end.over("node", "name") for end in (pl.min("value"), pl.max("value")))
     share = pl.lit(pl.Series(trial.random().spawn(1)[0].random(readings.height)))
@@ -105,7 +105,9 @@ def _subsets(names: list[str]) -> Iterator[tuple[str, ...]]:
     return (subset for size in sizes for subset in combinations(names, size))
 
 
-def _paper(trial: Trial, readings: pl.DataFrame, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _fusion_bayes(
+    trial: Trial, readings: pl.DataFrame, rows: pl.DataFrame
+) -> Iterator[pl.DataFrame]:
     """Naive Bayes learns each attribute by itself, so one model per node serves every subset."""
     values = rows.join(readings.group_by("row").agg("name", "value"), "row", maintain_order="left")
     models = {node: FusionBayes() for node in rows["node"].unique()}
@@ -127,9 +129,9 @@ def _paper(trial: Trial, readings: pl.DataFrame, rows: pl.DataFrame) -> Iterator
 
 def _findings(about: str, samples: pl.DataFrame) -> Findings:
     right, flagged, faulty = 1 - pl.col("error"), pl.col("outlier"), pl.col("faulty")
-    # The chance that an outlier outscores a normal reading, which needs no threshold.
-    lead = pl.col("score").rank().filter(faulty).mean() - (faulty.sum() + 1) / 2
-    auc = (lead / (~faulty).sum()).fill_nan(None)
+    # ROC AUC by Mann and Whitney's ranks: the chance that an outlier outscores a normal reading.
+    outscored = pl.col("score").rank().filter(faulty).mean() - (faulty.sum() + 1) / 2
+    auc = (outscored / (~faulty).sum()).fill_nan(None)
     overall = [
         ("right", (right.mean(), ".1%")),
         ("outliers found", (flagged.filter(faulty).mean(), ".1%")),

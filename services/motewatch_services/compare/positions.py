@@ -20,11 +20,11 @@ BASELINES = "pls-kisomap", "kisomap", "isomap", "mds"
 NOISES = {"range": (0, 0.05, 0.1, 0.2, 0.4), "rssi": (0, 1, 2, 4, 8)}
 """The σ that is added to each pair's measurement, in metres or dB."""
 SHARES = (0.25, 0.5, 0.75, 1)
-"""Of the nodes, for the run times."""
+"""The shares of the nodes on which each method is timed."""
 NETWORKS = 3
-"""Simulated on each terrain."""
+"""How many networks are simulated on each terrain."""
 FOLDS = 5
-"""With no truth, many anchors are left out in this many turns, and few one by one."""
+"""With no truth, anchors are left out in this many groups; under twice as many go one by one."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ def simulated(trial: Trial, settings: PositionSettings) -> Findings:
     count = trial.scaled(NETWORKS, 1)
     seeds = range(count * trial.seed, count * (trial.seed + 1))
     size = min(max(trial.size, 0.2), 1)
-    networks = [_made(name, size, 1, seed) for name in ("plane", "saddle") for seed in seeds]
-    crowded = _noisy(_made("saddle", size, 2, trial.seed), "range", 0.05, trial)
+    networks = [_network(name, size, 1, seed) for name in ("plane", "saddle") for seed in seeds]
+    crowded = _noisy(_network("saddle", size, 2, trial.seed), "range", 0.05, trial)
     about = (
         f"Simulated networks, {count} on a plane and {count} on a saddle, each of "
         f"{networks[0].truth.height} nodes and {networks[0].anchors.height} anchors. Ranges reach "
@@ -75,14 +75,15 @@ def from_files(
     return _compare(trial, settings, folds, whole, about)
 
 
-def _made(name: str, size: float, density: int, seed: int) -> Network:
+def _network(name: str, size: float, density: int, seed: int) -> Network:
     """The scenario `saddle` with exact ranges, on a `size` of its area. The plane's is a grid."""
     saddle, flat = scenarios.load("saddle"), name == "plane"
     nodes, anchors = (group.model_dump() for group in saddle.nodes)
     nodes["count"] = round(size * density * (nodes["count"] + anchors["count"])) - anchors["count"]
     nodes["layout"] = "grid" if flat else "random"
     area = {side: length * size**0.5 for side, length in saddle.area}
-    area["saddle"] *= not flat
+    if flat:
+        area["saddle"] = 0
     scenario = saddle.vary(area=area, nodes=[nodes, anchors], ranges={"noise": 0})
     frames = Simulator(scenario, seed).advance(1)
     truth = frames["truth/nodes"].filter(anchor=False)
@@ -90,7 +91,7 @@ def _made(name: str, size: float, density: int, seed: int) -> Network:
 
 
 def _noisy(network: Network, column: str, noise: float, trial: Trial) -> Network:
-    """All rows of a pair get the same error, or their median would be rid of it."""
+    """All rows of a pair get the same error, since the median of independent ones would hide it."""
     pair = network.ranges.select(pl.struct("src", "dst").rank("dense") - 1).to_series()
     errors = trial.random().normal(0, noise, len(pair))[pair.to_numpy()]
     values = network.ranges[column] + errors

@@ -22,8 +22,9 @@ Batch = dict[Key, pl.DataFrame]
 Part = tuple[str | None, str, pl.DataFrame]
 """A site, a kind and a checked frame."""
 
-# What describes the network comes before what was measured in it.
+# Within a period, the kinds that describe the network come before what was measured in it.
 _FIRST = ("anchors", "survey", "away", "devices")
+# The kinds whose order matters to the counting of frames.
 _COUNTED = ("away", "devices", "packets")
 _DEVICE_EVENTS = ("joined", "online", "muted", "retired")
 # A sort holds about this many rows in memory. It plans its steps from a sample of the times.
@@ -39,6 +40,7 @@ def interleaved(batches: Iterable[Batch], grain: float) -> Iterator[Part]:
     rows = 0
     for batch in batches:
         batch = {key: frame for key, frame in batch.items() if frame.height}
+        # Each frame is cut at these places in the order, and the pieces are sorted by their starts.
         periods, events = _period_starts(batch, grain), _events(batch)
         pieces = []
         for (site, kind), frame in batch.items():
@@ -58,6 +60,7 @@ def interleaved(batches: Iterable[Batch], grain: float) -> Iterator[Part]:
 
 
 def _period_starts(batch: Batch, grain: float) -> list[float]:
+    """The places in the order at which a new period of `grain` seconds begins."""
     if grain == inf or not batch:
         return [-inf]
     rows = pl.concat(frame.select(ORDER, WHEN) for frame in batch.values()).sort(ORDER)
@@ -65,6 +68,7 @@ def _period_starts(batch: Batch, grain: float) -> list[float]:
 
 
 def _events(batch: Batch) -> list[float]:
+    """The places in the order of the joins, other changes of state, and gaps in what we heard."""
     found: list[float] = []
     for (_, kind), frame in batch.items():
         if kind == "devices":
@@ -76,6 +80,8 @@ def _events(batch: Batch) -> list[float]:
 
 @dataclass(frozen=True)
 class _Spilled:
+    """A frame that waits in a temporary file."""
+
     key: Key
     path: Path
     earliest: float

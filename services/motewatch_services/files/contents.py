@@ -79,6 +79,7 @@ class Files:
         found = False
         wanted = (part for part in self.parts(reader) if part[1] in kinds)
         for kind, frame in self._own_site(wanted, reader.report):
+            # The signal of packets can stand in for ranges.
             found = found or kind == kinds[0] or (kinds[0], kind) == ("ranges", "packets")
             yield kind, frame
         if not found:

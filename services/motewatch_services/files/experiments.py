@@ -28,7 +28,7 @@ def each(
         key = part.select(keys(rows)).row(0, named=True) if keys(rows) else {}
         names = {name.removeprefix(PREFIX): value for name, value in key.items()}
         try:
-            found = analyze(*(_share(frame, key) for frame in (part, *others)))
+            found = analyze(*(_rows_of_experiment(frame, key) for frame in (part, *others)))
             for frame in [found] if isinstance(found, pl.DataFrame) else found:
                 named = {n: pl.lit(v, pl.String) for n, v in names.items() if n not in frame}
                 yield frame.with_columns(**named).select(*map(pl.selectors.by_name, named), *frame)
@@ -37,7 +37,7 @@ def each(
             raise Refusal(f"{where}{refusal}") from None
 
 
-def _share(frame: pl.DataFrame, key: dict[str, str | None]) -> pl.DataFrame:
+def _rows_of_experiment(frame: pl.DataFrame, key: dict[str, str | None]) -> pl.DataFrame:
     for name in keys(frame):
         if name in key:
             frame = frame.filter(frame[name].eq_missing(key[name]))

@@ -29,10 +29,9 @@ def in_time(
     elif (backwards := _newest_first(first)) or sort or _log_after_log(first):
         if not sort:
             report.note("put the rows in time order")
-        whole = pl.concat(frames, how="diagonal").sort(
+        yield pl.concat(frames, how="diagonal").sort(
             "time", "row", descending=[False, backwards], maintain_order=True
         )
-        yield whole
     else:
         above = first.clear()
         for frame in frames:
@@ -53,11 +52,12 @@ def by_counter(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def _newest_first(frame: pl.DataFrame) -> bool:
     steps = frame["time"].diff()
-    back, on = int((steps < 0).sum()), int((steps > 0).sum())
-    return back > 1 and on < USUAL_DISORDER * back
+    backwards, forwards = int((steps < 0).sum()), int((steps > 0).sum())
+    return backwards > 1 and forwards < USUAL_DISORDER * backwards
 
 
 def _log_after_log(frame: pl.DataFrame) -> bool:
+    """Whether each link's rows are in order, while a sender's rows over all receivers are not."""
     if "dst" not in frame or frame["time"].is_sorted():
         return False
     return _behind(frame, "src") > USUAL_DISORDER > _behind(frame, "src", "dst")

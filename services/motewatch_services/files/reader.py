@@ -25,9 +25,9 @@ _LISTED_CHARACTERS = 120
 class Reader:
     """One file, read once. A frame's `row` is the line number, and it keeps the `by` columns."""
 
+    # These two are set once `cells` has given its first chunk.
     layout: layout.Layout
     rows: RowReader
-    """These two are there once `cells` has given its first chunk."""
 
     def __init__(
         self, path: Path, kind: str | None, dialect: Dialect, *, strict: bool = True
@@ -44,7 +44,9 @@ class Reader:
         self.anchors: Collection[str] | None = None
         """The anchors' names, by which to find a ranging log's column for each."""
         self._per_anchor: dict[str, str] = {}
+        """In a log with a column for each anchor, the anchor by the column's name."""
         self._measure = "range"
+        """What those columns hold: `range` or `rssi`."""
 
     def cells(self) -> Iterator[pl.DataFrame]:
         """The rows under our names for the columns."""
@@ -89,7 +91,8 @@ class Reader:
 
     def _understand(self, first: pl.DataFrame) -> None:
         """Settle what the table holds, and what each column is, or say why that cannot be done."""
-        self._require_named(first)
+        if self._strict:
+            self._require_named(first)
         self.kind = self.kind or guessing.kind_of(first, self.dialect, self.numbers)
         self.layout = layout.Layout(first, self.kind, self.dialect)
         if self.kind == "ranges" and not {"dst", "range"} & self.layout.theirs.keys():
@@ -114,16 +117,18 @@ class Reader:
         self._describe(cells, others, lacking)
 
     def _require_named(self, first: pl.DataFrame) -> None:
+        """Refuse a table that lacks a column which `--column` or `--by` names."""
         given = first.drop(LINE).columns
         # Only a training file has labels.
         named = [yours for ours, yours in self.dialect.columns.items() if yours and ours != "label"]
-        for name in (*named, *self.dialect.by) * self._strict:
+        for name in (*named, *self.dialect.by):
             if header.key(self.dialect.columns.get(name) or name) not in map(header.key, given):
                 raise Refusal(f"no column {name} among {', '.join(given):.200}")
 
     def _describe(self, cells: pl.DataFrame, others: list[str], lacking: list[str]) -> None:
-        measures = self.kind == "features" or INPUTS[self.kind].long
-        values = list(self._per_anchor) or others * measures
+        """Tell the user how each column was read. `others` are those with no name of ours."""
+        others_are_values = self.kind == "features" or INPUTS[self.kind].long
+        values = list(self._per_anchor) or (others if others_are_values else [])
         unused = [n for n in (*others, *self.layout.bookkeeping) if n not in values and n in cells]
         lists = {
             "columns": self.layout.described(),
@@ -148,8 +153,9 @@ class Reader:
         self._per_anchor = reshaping.anchor_columns(names, self.anchors)
         self.numbers.learn(others, None)
         values = [self.numbers.read(others[name]) for name in self._per_anchor]
-        # A range is at least 0, or -1 for none.
-        if sum((column < -1).sum() for column in values) > sum((c > 0).sum() for c in values):
+        # A range is at least 0, or -1 for none, so lower numbers are dBm.
+        like_dbm = sum((column < -1).sum() for column in values)
+        if like_dbm > sum((column > 0).sum() for column in values):
             self._measure = "rssi"
 
     def _row_per_anchor(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -161,7 +167,10 @@ class Reader:
         return reshaping.row_per_anchor(cells, measured, self._measure)
 
     def _expect_numbers(self) -> None:
-        """With a decimal point, what parses as a number means the same as its text would."""
+        """Let polars read our numeric columns as numbers from now on, which is quicker than text.
+
+        That is safe only in a file with decimal points: in others, 1.234 may mean 1234.
+        """
         if isinstance(self.content, Table) and self.numbers.decimal == "point":
             for name, given in self.layout.theirs.items():
                 dtype = INPUTS[self.kind].columns.get(name)

@@ -73,16 +73,19 @@ class Report:
     def refusal(self, what: str) -> Refusal:
         """The error for a file that gave nothing, with the most common causes."""
         causes = sorted(self._causes.values(), key=lambda cause: -cause.count)[:SHOWN_IN_ERROR]
-        return Refusal(printable("; ".join([f"{self.name} {what}", *map(self._told, causes)])))
+        return Refusal(
+            printable("; ".join([f"{self.name} {what}", *map(self._with_lines, causes)]))
+        )
 
     def remarks(self) -> Iterator[str]:
         """The lines to show the user."""
-        skipped = [f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}"]
-        causes = map(self._told, self._causes.values())
-        for remark in (*self._notes, *skipped * (self.skipped > 0), *causes):
+        rows = "row" if self.skipped == 1 else "rows"
+        skipped = [f"skipped {self.skipped:,} bad {rows}"] if self.skipped else []
+        causes = map(self._with_lines, self._causes.values())
+        for remark in (*self._notes, *skipped, *causes):
             yield printable(f"{self.name}: {remark}")
 
-    def _told(self, cause: _Cause) -> str:
+    def _with_lines(self, cause: _Cause) -> str:
         lines = ", ".join(map(self._place, cause.lines))
         if cause.count > len(cause.lines):
             lines += f", … ({cause.count:,} in all)"

@@ -23,7 +23,7 @@ from motewatch_services.workers.backlog import Backlog
 
 # Enough that the cost per message vanishes, and far below the limits on a payload.
 ROWS_PER_MESSAGE = 500
-PATIENCE = 120.0
+BROKER_TIMEOUT = 120.0
 """Seconds to wait for a broker that has gone."""
 STEP = 0.05
 """Seconds. Rows that are due this close together go as one message."""
@@ -43,7 +43,9 @@ class Replay:
     def publish(self, files: Files, reader: Reader, default_site: str) -> Counter[str]:
         """Returns the count of rows by topic, once the broker has them all."""
         sent: Counter[str] = Counter()
-        for own_site, kind, frame in self._ahead(files.parts(reader, STEP * (self._speed or inf))):
+        for own_site, kind, frame in self._read_ahead(
+            files.parts(reader, STEP * (self._speed or inf))
+        ):
             topic = self._topics.of(files.site or own_site or default_site, kind)
             sent[topic] += frame["row"].n_unique() if INPUTS[kind].long else frame.height
             for rows in self._paced(frame):
@@ -55,7 +57,7 @@ class Replay:
         self._confirm(0)
         return sent
 
-    def _ahead(self, parts: Iterator[Part]) -> Iterator[Part]:
+    def _read_ahead(self, parts: Iterator[Part]) -> Iterator[Part]:
         """Read in a thread, so that the connection stays alive while a pipe is quiet."""
         queue: Queue[Part | Exception | None] = Queue(1)
 
@@ -109,5 +111,6 @@ class Replay:
             self._backlog.hear(delivery.payload)
 
     def _confirm(self, leave: int) -> None:
-        if not self._broker.flush(PATIENCE, leave):
+        """Wait until the broker has confirmed all but `leave` of our messages."""
+        if not self._broker.flush(BROKER_TIMEOUT, leave):
             raise Refusal(self._broker.trouble or "the broker does not confirm what it is sent")

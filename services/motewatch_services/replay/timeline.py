@@ -11,7 +11,9 @@ LONGEST_PAUSE = 86_400.0
 
 @dataclass
 class Timeline:
-    """A time counts once the next row is no earlier, so a lone wrong one holds nothing up.
+    """A row is due at the earlier of its own time and the next row's, and never before the last.
+
+    So one time that is far in the future does not make the replay wait for it.
 
     >>> Timeline().due(np.array([10.0, 11.0, 5000.0, 13.0])).tolist()
     [0.0, 1.0, 3.0, 3.0]

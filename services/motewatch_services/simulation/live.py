@@ -99,7 +99,7 @@ class Player:
             self._places_at = now
             self._truth.repeat()
         hurry = behind > simulator.stride and not self._unsent
-        # Hurrying is for the inputs: the truth keeps its pace until there is nothing else to send.
+        # While the inputs are catching up, the truth is published only once a tick.
         if not hurry or now - self._truth_at >= TICK:
             self._truth_at = now
             self._truth.publish(broker)

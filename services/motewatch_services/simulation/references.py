@@ -6,7 +6,7 @@ KINDS = "anchors", "survey"
 
 
 class References:
-    """Once anybody else publishes one of these kinds, repeating it would undo their change."""
+    """Stops repeating a kind once anybody else publishes it, since that would undo their change."""
 
     def __init__(self) -> None:
         self._repeated = set(KINDS)

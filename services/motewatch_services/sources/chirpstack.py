@@ -195,7 +195,8 @@ class ChirpStack(LoRaWAN):
 
     def _connection(self, gateway: str, payload: bytes, time: float) -> list[Row]:
         online = _ONLINE.match(payload) is not None
-        # The broker keeps the state of other tenants' gateways, and of those long taken down.
+        # The broker also keeps "offline" for other tenants' gateways and for those long taken down,
+        # so it counts only for a gateway that has received one of our frames.
         if not payload or not (online or self._has_received(gateway)):
             return []
         return [{"node": gateway, "time": time, "online": online}]

@@ -27,8 +27,10 @@ BATTERY = "battery_level"
 """The attribute for the per cent that a device reports to its server."""
 CODECS_BATTERY = "codec.battery_level"
 """Stands for a codec's field of the same name, which may be in volts."""
+_LONGEST_PLAIN_SYMBOL = 0.016
+"""Seconds. With longer symbols, low data rate optimisation puts two bits fewer in each."""
 
-# SenseCAP's codecs number their measurements.
+# SenseCAP's codecs number their measurements: 4198 is the latitude, and 4197 the longitude.
 _LATITUDE = re.compile(r"(.*[._]|gps|gnss)?(lat|latitude|4198)(_?deg)?", re.IGNORECASE)
 _LONGITUDE = re.compile(r"(.*[._]|gps|gnss)?(lon|lng|long|longitude|4197)(_?deg)?", re.IGNORECASE)
 
@@ -72,7 +74,8 @@ class LoRaWAN(Source):
         identity = frame["session"], frame["seq"], hash(frozenset(values.items()))
         last = self._last_frames.get(device)
         if last and last[0] == identity and abs(frame["time"] - last[1]) <= RETRANSMISSION_SECONDS:
-            # At the first try's time it is a duplicate, except to a gateway that missed that try.
+            # A retransmission gets the time of the first try. So it counts once for each gateway,
+            # whichever of the tries that gateway heard.
             frame["time"], readings = last[1], []
         else:
             self._last_frames.put(device, (identity, frame["time"]))
@@ -92,7 +95,7 @@ class LoRaWAN(Source):
         return {"packets": list(packets.values()), "readings": readings, "anchors": anchors}
 
     def _has_received(self, gateway: str) -> bool:
-        return ("receiver", gateway) in self._said
+        return ("receiver", gateway) in self._facts
 
 
 def decode(decoder: msgspec.json.Decoder[Event], payload: bytes, hint: str = "") -> Event:
@@ -120,7 +123,7 @@ def airtime(payload_bytes: int, sf: int, bandwidth: int) -> float | None:
         return None
     frame_bytes = 12 + (1 + payload_bytes if payload_bytes else 0)  # Header, MIC and port.
     symbol = 2**sf / bandwidth
-    low_data_rate = symbol > 0.016
+    low_data_rate = symbol > _LONGEST_PLAIN_SYMBOL
     blocks = ceil((8 * frame_bytes - 4 * sf + 44) / (4 * (sf - 2 * low_data_rate)))
     preamble, header, symbols_per_block = 12.25, 8, 5
     return float(round((preamble + header + blocks * symbols_per_block) * symbol, 6))

@@ -45,7 +45,7 @@ class Mapped(Source):
         return rows
 
     def _scopes(self, kind: str, message: object) -> list[tuple[object, ...]]:
-        """For each row, where to look for its fields."""
+        """For each row, where to look for its fields: its item of `each`, then the message."""
         if kind == "readings" or self._each is None:
             return [(message,)]
         items = _at(message, self._each)

@@ -1,7 +1,6 @@
 """The adapters, by the name that `--source` takes."""
 
-from collections.abc import Mapping
-from typing import Any, cast, get_args
+from typing import cast, get_args
 
 from motewatch.errors import Refusal
 from motewatch_services.settings.adapters import AdapterSettings, Kind
@@ -33,14 +32,6 @@ def create(kind: str, settings: AdapterSettings) -> Source:
     if settings.mapping is None:
         raise Refusal("the source json needs an [adapters.json] table in the settings (--config)")
     return Mapped(settings.mapping)
-
-
-def kind_of_event(event: Mapping[str, Any]) -> str | None:
-    """The source that can read an event that was saved without its topic."""
-    if "deviceInfo" in event:
-        return "chirpstack"
-    wrapped = event.get("result")
-    return "tts" if "end_device_ids" in (wrapped if isinstance(wrapped, dict) else event) else None
 
 
 def every(settings: AdapterSettings) -> dict[str, Source]:

@@ -20,7 +20,7 @@ Rows = dict[str, list[Row]]
 Value = TypeVar("Value")
 
 REPEAT_SECONDS = 86_400.0
-"""Names and places are said when they change, and this often for a worker that lost its store."""
+"""Names and places are sent when they change, and again this often in case a worker lost them."""
 CLOCK_SLACK = 60.0
 """Seconds by which two clocks that are both set may differ."""
 LONGEST_TOPIC = 1000
@@ -58,7 +58,8 @@ class Source(ABC):
         self.remarks: list[str] = []
         """What the last message lacked, where the user can mend that. Its rows are still good."""
         self._topics = re.compile("|".join(map(_regex, self.filters + self.optional_filters)), re.S)
-        self._said: Memory[tuple[object, float]] = Memory()
+        self._facts: Memory[tuple[object, float]] = Memory()
+        """By subject, the fact that was last passed on, and its time."""
         self._arrival_is_guessed = False
 
     def matches(self, topic: str) -> bool:
@@ -110,11 +111,14 @@ class Source(ABC):
     def _is_news(
         self, subject: Hashable, fact: object, time: float, within: float = REPEAT_SECONDS
     ) -> bool:
-        """Whether `fact` differs from the last said on `subject`, or that was a while ago."""
-        said = self._said.get(subject)
-        if said and said[0] == fact and -within < time - said[1] < within:
+        """Whether `fact` is worth passing on, in which case it is remembered.
+
+        It is unless the same fact on `subject` was passed on `within` these seconds of `time`.
+        """
+        last = self._facts.get(subject)
+        if last and last[0] == fact and abs(time - last[1]) < within:
             return False
-        self._said.put(subject, (fact, time))
+        self._facts.put(subject, (fact, time))
         return True
 
     def _described(self, node: str, time: float, **labels: str | None) -> list[Row]:
@@ -145,8 +149,8 @@ class Source(ABC):
             if len(values) > limits.ATTRIBUTES:
                 self.remarks.append(f"{node}: only the first {limits.ATTRIBUTES} values are read")
                 values = dict(list(values.items())[: limits.ATTRIBUTES])
-            # These two keys replace any attributes of the same names.
-            if len(row := {**values, "node": node, "time": when}) > 2:
+            row = {**values, "node": node, "time": when}
+            if len(row) > len(("node", "time")):  # Those replace any attributes of the same names.
                 rows.append(row)
         return rows
 

@@ -126,7 +126,8 @@ class ThingsStack(LoRaWAN):
             return {}
         if up is None:
             joined = topic.endswith("/join") or event.join_accept is not None
-            return {"devices": [{"node": ids.device_id, "time": time, "joined": True}] * joined}
+            join = {"node": ids.device_id, "time": time, "joined": True}
+            return {"devices": [join]} if joined else {}
         rows = self._frame(up, ids, time)
         rows["devices"] = self._registered(up, ids, time)
         # Every uplink repeats the answer to the server's last request for the device's status.

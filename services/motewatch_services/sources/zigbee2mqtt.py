@@ -114,8 +114,9 @@ class Zigbee2MQTT(Source):
     def _is_from_device(self, name: str, state: Row, time: float, arrival: float) -> bool:
         """False for the cache, which is published again when the bridge or Home Assistant starts.
 
-        The cache says nothing new. Without `last_seen`, nor may a device's periodic report, but
-        that comes after the same gap as the one before. Button presses are never cached.
+        A message is the device's own if any field has changed, as `last_seen` always has. Without
+        `last_seen`, an unchanged one is the device's too if it comes after the same gap as the one
+        before, or tells of a button press, which is never cached.
         """
         fields = frozenset(map(hash, state.items()))
         last = self._published.get(name)

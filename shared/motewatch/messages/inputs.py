@@ -5,7 +5,6 @@ that hold named values (readings, scans, survey) are long: one line per `name` a
 the lines of a row together; a row with no values is one line with both null.
 """
 
-from contextlib import suppress
 from typing import Annotated, Any, NotRequired, get_args, get_origin
 
 import polars as pl
@@ -18,9 +17,10 @@ from motewatch.messages.values import number_in
 
 
 def _number_if_any(value: object) -> float | None:
-    with suppress(ValueError):
+    try:
         return number_in(value) if isinstance(value, str) else None
-    return None
+    except ValueError:  # It is ambiguous, as 1,234 is.
+        return None
 
 
 Measure = Annotated[

@@ -68,8 +68,10 @@ def in_seconds(counts: _Column, a_second: int) -> _Column:
 @cache
 def _corrections(kind: str, given: tuple[str, ...]) -> list[pl.Expr]:
     """The new value of each `given` column that may need one."""
-    named = (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD
-    possible = POSSIBLE | {"value": named}
+    # A `value` is a sensor's reading, or else an access point's RSSI.
+    possible = POSSIBLE | {
+        "value": (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD
+    }
     corrected: dict[str, pl.Expr] = {}
     for name in given:
         column = pl.col(name)
@@ -119,7 +121,7 @@ def _faults_of_kind(kind: str) -> list[Fault]:
     def lacking(*names: str) -> pl.Expr:
         return pl.all_horizontal(pl.col(names).is_null())
 
-    stays = ~pl.col("remove").fill_null(False)
+    kept = ~pl.col("remove").fill_null(False)
     match kind:
         case "packets":
             return [(pl.col("seq") < 0, pl.format("seq: must not be negative (got {})", "seq"))]
@@ -132,14 +134,14 @@ def _faults_of_kind(kind: str) -> list[Fault]:
             metres, degrees = pl.col("x") + pl.col("y"), pl.col("latitude") + pl.col("longitude")
             unplaced = metres.is_null() & degrees.is_null()
             if kind == "anchors":  # An anchor is removed by its name, and a survey point by place.
-                unplaced &= stays
+                unplaced &= kept
             return [
                 _outside("latitude", 90, "not within ±90°"),
                 _outside("longitude", 180, "not within ±180°"),
                 (unplaced, pl.lit("needs x and y, or latitude and longitude")),
             ]
         case "rooms":
-            return [(lacking("corners") & stays, pl.lit("corners: missing"))]
+            return [(lacking("corners") & kept, pl.lit("corners: missing"))]
         case "labels":
             marks = ["normal", "faulty", "new-normal"]
             unknown = pl.col("node").is_not_null() & ~pl.col("label").is_in(marks)

@@ -17,7 +17,7 @@ from motewatch_simulator.deployments.sensors import Profile, Sensors
 from motewatch_simulator.deployments.weather import DAY
 from motewatch_simulator.frames import Columns, Frames, Indexed, Tables, texts
 from motewatch_simulator.messages import Action, Control, FaultKind, IncidentKind, Role
-from motewatch_simulator.randomness import Floats, Ints, Seed
+from motewatch_simulator.randomness import Flags, Floats, Ints, Seed
 from motewatch_simulator.scenario import Deployed
 
 ACTIONS: list[Action] = ["move", "stop", "start", "fault", "clear"]
@@ -50,7 +50,9 @@ class Deployment(ABC):
     round_days: ClassVar[float]
     """The usual length of one round of the script."""
     attributes: ClassVar[tuple[str, ...]]
+    """Every name that its readings can have."""
     stride = DAY
+    """The most seconds that are worked out in one go."""
 
     def __init__(self, name: str, plan: Deployed, nodes: list[Node], seed: int, start: float):
         self._name, self._plan, self._seed, self.nodes = name, plan, Seed(seed), nodes
@@ -139,8 +141,8 @@ class Deployment(ABC):
         latitude, longitude = np.round(self.origin.degrees(x, y), 6)
         return {"x": x, "y": y, "latitude": latitude, "longitude": longitude}
 
-    def describe(self, nodes: Ints, times: Floats | float, joined: Ints | None = None) -> Tables:
-        """Rows of `devices`. Where `joined` is 1, the node has also just joined."""
+    def describe(self, nodes: Ints, times: Floats | float, joined: Flags | bool = False) -> Tables:
+        """Rows of `devices`. Where `joined` is true, the node has also just joined."""
         described = [self.nodes[node] for node in nodes]
         devices: Columns = {
             "node": self.named(nodes),
@@ -148,7 +150,7 @@ class Deployment(ABC):
             "name": [node.name for node in described],
             "group": [node.group for node in described],
             "profile": [node.profile and node.profile.name for node in described],
-            "joined": [bool(each) or None for each in (0 * nodes if joined is None else joined)],
+            "joined": [True if each else None for each in np.broadcast_to(joined, len(nodes))],
         }
         return {"devices": devices}
 

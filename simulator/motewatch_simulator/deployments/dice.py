@@ -28,6 +28,7 @@ class Dice:
         self._seed = seed
 
     def uniform(self, effect: str, *keys: Key) -> Floats:
+        """From 0 to 1, made of the 53 bits that a float holds."""
         return np.asarray((self._bits(effect, keys) >> 11) * 2.0**-53)
 
     def normal(self, effect: str, *keys: Key) -> Floats:
@@ -64,11 +65,11 @@ class Timers:
         first, last = (np.floor(edge / self._periods - self._phases) for edge in (begin, end))
         counts = (last - first + 1).astype(np.int64)
         timers = np.repeat(np.arange(len(counts)), counts)
-        rounds = np.arange(len(timers)) + (first - counts.cumsum() + counts)[timers]
+        starts = counts.cumsum() - counts
+        rounds = first[timers] + np.arange(len(timers)) - starts[timers]
         late = self._jitter * self._dice.uniform(self._effect, timers, rounds)
-        times = (
-            np.ceil(((rounds + self._phases[timers]) * self._periods[timers] + late) * 1e3) / 1e3
-        )
+        exact = (rounds + self._phases[timers]) * self._periods[timers] + late
+        times = np.ceil(exact * 1e3) / 1e3  # to the millisecond
         due = np.flatnonzero((begin <= times) & (times < end))
         due = due[np.argsort(times[due], kind="stable")]
         return timers[due], times[due]

@@ -32,7 +32,7 @@ RULES: dict[IncidentKind, str] = {
 
 # Times within a round of the script, as shares of its length.
 FIRST_START, LAST_START = 0.3, 0.75
-"""Incidents start once the usual has been seen, and early enough to be noticed in their round."""
+"""Incidents start after the workers have learned what is usual, and early enough to be noticed."""
 REPAIRS = 1.1
 """Lasting incidents are still open when their round ends, and are repaired early in the next."""
 BATTERY_LIFE = 0.33
@@ -88,6 +88,7 @@ class Incidents:
         for incident in [each for each in self.all if each.node == node and each.kind in kinds]:
             if incident.since <= now < incident.until:
                 if incident.kind == "battery":
+                    # `add` put the death that a flat battery brings right after it.
                     death = self.all[self.all.index(incident) + 1]
                     death.until = max(now, death.since)
                 incident.until = now
@@ -97,6 +98,7 @@ class Round:
     """Plans one round of the script. No node has two incidents, and no two outages overlap."""
 
     OUTAGE_SLOTS = 4
+    """The time for incidents is cut into this many parts, each with at most one outage."""
 
     def __init__(self, begin: float, length: float, random: np.random.Generator) -> None:
         self._begin, self._length, self._random = begin, length, random
@@ -104,7 +106,7 @@ class Round:
         self.planned: list[Incident] = []
 
     def outage(self, kind: IncidentKind, candidates: Ints | None, hours: float) -> None:
-        """Of one of the candidates, or else of the network."""
+        """Plan an outage of one of the candidates, or with None, of the whole network."""
         node = NETWORK if candidates is None else self._choose(candidates)
         if node is not None:
             width = (LAST_START - FIRST_START) * self._length / self.OUTAGE_SLOTS
@@ -120,7 +122,7 @@ class Round:
         size: float = 0.0,
         lasts: float | None = None,
     ) -> None:
-        """On one of the candidates. It `lasts` for a share of the round, or until the repairs."""
+        """Plan an incident on a candidate. It `lasts` a share of the round, or until repaired."""
         if (node := self._choose(candidates)) is not None:
             start = self._random.uniform(FIRST_START, LAST_START)
             shares = start, REPAIRS if lasts is None else start + lasts

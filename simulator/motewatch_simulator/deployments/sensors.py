@@ -87,7 +87,7 @@ class Sensors:
             value += sensor.noise * dice.normal(f"{name} noise", nodes, times)
             if sensor.cumulative:
                 value = self._total(name, nodes, value)
-            value = self.distort(name, nodes, times, value)
+            value = self._distort(name, nodes, times, value)
             values[name] = _quantise(np.clip(value, *sensor.limits), sensor.step)
         for battery in profile.batteries:
             value = self._battery(battery, profile.outdoors, nodes, times)
@@ -119,7 +119,7 @@ class Sensors:
             self._totals[name] = so_far.astype(np.int64)
         return running_totals(self._totals[name], nodes, (amounts * 1e6).astype(np.int64)) / 1e6
 
-    def distort(self, name: str, nodes: Ints, times: Floats, values: Floats) -> Floats:
+    def _distort(self, name: str, nodes: Ints, times: Floats, values: Floats) -> Floats:
         kinds = "stuck", "bias", "spike", "drift", "noise"
         for fault, rows in self._incidents.affecting(nodes, times, *kinds):
             match fault.kind if fault.attribute == name else None:
@@ -146,4 +146,4 @@ def running_totals(totals: Ints, nodes: Ints, amounts: Ints) -> Ints:
 
 
 def _quantise(values: Floats, step: float) -> Floats:
-    return np.round(np.rint(values / step) * step, 6) + 0.0
+    return np.round(np.rint(values / step) * step, 6) + 0.0  # Adding zero turns -0.0 into 0.0.

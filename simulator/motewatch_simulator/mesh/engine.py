@@ -34,7 +34,7 @@ class Mesh:
         self._scanning = Scanning(scenario.scans, world.network, seeds)
         ranging = Ranging(scenario.ranges, world.network, seeds)
         self._radios = world.traffic, ranging, self._scanning
-        """These lag behind the sensors, in longer and cheaper steps, until a change hits them."""
+        """Long steps are cheaper, so these do not stop for a change that affects only sensors."""
         values = sum(part.values_per_second for part in (*self._radios, world.sensing, self._truth))
         self.stride = _VALUES_AT_ONCE / max(values, 1.0)
         self._pending = self.references()

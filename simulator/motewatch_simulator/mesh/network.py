@@ -113,6 +113,7 @@ def distances(these: Floats, those: Floats) -> Floats:
 
 
 def on_ground(area: Area, x: Floats, y: Floats) -> Floats:
+    """Rows of x, y and the ground's height there, which is 0 unless the area is a saddle."""
     across, along = 2 * x / area.width - 1, 2 * y / area.depth - 1
     return np.column_stack([x, y, area.saddle / 2 * np.abs(1 + across**2 - along**2)])
 

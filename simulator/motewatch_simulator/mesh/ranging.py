@@ -24,6 +24,7 @@ class Ranging:
         self._detours *= blocked.random(pairs) < ranges.blocked
         self._false = false.random(pairs) < ranges.false_links
         self._claimed = false.uniform(0.2, 1, pairs) * ranges.radius
+        """The range that each pair reports if it is a false link, however far apart it is."""
         self._schedule, self._noise = Schedule(ranges.period, np.zeros(1)), seed("range noise")
 
     def until(self, end: float) -> Tables:

@@ -12,6 +12,7 @@ from motewatch_services.files.columns import header
 from motewatch_services.files.values.cells import holds_text, ids
 
 SAMPLED_ROWS = 2000
+"""Enough for each node of a large network to have several."""
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "elapsed", "seconds", "millis", "clock"}
 _TIME_WORDS |= {"ms", "uptime"}
 _DATE_OR_CLOCK = (
@@ -25,6 +26,7 @@ _RECEIVER_WORDS = {"gateway", "gw", "receiver", "rx", "anchor", "scanner", "base
 # A status changes now and then. The id in a shared log changes from nearly each row to the next.
 _TAKING_TURNS = 0.75
 _MOSTLY = 0.9
+"""The share of rows that must fit a pattern. The rest may be late, repeated or garbled."""
 
 
 def check(
@@ -44,6 +46,7 @@ def check(
 def _suspects(
     cells: pl.DataFrame, lacking: Collection[str], unused: Collection[str]
 ) -> Iterator[tuple[str, str]]:
+    """Each of our `lacking` columns that an `unused` one seems to be, with the latter's name."""
     for name in unused if lacking else ():
         column, words = ids(cells[name]).drop_nulls(), header.words(name)
         if column.n_unique() < 2:
@@ -60,6 +63,7 @@ def _suspects(
 
 
 def _like_times(column: pl.Series, words: set[str]) -> bool:
+    """Dates or times of day; or numbers that run one way, and are named or sized like a time."""
     if _share(column.str.contains(_DATE_OR_CLOCK)) > _MOSTLY:
         return True
     steps = column.str.replace(",", ".").cast(pl.Float64, strict=False).diff().drop_nulls()
@@ -68,26 +72,20 @@ def _like_times(column: pl.Series, words: set[str]) -> bool:
 
 
 def _like_ids(cells: pl.DataFrame, column: pl.Series, words: set[str]) -> bool:
-    # A column `id` that never repeats numbers the rows.
-    if column.n_unique() > len(column) / 2:
+    """Whether the column seems to say which node or receiver each row is about."""
+    if column.n_unique() > len(column) / 2:  # A column `id` that seldom repeats numbers the rows.
         return False
-    # Beside an id that is used, a device's name or its status is no further id.
-    if used := [name for name in ("src", "dst", "node") if name in cells]:
-        splits = cells.n_unique([*used, column.name]) > cells.n_unique(used)
-        if not splits:
-            return False
-        if used != ["dst"]:
-            receiver = words & _RECEIVER_WORDS and holds_text(column)
-            return bool(receiver) or _tells_apart(cells, column.name)
-    if not holds_text(column):
-        whole = column.str.contains(r"^\d+$").all()
-        named = words & _NAME_WORDS and _tells_apart(cells, column.name)
-        return whole and bool(words & _ID_WORDS or named)
-    return (
-        bool(words & (_ID_WORDS | _NAME_WORDS | _RECEIVER_WORDS))
-        or _share(column != column.shift()) > _TAKING_TURNS
-        or _tells_apart(cells, column.name)
-    )
+    known_ids = [name for name in ("src", "dst", "node") if name in cells]
+    if known_ids and cells.n_unique([*known_ids, column.name]) == cells.n_unique(known_ids):
+        return False  # It adds nothing, as a device's name adds nothing to its id.
+    is_text, tells_apart = holds_text(column), _tells_apart(cells, column.name)
+    if "src" in cells or "node" in cells:  # Then a column that changes may be a mere status.
+        return tells_apart or (is_text and bool(words & _RECEIVER_WORDS))
+    if is_text:
+        named = bool(words & (_ID_WORDS | _NAME_WORDS | _RECEIVER_WORDS))
+        return named or tells_apart or _share(column != column.shift()) > _TAKING_TURNS
+    named = bool(words & _ID_WORDS) or (tells_apart and bool(words & _NAME_WORDS))
+    return named and column.str.contains(r"^\d+$").all()
 
 
 def _tells_apart(cells: pl.DataFrame, name: str) -> bool:

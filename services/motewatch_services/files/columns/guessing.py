@@ -16,14 +16,17 @@ _LEAST_ANCHORS = 3
 
 
 def kind_of(cells: pl.DataFrame, dialect: Dialect, numbers: Numbers) -> str:
+    """The kind of input. The first rule that fits decides; a table that fits none is readings."""
     if kind := export_of(cells.columns).kind:
         return kind
     cells = cells.head(_SAMPLED_ROWS)
 
     def found_as(kind: str | None) -> set[str]:
+        """Which of our columns the table has, counting other tools' names for those of `kind`."""
         return set(Layout(cells, kind, dialect).theirs)
 
     own = Layout(cells, None, dialect)
+    # `given` are the columns that have our own names, and `others` the rest.
     given, packets = set(own.theirs), found_as("packets")
     others = cells.drop(LINE, *own.theirs.values())
     numbers.learn(others, None)
@@ -43,13 +46,14 @@ def kind_of(cells: pl.DataFrame, dialect: Dialect, numbers: Numbers) -> str:
         sensor = "src" in packets and "src" not in given and not only_signal
         if {"seq", *SIGNALS} & given and not sensor:
             return "packets"
-        if len({"dst", "seq"} & packets) + has_signal > 1 or (
-            signals and only_signal and not like_rssi
-        ):
+        signs_of_packets = sum(("dst" in packets, "seq" in packets, has_signal))
+        signal_log = bool(signals) and only_signal and not like_rssi
+        if signs_of_packets >= 2 or signal_log:
             return "packets"
     if {"src", "dst"} & given:
         return "packets"
-    if ({"x", "y"} <= given or {"latitude", "longitude"} <= given) and like_rssi:
+    has_place = {"x", "y"} <= given or {"latitude", "longitude"} <= given
+    if has_place and like_rssi:
         return "survey"
     if "time" not in given and {"x", "latitude"} & given and "node" in found_as("anchors"):
         return "anchors"

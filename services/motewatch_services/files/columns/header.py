@@ -14,6 +14,7 @@ TELLING_NAMES = 3
 
 Cells = Sequence[str | None]
 
+# A name, and then a unit or zone: in brackets, like `, GMT+01:00`, or like `_mm`.
 _QUALIFIED = re.compile(
     r"(.+?)(?:\s*[(\[]([^()\[\]]*)[)\]]|[\s,_]+((?:GMT|UTC)\s?[-+][\d:]+|UTC|GMT)"
     r"|[\s_]+(dbm?|[mck]?m|ft|[munμ]?s|sec|deg))",
@@ -40,7 +41,8 @@ def key(name: str) -> str:
 
 
 def words(name: str) -> set[str]:
-    """
+    """The words in a name, in lower case.
+
     >>> sorted(words("gwRSSI_2"))
     ['gw', 'rssi']
     """
@@ -58,6 +60,7 @@ def find(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, int]:
     enough = max(usual - 1, min(usual, 2))
 
     def score(row: list[str]) -> tuple[bool, int, bool]:
+        """In order of weight: it is full enough, its expected names, and it holds no number."""
         known = len(set(row).intersection(expected))
         # A title such as "Date, 2026-03-09" has an expected name too, but beside a number.
         numbers = any(cell[0].isdigit() for cell in row)

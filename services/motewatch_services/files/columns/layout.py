@@ -89,6 +89,7 @@ class Layout:
             if role in self.theirs or key(name) not in keys:
                 continue
             matches = [n for n in free if key(n) == key(name) and _fits(role, name, cells[n])]
+            # Of several spellings, such as `RSSI` and `rssi`, the one that we looked for wins.
             exact = name in matches or (name in free and name == self._dialect.columns.get(role))
             self._take(role, [name] if exact else matches)
             free = [name for name in free if name not in self.theirs.values()]
@@ -136,6 +137,7 @@ class Layout:
 
 
 def _with_date_and_time_joined(cells: pl.DataFrame) -> pl.DataFrame:
+    """Where `time` holds only the time of day, the column `date` is put in front of it."""
     day = next((name for name in cells.columns if key(name) == "date"), None)
     if day and "time" in cells and cells["time"].cast(str).str.contains(r"^\s*\d\d?:").any():
         date = pl.col(day).cast(pl.String).str.strip_suffix(" 00:00:00")

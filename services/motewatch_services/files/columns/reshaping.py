@@ -17,6 +17,7 @@ _SUMMARY = re.compile(
 # A spreadsheet's totals come last, though empty rows and a footnote may follow them.
 _LAST_ROWS = 10
 _MEASURE_WORD = r"range|distance|dist|rssi"
+# What a header may put before or after an anchor's name, as in `dist_to_a` or `a_range`.
 _AROUND_ANCHOR = re.compile(rf"^({_MEASURE_WORD}|anchor|d|r)(to)?|({_MEASURE_WORD})$")
 
 
@@ -27,7 +28,7 @@ def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
         line = row.pop(LINE)
         filled = {name: str(cell).strip() for name, cell in row.items() if str(cell or "").strip()}
         name, label = next(iter(filled.items()), ("", ""))
-        # A node may be called Total, but then it has many rows, or a date in its only one.
+        # A node may be called Total, but then its row has a date.
         dated = name != "time" and re.search(r"\d[-:/]\d", filled.get("time", ""))
         if _SUMMARY.fullmatch(label) and name != "label" and not dated:
             what = "a row of totals"
@@ -35,7 +36,7 @@ def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
             what = "a footnote"
         else:
             continue
-        if (cells[name] == row[name]).sum() == 1:
+        if (cells[name] == row[name]).sum() == 1:  # No other row has that label.
             lines.append(line)
             report.mention([line], f"{what}, so left out (got {label:.40})")
     return cells.filter(~pl.col(LINE).is_in(lines)) if lines else cells

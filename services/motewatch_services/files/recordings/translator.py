@@ -110,7 +110,7 @@ class Translator:
             self._report.mention([message.line], remark)
         if guessed:
             for rows in found.values():
-                self._follow(rows)
+                self._set_clock(rows)
         return found
 
     def _site_and_kind(self, topic: str, message: Message) -> tuple[str, str] | None:
@@ -121,13 +121,14 @@ class Translator:
             return None
         if message.time is None:
             with suppress(Refusal):  # `_parsed` reports it.
-                self._follow(parsing.validate(kind, parsing.split(message.payload))[0])
+                self._set_clock(parsing.validate(kind, parsing.split(message.payload))[0])
         return site, kind
 
-    def _follow(self, rows: Sequence[Row]) -> None:
+    def _set_clock(self, rows: Sequence[Row]) -> None:
         """Set the clock by the rows' own time, if they have one."""
         if rows and 0 < (time := rows[-1].get("time") or 0) < MILLISECONDS_FROM:
-            if time == self._clock < EARLIEST_REAL_TIME:
+            # A row that only repeats our count of seconds had no time of its own.
+            if time == self._clock and time < EARLIEST_REAL_TIME:
                 self._report.note("messages with no time are taken to be a second apart")
             self._clock = time
 

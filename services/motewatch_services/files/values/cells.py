@@ -15,7 +15,7 @@ _LIKE_A_NUMBER = r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
 def ids(cells: pl.Series) -> pl.Series:
     """Cells as trimmed text, so that leading zeros stay; null where empty.
 
-    Ids that look alike are alike: a no-break space is a space, however an accent is encoded.
+    Ids that look the same become the same, whichever space or form of an accent they use.
     """
     if cells.dtype.is_float():
         cells = cells.cast(pl.String).str.strip_suffix(".0")
@@ -38,7 +38,7 @@ def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
     """The rows that have something in a cell."""
     columns = [column for column in cells if column.name != LINE]
     if any(column.dtype.is_numeric() and not column.has_nulls() for column in columns):
-        return cells
+        return cells  # That column alone fills every row.
     filled = pl.repeat(False, cells.height, eager=True)
     for column in columns:
         filled |= ids(column).is_not_null()

@@ -60,7 +60,9 @@ class RowReader:
         frame = self._timed(frame)
         if spec.long:
             named = "name" in self._layout.theirs and "name" in cells
-            frame = _lengthened(frame, self.measured(cells), ids(cells["name"]) if named else None)
+            frame = _line_per_value(
+                frame, self.measured(cells), ids(cells["name"]) if named else None
+            )
         frame = frame.select(*spec.schema, *experiments.keys(frame))
         frame, refused = rules.check(self._kind, frame)
         self._report.rows += cells.height - refused.height
@@ -98,19 +100,15 @@ class RowReader:
         unit = header.split(self._layout.theirs.get(name, name))[1].lower()
         scale = units.ratio(unit, "m")
         self._numbers.units[name] = unit if scale else "m"
-        values = (
-            self._numbers.read(cells[name])
-            if name in ("x", "y", "z")
-            else self.measure(cells, name)
-        )
+        is_place = name in ("x", "y", "z")  # A bad place costs its row, and is reported as such.
+        values = self._numbers.read(cells[name]) if is_place else self.measure(cells, name)
         return (values * scale).round(9) if scale else values
 
     def _field(self, cells: pl.DataFrame, name: str) -> pl.Series:
         dtype = INPUTS[self._kind].columns[name]
         if name not in cells:
-            stand_in = (
-                None if name in self._columns else shapes.STAND_INS.get(self._kind, {}).get(name)
-            )
+            stand_ins = {} if name in self._columns else shapes.STAND_INS.get(self._kind, {})
+            stand_in = stand_ins.get(name)
             return pl.Series(name, [stand_in], dtype).new_from_index(0, cells.height)
         if name == "sf" and cells[name].dtype == pl.String:  # LoRaWAN writes SF9, or SF9BW125.
             cells = cells.with_columns(pl.col(name).str.replace(r"(?i)^\s*SF ?(\d+).*", "$1"))
@@ -147,7 +145,7 @@ class RowReader:
         return readable
 
     def _timed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A row with no time takes that of the row above; with none at all, a second more."""
+        """An empty time is that of the row above. With no times at all, rows are 1 s apart."""
         if "time" not in frame or self._kind == "labels" or frame.is_empty():
             return frame
         times = frame["time"].forward_fill()
@@ -163,7 +161,7 @@ class RowReader:
         return frame.with_columns(times)
 
 
-def _lengthened(
+def _line_per_value(
     frame: pl.DataFrame, measured: Sequence[pl.Series], value_names: pl.Series | None
 ) -> pl.DataFrame:
     """A line per value, and one with nulls for a row that has none.

@@ -47,9 +47,8 @@ def _indoors(room: int, dice: Dice, weather: Weather, nodes: Ints, times: Floats
     used = lagged(partial(is_in_use, dice, room), times, STAY, STAY)
     unheated = 14.5 + 0.3 * weather.mean_temperature(times - DAY / 2)
     thermostat = 20.5 + dice.normal("radiator", nodes)
-    temperature = unheated + lagged(heating, times, HOUR, 2 * HOUR) * np.maximum(
-        thermostat - unheated, 0
-    )
+    heated = lagged(heating, times, HOUR, 2 * HOUR)
+    temperature = unheated + heated * np.maximum(thermostat - unheated, 0)
     temperature += 0.7 * used + 2.5 * dice.uniform("window size", nodes) * weather.sunshine(times)
     temperature += 0.15 * dice.smooth("draught", times / (2 * HOUR), nodes)
     if room == BEDROOM:
@@ -153,7 +152,7 @@ DEVICES: dict[str, tuple[int, Profile]] = {
     "bathroom/climate": (BATHROOM, _climate(BATHROOM)),
     "garden/climate": (
         KITCHEN,
-        Profile("climate", 55 * MINUTE, _garden, _CLIMATE, COIN_CELL, True),
+        Profile("climate", 55 * MINUTE, _garden, _CLIMATE, COIN_CELL, outdoors=True),
     ),
     "kitchen/fridge": (KITCHEN, _plug(_fridge)),
     "bathroom/washer": (BATHROOM, _plug(_washer)),

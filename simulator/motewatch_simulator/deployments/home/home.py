@@ -67,7 +67,7 @@ class Home(Deployment):
 
     def __init__(self, name: str, plan: Deployed, seed: int, start: float) -> None:
         super().__init__(name, plan, _lay_out(Seed(seed)("layout")), seed, start)
-        self._stations = self.gateways[1:]
+        self._stations = self.gateways[self.gateways != _COORDINATOR]
         phones = np.flatnonzero([node.role == "tag" for node in self.nodes])
         self._presence = Presence(self, phones, self._stations)
         self._polls = Timers(np.full(len(DEVICES), POLL), self.dice, "polls", jitter=0)
@@ -78,16 +78,16 @@ class Home(Deployment):
         return servers.messages(frames)
 
     def _script(self, plan: Round) -> None:
-        indoors = self._called("climate")[:-1]
+        indoors = np.array([n for n in self._of_make("climate") if not _PROFILES[n].outdoors])
         plan.outage("server_outage", None, hours=2)
         plan.outage("gateway_outage", self._stations, hours=10)
         plan.plant("bias", indoors, "temperature", 6)
         plan.plant("stuck", indoors, "temperature")
-        plan.plant("battery", self._called("climate", "motion"), "battery")
-        plan.plant("dead", self._called("motion", "light"))
-        plan.plant("unheard", self._called("plug"), lasts=0.2)
+        plan.plant("battery", self._of_make("climate", "motion"), "battery")
+        plan.plant("dead", self._of_make("motion", "light"))
+        plan.plant("unheard", self._of_make("plug"), lasts=0.2)
 
-    def _called(self, *makes: str) -> Ints:
+    def _of_make(self, *makes: str) -> Ints:
         return np.flatnonzero([profile.name in makes for profile in _PROFILES])
 
     def _traffic(self, begin: float, end: float) -> Iterator[Tables]:
@@ -132,7 +132,7 @@ class Home(Deployment):
 
     def _link_quality(self, nodes: Ints, times: Floats) -> Floats:
         """The LQI of the last hop, which for a far device is a plug's."""
-        plugs, places = self._called("plug"), self.places[: len(DEVICES)]
+        plugs, places = self._of_make("plug"), self.places[: len(DEVICES)]
         metres = np.linalg.norm(places - self.places[_COORDINATOR], axis=1)
         nearest = plugs[np.linalg.norm(places[:, None] - places[plugs], axis=2).argmin(axis=1)]
         hops = np.where(metres <= DIRECT_REACH, np.arange(len(places)), nearest)[nodes]

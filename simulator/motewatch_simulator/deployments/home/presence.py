@@ -21,9 +21,9 @@ SHADOWING, FADING = 3.0, 1.5
 MISSED = 0.1
 """The share of reports that a station misses while it is busy with WiFi."""
 ADDRESS_SECONDS, PASSER_BY_CHANCE = 15 * MINUTE, 0.6
-"""A stranger's phone takes a new address this often. By day, so many such spans have one nearby."""
+"""How often a stranger's phone takes a new address, and the chance by day that one passes then."""
 PAVEMENT = -3.0
-"""Its y, in metres."""
+"""The y at which strangers pass, in metres."""
 
 _MIDDLES = np.array([(room.x, room.y) for room in ROOMS])
 

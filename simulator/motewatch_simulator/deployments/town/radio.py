@@ -44,6 +44,7 @@ TRACKER_FACTOR = 10
 
 FREQUENCIES = (867_100_000 + 200_000 * np.arange(8)).tolist()
 HEADER_BYTES = 13
+"""What LoRaWAN adds to a payload: its header, port and MIC."""
 
 
 class Reception(NamedTuple):
@@ -69,6 +70,7 @@ class Radio:
         least, most = np.transpose([make.wall_loss for make in makes])
         self._power = POWER - least - (most - least) * self._dice.uniform("walls", devices)
         best = self._mean_snr(devices, town.places[devices]).max(axis=1)
+        # ADR turns a strong device down, and the installer finds a better spot for a weak one.
         spare = np.clip((best - lora.SF7_FLOOR - 2 * ADR_MARGIN) // POWER_STEP, 0, MOST_POWER_STEPS)
         spare[self._trackers] = 0
         self._power += np.maximum(WEAKEST_INSTALLED - best, 0) - POWER_STEP * spare
@@ -94,6 +96,7 @@ class Radio:
         snr += CHANNEL_FADING * dice.normal("multipath", *link, channels(dice, times)[:, None])
         snr += FRAME_FADING * dice.normal("frame fading", *link, when)
         needed = lora.snr_floor(sf[:, None])
+        # The chance of reception rises from 12 % to 88 % within 1 dB either side of the floor.
         chance = (1 - COLLISIONS) * (0.5 + 0.5 * np.tanh(np.clip(snr - needed, -20, 20)))
         lost = dice.uniform("interference", nodes, times) < LOCAL_INTERFERENCE
         lost |= incidents.during(nodes, times, "unheard", "server_outage")
@@ -102,6 +105,7 @@ class Radio:
 
         # RSSI is all the power in the channel, so it never falls below the noise floor.
         rssi = self._floors + 10 * np.log10(1 + 10 ** (snr / 10))
+        # The reported SNR levels off below a ceiling, and is in quarters of a dB, with no -0.0.
         ceiling = HIGHEST_SNR + dice.normal("snr ceiling", *link, when)
         reported = -10 * np.log10(10 ** (-snr / 10) + 10 ** (-ceiling / 10))
         return Reception(sf, heard, np.rint(rssi), np.rint(4 * reported) / 4 + 0.0)
@@ -109,6 +113,7 @@ class Radio:
     def _adapt(self, nodes: Ints, times: Floats, snr: Floats) -> Floats:
         """The lowest spreading factor that leaves the margin at the best gateway."""
         incidents, when = self._town.incidents, times[:, None]
+        # The server reacts only to a loss or an outage that was already there some frames ago.
         earlier = when - np.minimum(ADR_FRAMES * self._periods[nodes, None], DAY)
         snr = snr - np.minimum(self._antenna_loss(when), self._antenna_loss(earlier))
         down = [incidents.during(self._gateways, at, "gateway_outage") for at in (when, earlier)]

@@ -29,6 +29,7 @@ from motewatch_simulator.scenario import Deployed
 CLOCK_ERROR = 0.002
 """σ of the share by which a device's period differs from its make's."""
 TOO_OFTEN = 20
+"""How many times as often as usual a device sends when it sends too often."""
 LOOP_JOINS = 0.7
 """The share of its frames before which a device in a rejoin loop joins again."""
 REJOIN_EVERY = 90 * DAY
@@ -45,6 +46,7 @@ FEWEST_CANDIDATES = 5
 _ATTRIBUTES = (*dict.fromkeys(name for make in MAKES for name in make.attributes), "battery_level")
 _NAMES = texts(_ATTRIBUTES)
 _ADDRESSES = 2**14
+"""The size of the pool from which each session takes its device address."""
 
 
 class Town(Deployment):
@@ -180,6 +182,7 @@ class Town(Deployment):
         seq = seq + np.where(joins == joins_before, self._counters[nodes], 0)
         senders, last = np.unique(nodes[::-1], return_index=True)
         self._counters[senders] = seq[::-1][last] + 1
+        # An odd step visits the whole pool before a device gets the same address again.
         return seq, (nodes + joins * (len(self._makes) | 1)) % _ADDRESSES
 
     def _announce(self, nodes: Ints, times: Floats, joined: Flags) -> Tables:
@@ -188,10 +191,11 @@ class Town(Deployment):
         first[np.unique(nodes, return_index=True)[1]] = True
         news = joined | (first & ~self._introduced[nodes])
         self._introduced[nodes] = True
-        return self.describe(nodes[news], times[news] - JOIN_LEAD, joined[news].astype(np.int64))
+        return self.describe(nodes[news], times[news] - JOIN_LEAD, joined[news])
 
     def _readings(self, nodes: Ints, times: Floats, delivered: Flags, regular: Flags) -> Tables:
         """Each delivered frame's values. Once a day the server's battery level follows them."""
+        # Each frame has two rows of values: its codec's, and the server's status.
         values = np.full((len(nodes), 2, len(_NAMES)), np.nan)
         for number in np.unique(self._make[nodes]):
             own = np.flatnonzero(self._make[nodes] == number)
@@ -201,7 +205,7 @@ class Town(Deployment):
         asked = regular & self._status[nodes] & (since_request < self._periods[nodes])
         # A device answers in 254ths.
         level = np.rint(254 * self.sensors.charge(nodes[asked], times[asked]))
-        values[asked, 1, -1] = (level / 2.54).round(2)
+        values[asked, 1, _ATTRIBUTES.index("battery_level")] = (level / 2.54).round(2)
         frame, part = np.nonzero(np.column_stack([delivered, delivered & asked]))
         who: Columns = {"node": self.named(nodes[frame]), "time": times[frame]}
         return {"readings": who | {"value": Indexed(_NAMES, values[frame, part])}}

@@ -28,6 +28,7 @@ class Bursts:
             edges.append(edges[-1][-1] + np.cumsum(self._random.exponential(self._means)))
         known = np.concatenate(edges)
         passed = np.searchsorted(known, times, side="right") - 1
+        # Keep the edges from the latest pause on, so that an odd index still begins a burst.
         self._edges = known[passed[-1] // 2 * 2 :]
         return np.asarray(passed % 2 == 1)
 

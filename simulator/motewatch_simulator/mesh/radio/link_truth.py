@@ -22,8 +22,13 @@ class LinkTruth:
         self._closed = 0
         self._known = np.zeros((len(senders), len(receivers)), bool)
         self._sums = np.zeros((5, 0, *self._known.shape))
-        """By open interval, sender and receiver: the frames sent, those sent to a running receiver,
-        their chances without and with interference, and all sent frames' chances without it."""
+        """Five sums, each by open interval, sender and receiver:
+
+        1. the frames that were sent;
+        2. those of them that were sent while the receiver was running;
+        3. and 4. how many of the latter should arrive, without interference and with it;
+        5. how many of all sent frames should arrive without interference.
+        """
 
     def add(
         self,

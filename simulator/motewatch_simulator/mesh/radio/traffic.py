@@ -27,11 +27,8 @@ class Traffic:
         )
         self._schedule = Schedule(radio.period, seed("frame phases").random(len(senders)))
         self._truth = LinkTruth(radio, network, senders, receivers)
-        self._hits, self._receptions, self._duplicates = (
-            seed("hits"),
-            seed("reception"),
-            seed("duplicates"),
-        )
+        self._hits, self._receptions = seed("hits"), seed("reception")
+        self._duplicates = seed("duplicates")
 
     def until(self, end: float) -> Tables:
         if not self._on:
@@ -76,6 +73,7 @@ class Traffic:
         """
         floor, places = self.channel.noise_floor, self._network.places[self.channel.receivers]
         sinr, chance, expected = power - floor, clear.copy(), clear.copy()
+        # Each source takes its share of what stronger ones spared, as a band of one uniform draw.
         draw, spared = self._hits.random(power.shape), np.ones(power.shape)
         for source in self.interference.strongest_first():
             share = spared * source.hits(times, places)

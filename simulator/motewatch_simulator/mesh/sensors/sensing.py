@@ -9,7 +9,8 @@ from motewatch_simulator.mesh.sensors.faults import Fault
 from motewatch_simulator.randomness import Floats, Ints, Schedule, Seed
 from motewatch_simulator.scenario import Sensors
 
-# By attribute. Light's errors are shares of the value; the others' are in their own units.
+# For temperature, humidity, light and voltage: σ between sensors, σ between readings, and the
+# resolution. Light's errors are shares of the value; the others' are in their own units.
 OFFSETS = np.array([0.9, 2.0, 0.1, 0.03])
 NOISE = np.array([0.02, 0.08, 0.005, 0.002])
 STEPS_PER_UNIT = np.array([100, 100, 100, 1000])
