@@ -13,6 +13,7 @@ from counting twice. It compares a suspect with the end of the journal:
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
+from operator import attrgetter
 
 from motewatch_services.runtime.batch import Batch, cut
 from motewatch_services.runtime.mqtt import GAP, Again, Delivery, first_topic
@@ -46,7 +47,7 @@ class RedeliveryFilter:
         if not deliveries:
             return []
         self._taking_over &= stamps is not None
-        if not (self._taking_over or any(map(_is_suspect, deliveries))):
+        if not (self._taking_over or _holds_suspects(deliveries)):
             self._recent = None
             return [True] * len(deliveries)
         if self._recent is None:
@@ -66,7 +67,7 @@ class RedeliveryFilter:
         self, recent: dict[Fingerprint, int], delivery: Delivery, stamp: float | None
     ) -> bool:
         labels: list[float | None] = [stamp] if self._taking_over else []
-        if delivery.again == Again.NEW_ID or _is_resent(delivery):
+        if delivery.again == Again.NEW_ID or _is_resent(delivery.topic):
             labels.append(None)
         elif delivery.again:
             labels.append(delivery.id)
@@ -93,12 +94,13 @@ class RedeliveryFilter:
                     yield delivery, batch.arrivals[at]
 
 
-def _is_suspect(delivery: Delivery) -> bool:
-    return bool(delivery.again) or _is_resent(delivery)
+def _holds_suspects(deliveries: Sequence[Delivery]) -> bool:
+    kinds = set(map(attrgetter("again", "topic"), deliveries))  # few, however many messages
+    return any(again or _is_resent(topic) for again, topic in kinds)
 
 
-def _is_resent(delivery: Delivery) -> bool:
-    return first_topic(delivery.topic) != delivery.topic
+def _is_resent(topic: str) -> bool:
+    return first_topic(topic) != topic
 
 
 def _fingerprint(delivery: Delivery, label: float | None) -> Fingerprint:

@@ -126,28 +126,32 @@ class Runner:
         shard = self._shards.get(parcel.queue) or self._open(parcel.queue)
         if parcel.republish:
             shard.outbox.republish()
-        if not (stamped := self._new_messages(shard, parcel)):
+        if not (batch := self._new_messages(shard, parcel)):
             parcel.acknowledge()
             return
-        deliveries, arrivals = zip(*stamped, strict=True)
-        self._last_arrival = arrivals[-1]
+        self._last_arrival = batch.arrivals[-1]
         sites, counts = shard.sites, self._counts
         rows, rejected = sites.rows, sites.rejections.count
-        shard.take(Batch.of(deliveries, arrivals, self._topics.prefix), parcel.acknowledge)
+        shard.take(batch, parcel.acknowledge)
         counts.rows += sites.rows - rows
         counts.rejected += sites.rejections.count - rejected
 
-    def _new_messages(self, shard: Shard, parcel: Parcel) -> list[Stamped]:
+    def _new_messages(self, shard: Shard, parcel: Parcel) -> Batch | None:
         """Those that the shard has not had before, with `away` in place of each gap."""
-        deliveries = parcel.deliveries
+        if not (deliveries := parcel.deliveries):
+            return None
         arrivals = parcel.arrivals or stamps(len(deliveries), self._last_arrival)
-        fresh = shard.redeliveries.fresh(deliveries, parcel.arrivals)
-        stamped = list(compress(zip(deliveries, arrivals, strict=True), fresh))
-        gaps = sum(delivery.topic == GAP for delivery in deliveries)
+        batch = Batch.of(deliveries, arrivals, self._topics.prefix)
+        fresh, gaps = shard.redeliveries.fresh(deliveries, parcel.arrivals), batch.topics.count(GAP)
         self._counts.messages += len(deliveries) - gaps
-        return list(self._tell_gaps(stamped, shard.sites.processors)) if gaps else stamped
+        if all(fresh) and not gaps:
+            return batch
+        stamped = compress(zip(deliveries, arrivals, strict=True), fresh)
+        if not (told := list(self._tell_gaps(stamped, shard.sites.processors))):
+            return None
+        return Batch.of([each for each, _ in told], [time for _, time in told], batch.prefix)
 
-    def _tell_gaps(self, stamped: list[Stamped], known: Iterable[str]) -> Iterator[Stamped]:
+    def _tell_gaps(self, stamped: Iterable[Stamped], known: Iterable[str]) -> Iterator[Stamped]:
         """Where the broker may have dropped messages, tell every site heard so far."""
         sites = dict.fromkeys(known)
         for delivery, arrival in stamped:

@@ -30,8 +30,6 @@ class Message(BaseModel):
     """Whether an event with a known `id` replaces the stored one, and is published again."""
     rank: ClassVar[str] = "time"
     """The numeric field that lists are sorted by unless asked otherwise; the store indexes it."""
-    charted: ClassVar[tuple[str, ...]] = ()
-    """The fields that the history keeps, beside `time`."""
 
 
 class Rejected(Message):

@@ -44,6 +44,9 @@ def steps(entry: State | Batch) -> Iterator[Step]:
 
 def _runs(batch: Batch) -> Iterator[Messages]:
     """Each site's messages stay in order, but sites do not interrupt each other."""
+    if len(set(batch.topics)) == 1:  # as most batches are
+        yield Messages(*route(batch.prefix, batch.topics[0]), batch)
+        return
     routes = [route(batch.prefix, topic) for topic in batch.topics]
     by_site: dict[str, list[int]] = {}
     for at, (site, _) in enumerate(routes):
