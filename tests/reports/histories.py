@@ -94,7 +94,7 @@ def store(inputs, site, data):
     """Give the inputs to real workers, and their transitions to the alerts worker."""
     running = {name: Worker(name, data) for name in JOBS}
     for kind, frame in inputs:
-        bodies = [json.loads(payload) for payload in payloads(kind, frame, 5000)]
+        bodies = [json.loads(payload) for payload in payloads(kind, frame, 1000)]
         for worker in running.values():
             if kind in (*worker.job.inputs, *worker.job.borrowed):
                 worker.send(site, kind, *bodies)

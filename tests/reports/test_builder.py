@@ -101,13 +101,13 @@ def test_a_receiver_s_uptime_load_and_signal_are_against_its_own_past(site):
     site.receiver("roof", lambda at: 10 if at < 10 else 15, days=(6, 20))
     site.incident("receiver_down", "roof", 9, 11)
     site.incident("receiver_down", "roof", 19.5)
-    for number, rssi in enumerate((-80, -90, -118, -119)):
+    for number, rssi in enumerate((-80, -90, -100, -118, -119, -119, -119)):
         site.device(f"d{number}")
         # The frames of a weak link that fall below the receiver's floor are in no mean.
         site.link(f"d{number}", "roof", rssi=lambda at, r=rssi: max(r - 12 * (at >= 17), -120))
         site.link(f"d{number}", "gw", rssi=lambda at, r=rssi: r)
     roof, gw = site.report().receivers
-    assert (roof.uptime, roof.down_since, roof.senders) == (0.85, day(19.5), 4)
+    assert (roof.uptime, roof.down_since, roof.senders) == (0.85, day(19.5), 7)
     assert (roof.frames, roof.frames_before, roof.load_change) == (3600, 960, 0.5)
     assert (roof.signal_change, gw.signal_change, gw.uptime, gw.load_change) == (-12, 0, 1, 0)
     assert site.report(None, None).receivers[0].signal_change <= -6

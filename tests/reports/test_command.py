@@ -79,6 +79,16 @@ def test_a_table_of_readings_lists_its_sensors(report, folder):
     assert (attic["status"], attic["readings"], attic["outliers"]) == ("met", 90, 1)
 
 
+def test_a_clock_that_was_never_set_does_not_stretch_the_span(report, folder, tmp_path):
+    rows = (f"{day(0) + 600 * n if n != 40 else 12},attic,{20 + n % 5}" for n in range(90))
+    (path := tmp_path / "attic.csv").write_text("\n".join(["time,node,temperature", *rows]))
+    store(Files(load()).in_time_order(path), "attic", tmp_path)
+    from_file, from_store = report(str(path), "-o", "-"), report("--data", str(tmp_path), "-o", "-")
+    assert "a wrong clock" in from_file.stderr
+    for written in map(json.loads, (from_file.stdout, from_store.stdout)):
+        assert (written["since"], written["nodes"][0]["readings"]) == (day(0), 89)
+
+
 @pytest.mark.parametrize("form", ["json", "html", "csv"])
 def test_the_route_gives_what_the_command_writes(report, folder, form):
     span = "--since", SPAN["since"], "--until", SPAN["until"]

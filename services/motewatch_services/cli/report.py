@@ -116,6 +116,8 @@ def _from_file(
         process(chain([first], inputs), jobs, files.settings.site(site), history, remark)
         if not history.extent:
             remark("it has no packets or readings, so the report is empty")
+        if history.has_stray_times and since is None:
+            remark("the report leaves out rows that a wrong clock dates decades from the rest")
     return site, history
 
 

@@ -36,11 +36,11 @@ def timeline(
 def overview(report: Report) -> Html:
     """A column for each period: its delivery, or without any counter, its frames."""
     deliveries = [period.delivery for period in report.periods if period.delivery is not None]
-    shapes = []
+    each, shapes = duration(report.period).removeprefix("1 "), []
     if deliveries:
         least = min(*deliveries, report.target)
         low = next((floor for floor in SCALE_FLOORS if floor < least), 0.0)
-        title, top, bottom = "frames delivered", percent(1), percent(low)
+        title, top, bottom = f"Frames delivered every {each}", percent(1), percent(low)
         for span, period in zip(_spans(report), report.periods, strict=True):
             if period.delivery is not None:
                 style = "met" if period.delivery >= report.target else "missed"
@@ -51,16 +51,15 @@ def overview(report: Report) -> Html:
         shapes.append(tag("line", x1=0, x2="100%", y1=y, y2=y))
         title += f"; the dashed line is the target of {percent(report.target)}"
     elif most := max((period.received for period in report.periods), default=0):
-        title, top, bottom = "frames received", f"{most:,}", "0"
+        title, top, bottom = f"Frames received every {each}", f"{most:,}", "0"
         for span, period in zip(_spans(report), report.periods, strict=True):
             shapes.append(_block(report, span, 100 * period.received / most, "met"))
     else:
         return Html()
-    each = duration(report.period).removeprefix("1 ")
     ends = (tag("span", moment(time, report)) for time in (report.since, report.until))
     return tag(
         "figure",
-        tag("figcaption", f"Every {each}: {title}"),
+        tag("figcaption", title),
         tag("div", tag("span", top), tag("span", bottom), class_="scale"),
         tag("svg", *shapes, class_="columns", role="img", aria_label=title),
         tag("div", *ends, class_="ends"),

@@ -145,14 +145,14 @@ def _receivers(report: Report) -> Html:
 
     return _section(
         "Gateways and other receivers",
-        "Load is against the span before. Signal is how much better or worse it heard the same "
-        "devices at the end of the span than at its start.",
+        "Signal is how much better or worse it heard the same devices at the end of the span than "
+        "at its start.",
         report.receivers,
         Column("Receiver", lambda r: _with_trouble(r.label, "down", r.down_since, report), "name"),
         Column("Uptime", lambda receiver: _share(receiver.uptime), _NUMBER),
         Column("Devices", lambda receiver: _count(receiver.senders), _MINOR),
         Column("Frames", lambda receiver: _count(receiver.frames), _MINOR),
-        Column("Load", load, _MINOR),
+        Column("Load against before", load, _MINOR),
         Column("Signal", signal, _NUMBER),
         Column("Outages", lambda receiver: timeline(report, receiver.outages), "strip minor"),
     )
@@ -161,7 +161,9 @@ def _receivers(report: Report) -> Html:
 def _dependants(report: Report) -> Html:
     def names(receiver: Receiver) -> str:
         shown = receiver.dependants[:MOST_ROWS]
-        return ", ".join(f"{one.label} ({percent(one.delivery_without)})" for one in shown)
+        return joined(
+            tag("span", f"{one.label} ({percent(one.delivery_without)})") for one in shown
+        )
 
     needed = [receiver for receiver in report.receivers if receiver.dependants]
     return _section(

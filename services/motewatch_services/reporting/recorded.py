@@ -1,14 +1,18 @@
 """A site's history worked out from a file, by the workers' own processors."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from math import inf
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from motewatch.alerts.messages import Incident, Muted
 from motewatch.links.messages import Node
+from motewatch.messages.moments import EARLIEST_REAL_TIME
 from motewatch.messages.outputs import ARCHIVED, Transition
 from motewatch.messages.rollups import NodeRollup, Rollup
 from motewatch.outliers.messages import Battery
@@ -16,7 +20,7 @@ from motewatch.reports.evidence import LINKS, NODES, READINGS
 from motewatch.reports.history import Kind, Span, identity
 from motewatch.reports.model import Interval
 from motewatch.stream.processor import Outputs
-from motewatch.stream.rollups import merge
+from motewatch.stream.rollups import merge, schema
 from motewatch_services.runtime.job import Job
 from motewatch_services.settings import SiteSettings
 
@@ -26,6 +30,20 @@ ROLLUPS = {kind.topic: kind for kind in (NODES, LINKS, READINGS)}
 MESSAGES = {kind.topic: kind for kind in (Node, Battery, Incident, Muted)}
 ROWS_BETWEEN_MERGES = 200_000
 """Of one kind of rollup. They take about 30 MB."""
+LATEST_REAL_TIME = 4e9
+"""2096. A clock of 32 bits that has run backwards from zero says 2106."""
+
+
+@dataclass
+class _Times:
+    count: int = 0
+    first: float = inf
+    last: float = -inf
+
+    def add(self, times: NDArray[np.float64]) -> None:
+        self.count += len(times)
+        self.first = float(times.min(initial=self.first))
+        self.last = float(times.max(initial=self.last))
 
 
 class RecordedHistory:
@@ -37,10 +55,21 @@ class RecordedHistory:
 
     def __init__(self, since: float | None, until: float | None) -> None:
         self._since, self._until = since, until
-        self.extent: Interval | None = None
+        self._dated, self._undated = _Times(), _Times()
         self._rollups: dict[type[Rollup], list[pl.DataFrame]] = {k: [] for k in ROLLUPS.values()}
         self._room = dict.fromkeys(self._rollups, ROWS_BETWEEN_MERGES)
         self._messages: dict[str, dict[object, dict[str, Any]]] = {topic: {} for topic in MESSAGES}
+
+    @property
+    def extent(self) -> Interval | None:
+        """A clock that says 1970 among real dates would stretch the span over decades."""
+        times = max(self._dated, self._undated, key=lambda times: times.count)
+        return (times.first, times.last) if times.count else None
+
+    @property
+    def has_stray_times(self) -> bool:
+        """Whether the `extent` leaves out any rows."""
+        return bool(self._dated.count and self._undated.count)
 
     @property
     def present(self) -> float:
@@ -72,9 +101,12 @@ class RecordedHistory:
                         del kept[key]
 
     def _take_increments(self, kind: type[Rollup], increments: pl.DataFrame) -> None:
-        times, (first, last) = increments["time"].to_numpy(), self.extent or (inf, -inf)
-        self.extent = min(first, float(times.min())), max(last, float(times.max()))
-        self._rollups[kind].append(increments)
+        times = increments["time"].to_numpy()
+        dated = (times >= EARLIEST_REAL_TIME) & (times < LATEST_REAL_TIME)
+        self._dated.add(times[dated])
+        self._undated.add(times[~dated])
+        wanted = [name for name in schema(kind) if name in increments]
+        self._rollups[kind].append(increments[wanted])
         self._room[kind] -= len(increments)
         if self._room[kind] < 0:
             self._merge(kind)

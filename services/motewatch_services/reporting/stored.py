@@ -6,6 +6,7 @@ import polars as pl
 
 from motewatch.alerts.messages import Incident, Muted
 from motewatch.links.messages import Node
+from motewatch.messages.moments import EARLIEST_REAL_TIME
 from motewatch.messages.outputs import ARCHIVED
 from motewatch.messages.rollups import LinkRollup, NodeRollup, ReadingRollup, Rollup
 from motewatch.outliers.messages import Battery
@@ -13,6 +14,7 @@ from motewatch.reports.history import Kind, identity
 from motewatch.reports.model import Interval
 from motewatch.stream.rollups import merge
 from motewatch_services.runtime.store import queries
+from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.readers import CLOCK_TOLERANCE, Reading
 from motewatch_services.runtime.store.rollups import reading as rollups
 from motewatch_services.runtime.store.rollups.writing import TIERS
@@ -35,7 +37,7 @@ class StoredHistory:
         now, times = time.time(), list[float]()
         for kind in NodeRollup, ReadingRollup:
             with reading(WRITERS[kind.topic]) as db:
-                times += (db and rollups.extent(db, site, kind, now + CLOCK_TOLERANCE)) or ()
+                times += _extent(db, site, kind, now) if db else ()
         self.extent: Interval | None = (min(times), max(times)) if times else None
         self.present = max([now, *times])
 
@@ -62,3 +64,14 @@ class StoredHistory:
         # The newest come first, and must win.
         messages = map(kind.model_validate_json, reversed(bodies))
         return list({identity(kind, vars(message)): message for message in messages}.values())
+
+
+def _extent(db: Sql, site: str, kind: type[Rollup], now: float) -> tuple[float, ...]:
+    """The first and last time, if any. Among real dates, those of an unset clock do not count."""
+    times = rollups.extent(db, site, kind, now + CLOCK_TOLERANCE)
+    if not times or not times[0] < EARLIEST_REAL_TIME <= times[1]:
+        return times or ()
+    query = "SELECT min(until) FROM rollups WHERE site = ? AND topic = ? AND until >= ?"
+    until = db.value(query, site, kind.topic, EARLIEST_REAL_TIME) + 1
+    dated = rollups.sums(db, site, kind.only(), EARLIEST_REAL_TIME, until, kind.finest)
+    return dated["time"].sort()[0], times[1]

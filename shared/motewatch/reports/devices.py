@@ -71,8 +71,7 @@ def _device(
     sent, received = sums.get("sent"), sums.get("received") or 0
     delivery = share(received, sent)
     downtime = evidence.outages.of_device(node, evidence.service(node), counted=bool(sent))
-    # Only frames tell that a node has fallen silent.
-    uptime = downtime.uptime if received or (known and known.last_heard is not None) else None
+    uptime = downtime.uptime if known and known.last_heard is not None else None
     availability = min(
         (figure for figure in (delivery, uptime) if figure is not None), default=None
     )

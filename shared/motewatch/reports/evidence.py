@@ -18,7 +18,7 @@ SIGNAL_SHARE = 0.25
 """A receiver's signal in this last share of the span is compared with that around the span's start.
 The mean of the whole span would hide a fault that began late in it."""
 
-_SIGNAL = ("rssi_count", "rssi_sum")
+_SIGNAL = ("rssi_count", "rssi_sum", "snr_count", "snr_sum")
 NODES = NodeRollup.only("sent", "received", "frames", "airtime")
 LINKS = LinkRollup.only("received", "alone", *_SIGNAL)
 READINGS = ReadingRollup.only("count", "flags")

@@ -41,7 +41,7 @@ class Device(_Named):
     delivery_before: float | None
     """The same for the span before, which is as long."""
     uptime: float | None
-    """The share of the time in which it was not silent. Null if it only sends readings."""
+    """The share of the time in which it was not silent."""
     silent_since: float | None
     airtime: float | None
     """Seconds on the air, of the frames received."""

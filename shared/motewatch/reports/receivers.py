@@ -10,8 +10,8 @@ from motewatch.reports.model import Dependant, Device, Receiver
 
 LEAST_FRAMES = 10
 """A link's mean RSSI counts from this many frames, when fading moves it by only a dB or two."""
-LEAST_SENDERS = 3
-"""With fewer, a change of signal may be one sender's own."""
+LEAST_SENDERS, STRONGEST_SENDERS = 3, 5
+"""With fewer than 3, a change of signal may be one sender's own. Among 5, two may have moved."""
 
 
 def receivers(
@@ -59,7 +59,7 @@ def _load_change(evidence: Evidence, node: str, frames: int, before: int | None)
 
 
 def _signal_changes(evidence: Evidence) -> dict[str, float]:
-    """By receiver, the median change of RSSI over the stronger half of its senders.
+    """By receiver, the median change of signal over its strongest senders.
 
     A receiver that grows deaf loses the faintest frames of its weak senders, so their mean hardly
     falls. And one mean over all frames would change with who happens to send.
@@ -68,22 +68,26 @@ def _signal_changes(evidence: Evidence) -> dict[str, float]:
     part, period = SIGNAL_SHARE * (evidence.end - start), evidence.span.period
     rows = pl.concat([evidence.links_before, evidence.link_periods])
     middle = (pl.col("time") // period + 0.5) * period
-
-    def mean(chosen: pl.Expr) -> pl.Expr:
-        count = pl.col("rssi_count").filter(chosen).sum()
-        return pl.when(count >= LEAST_FRAMES).then(pl.col("rssi_sum").filter(chosen).sum() / count)
-
-    past, recent = pl.col("past"), pl.col("recent")
+    past = _signals(rows.filter(middle < start + part))
+    recent = _signals(rows.filter(middle > evidence.end - part))
+    change = (pl.col("signal_recent") - pl.col("signal")).head(STRONGEST_SENDERS)
     changes = (
-        rows.group_by("src", "dst")
-        .agg(past=mean(middle < start + part), recent=mean(middle > evidence.end - part))
-        .drop_nulls()
+        past.join(recent, ["src", "dst"], suffix="_recent")
+        .sort("signal", "src", descending=True)
         .filter(pl.len().over("dst") >= LEAST_SENDERS)
-        .filter(past.round(3) >= past.round(3).median().over("dst"))
         .group_by("dst")
-        .agg((recent - past).median().round(1))
+        .agg(change.median().round(1))
     )
     return dict(changes.rows())
+
+
+def _signals(rollups: pl.DataFrame) -> pl.DataFrame:
+    """Each link's mean signal in dBm. RSSI includes the noise, which the SNR takes out again."""
+    rssi, snr = (pl.col(f"{name}_sum") / pl.col(f"{name}_count") for name in ("rssi", "snr"))
+    noise = (10 * (1 + 10 ** (-snr / 10)).log10()).fill_nan(0)
+    sums = rollups.drop("time").group_by("src", "dst").sum()
+    enough = sums.filter(pl.col("rssi_count") >= LEAST_FRAMES)
+    return enough.select("src", "dst", signal=(rssi - noise).round(2))
 
 
 def _dependants(listed: Sequence[Device], target: float) -> dict[str, list[Dependant]]:

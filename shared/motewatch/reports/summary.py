@@ -82,7 +82,7 @@ def _on_receivers(report: Report) -> Iterator[str]:
     needed = max(report.receivers, key=lambda receiver: len(receiver.dependants))
     if needed.dependants and len(report.receivers) > 1:
         devices = counted(len(needed.dependants), "device")
-        yield f"Most depends on {needed.label}: without it, {devices} would miss the target."
+        yield f"Without {needed.label}, the most needed receiver, {devices} would miss the target."
 
 
 def _seconds_down(receiver: Receiver) -> float:
@@ -116,7 +116,7 @@ def _on_batteries(report: Report) -> Iterator[str]:
 
 
 def _caveats(report: Report) -> Iterator[str]:
-    uncounted = sum(device.sent is None and device.received > 0 for device in report.nodes)
+    uncounted = sum(d.sent is None and d.received + d.readings > 0 for d in report.nodes)
     if uncounted:
         devices = counted(uncounted, "device has", "devices have")
         yield f"{devices} no frame counter, so only silence counts against the target there."
