@@ -24,7 +24,7 @@ REPEATS = 12
 ACTIONS = {
     "a step of panning": """document.querySelector(".surface").dispatchEvent(
         new KeyboardEvent("keydown", {key: turn % 2 ? "ArrowUp" : "ArrowDown"}))""",
-    "a search of the links": """const box = document.querySelector("[aria-label='Search links']");
+    "a search of the devices": """const box = document.querySelector(".tools input");
         box.value = turn % 2 ? "" : `n${turn}`; box.dispatchEvent(new Event("input"))""",
     "a whole redraw": "document.querySelector('.map .choices :nth-child(2)').click()",
 }

@@ -1,5 +1,6 @@
 """The system's Chromium, and a running motewatch for it to look at."""
 
+import os
 import shutil
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -8,6 +9,7 @@ import httpx
 import psutil
 from playwright.sync_api import sync_playwright
 
+from motewatch_services import workers
 from tests.support.processes import MOTEWATCH, Process, free_port, until
 
 FLAGS = [
@@ -17,6 +19,7 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -32,15 +35,18 @@ class Stack(Process):
     """`motewatch run` or `motewatch demo`, on free ports."""
 
     def __init__(self, folder, *words):
-        self.port, self.broker_port = free_port(), free_port()
+        self.folder, self.port, self.broker_port = folder, free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
         flags = "--data", folder / "data", "--port", self.port, "--broker-port", self.broker_port
-        super().__init__([*MOTEWATCH, *words, *flags], folder / "stack.log")
+        # A process for each service, so that a test can kill one alone.
+        variables = os.environ | {"MOTEWATCH_SEPARATE_WORKERS": "true"}
+        super().__init__([*MOTEWATCH, *words, *flags], folder / "stack.log", env=variables)
 
     def __enter__(self):
         try:
             until(lambda: "is running" in self.output or self.popen.poll() is not None, 240)
             assert self.popen.poll() is None, self.output
+            until(self._is_online, 400, every=0.5)
         except AssertionError:
             self.stop()
             raise
@@ -48,6 +54,10 @@ class Stack(Process):
 
     def __exit__(self, *_):
         self.stop()
+
+    def _is_online(self):
+        services = httpx.get(f"{self.url}health", timeout=60).json()["services"]
+        return all(services.get(name, {}).get("state") == "online" for name in workers.NAMES)
 
     def address(self, *levels):
         """Of a view of the dashboard."""
@@ -65,7 +75,7 @@ class Stack(Process):
     def child(self, name):
         """The supervised process with `name` among its words."""
         children = psutil.Process(self.popen.pid).children()
-        return next(child for child in children if name in child.cmdline())
+        return next(child for child in children if name in " ".join(child.cmdline()).split())
 
 
 def _path(levels):

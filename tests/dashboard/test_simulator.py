@@ -6,7 +6,18 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.screen import card, centre, figure, mark, open_simulation, pixel, press
+from tests.dashboard.screen import (
+    card,
+    centre,
+    column,
+    fact,
+    figure,
+    mark,
+    open_simulation,
+    pixel,
+    press,
+    tab,
+)
 from tests.support.processes import until
 
 
@@ -15,7 +26,7 @@ def test_a_dragged_nodes_estimate_follows(page, demo):
     target = pixel(page.locator(".area"), 16 / 48, 21 / 30)
     assert math.dist(centre(mark(page, "n08")), target) > 100
 
-    mark(page, "n08").hover()
+    page.mouse.move(*centre(mark(page, "n08")))
     page.mouse.down()
     page.mouse.move(*target, steps=3)
     page.mouse.up()
@@ -28,7 +39,7 @@ def test_a_dragged_nodes_estimate_follows(page, demo):
 def test_a_node_is_moved_by_the_keyboard_alone(page, demo, listen):
     controls = listen(demo.broker_port, "motewatch/demo/control")
     open_simulation(page, demo)
-    page.get_by_label("Find a node").press_sequentially("n15")
+    page.get_by_label("Find a node").press_sequentially("N15")
     page.get_by_role("button", name="Move", exact=True).press("Enter")
     page.keyboard.press("ArrowUp")
     page.keyboard.press("Enter")
@@ -38,41 +49,69 @@ def test_a_node_is_moved_by_the_keyboard_alone(page, demo, listen):
     assert 16 < move["y"] < 20
 
 
-def test_a_stopped_node_raises_an_alert_that_clears_when_it_starts(page, demo):
+def test_a_drag_ends_with_no_move_at_escape_or_off_the_map(page, demo, listen):
+    controls = listen(demo.broker_port, "motewatch/demo/control")
+    open_simulation(page, demo)
+    inside, outside = pixel(page.locator(".area"), 0.5, 0.1), centre(card(page, "Needs attention"))
+    for target, key in (inside, "Escape"), (outside, "Shift"), (inside, "Shift"):
+        assert not controls.on("")
+        page.mouse.move(*centre(mark(page, "a1")))
+        page.mouse.down()
+        page.mouse.move(*target, steps=3)
+        page.keyboard.press(key)
+        page.mouse.up()
+    expect(page.locator("#toast")).to_contain_text("It is an anchor")
+    until(lambda: math.dist(centre(mark(page, "a1")), inside) < 5)
+    assert len(controls.on("")) == 1
+
+
+def test_a_stopped_node_is_one_incident_that_ends_and_moves_nothing_on_a_phone(phone, demo):
     until(lambda: demo.get("demo", "nodes", "n21").get("state") == "good")
-    open_simulation(page, demo, "n21")
-    press(page, "Stop n21")
+    open_simulation(phone, demo)
+    phone.locator(".surface").scroll_into_view_if_needed()
+    phone.touchscreen.tap(*centre(mark(phone, "n21")))
+    expect(fact(phone, "Delivery")).to_be_in_viewport()
+    jammer = phone.get_by_role("button", name="Drop a jammer")
+    top = "button => button.getBoundingClientRect().top + scrollY"
+    before = jammer.evaluate(top)
+    press(phone, "Stop")
 
-    alert = card(page, "Open alerts").locator("li", has_text="Node silent", has=_link(page, "n21"))
-    expect(alert).to_contain_text("Sender down")
-    expect(mark(page, "n21")).to_have_attribute("data-kind", "silent")
-    expect(page.locator(".verdict")).to_contain_text("open alert")
+    incident = card(phone, "Needs attention").locator("li", has_text="n21 is silent")
+    expect(incident).to_contain_text("Since")
+    expect(mark(phone, "n21")).to_have_attribute("data-kind", "silent")
+    expect(phone.locator(".verdict")).to_contain_text("problem")
+    assert jammer.evaluate(top) == before
 
-    press(page, "Start n21")
-    expect(alert).to_have_count(0)
-    page.get_by_role("link", name=re.compile("^Alerts")).click()
-    history = card(page, "History").locator("tr", has_text="Node silent · n21")
-    expect(history).to_contain_text(["Cleared", "Raised"])
+    press(phone, "Start")
+    expect(incident).to_contain_text(re.compile(r", for \d+ s"))
+    tab(phone, "Incidents")
+    expect(phone.locator("tr", has_text="n21 is silent")).to_have_count(1)
 
 
-def test_a_sensor_fault_is_marked_and_its_flag_can_be_overruled(page, demo, listen):
-    labels = listen(demo.broker_port, "motewatch/demo/labels")
+def test_a_mark_stays_with_its_flag_as_others_arrive_and_can_be_undone(page, demo):
     until(lambda: demo.get("demo", "sensors", "n13").get("state") == "healthy")
     open_simulation(page, demo, "n13")
-    page.get_by_label("Kind of fault").select_option("bias")
+    page.get_by_label("Kind of fault").select_option("spike")
     press(page, "Inject fault")
-    expect(mark(page, "n13")).to_have_attribute("data-kind", "faulty")
-    press(page, "Repair")
-    expect(page.get_by_role("button", name="Repair")).to_have_count(0)
+    (first, *_) = until(lambda: demo.get("demo", "outliers", node="n13", sort="time")["items"])
+    page.locator(".inspector h2 a").click()
+    expect(card(page, "Readings").locator(".legend")).to_contain_text("Outlier")
+    row = page.locator(f'tr[data-key="{first["id"]}"]')
+    expect(row).to_contain_text(first["reason"])
+    row.get_by_role("button", name="Wrong flag").focus()
 
-    card(page, "Node").get_by_role("link", name="n13").first.click()
-    expect(page.locator(".legend")).to_contain_text("Outlier")
-    page.get_by_role("button", name="Wrong flag").last.click()
-    expect(card(page, "Flagged readings")).to_contain_text("Marked normal")
-    [label] = until(lambda: labels.on(""))
-    flags = demo.get("demo", "outliers", node="n13")["items"]
-    assert (label["node"], label["label"]) == ("n13", "normal")
-    assert (label["time"], label["attribute"]) in [(f["time"], f["attribute"]) for f in flags]
+    demo.post("demo", "control", {"action": "fault", "node": "n13", "kind": "bias"})
+    expect(page.locator(".heading")).to_contain_text("Faulty temperature")
+    demo.post("demo", "control", {"action": "clear", "node": "n13"})
+    expect(column(card(page, "Flagged readings"), 1).first).not_to_contain_text(first["reason"])
+    page.keyboard.press("Enter")
+    (stored,) = until(lambda: demo.get("demo", "marks", node="n13")["items"])
+    assert (stored["time"], stored["label"]) == (first["time"], "normal")
+
+    page.reload()
+    expect(row).to_contain_text("Marked normal")
+    press(row, "Undo")
+    expect(row).to_contain_text("Wrong flag")
 
 
 def test_jamming_lowers_a_links_prr_and_names_interference(page, demo):
@@ -84,12 +123,8 @@ def test_jamming_lowers_a_links_prr_and_names_interference(page, demo):
 
     page.goto(demo.address("demo", "links", "n24", "a3"))
     expect(figure(page, "Counted PRR")).to_have_text(re.compile(r"^[1-8]?\d%$"))
-    expect(page.locator(".heading .tag")).to_have_text("Interference")
+    expect(page.locator(".heading")).to_contain_text("Interference")
 
     page.go_back()
     press(page, "Remove jammers")
     expect(page.locator(".jammer")).to_have_count(0)
-
-
-def _link(page, node):
-    return page.get_by_role("link", name=node, exact=True)

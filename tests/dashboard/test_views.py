@@ -4,10 +4,20 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.screen import card, centre, column, figure, mark, open_simulation, press
+from tests.dashboard.screen import (
+    assert_every_view_fits,
+    card,
+    centre,
+    column,
+    downloaded,
+    figure,
+    mark,
+    open_simulation,
+    press,
+)
 from tests.support.processes import until
 
-PERCENT = re.compile(r"^\d+%$")
+PERCENT = re.compile(r"^[\d.]+%$")
 
 
 def test_the_overview_shows_estimates_beside_the_truth_without_loading_charts(page, demo):
@@ -16,11 +26,12 @@ def test_the_overview_shows_estimates_beside_the_truth_without_loading_charts(pa
     page.goto(demo.url)
 
     expect(page).to_have_url(demo.address("demo"))
-    expect(figure(page, "Nodes")).to_have_text("31")
+    expect(figure(page, "Devices")).to_have_text("30")
     expect(page.locator("[data-node]")).to_have_count(31)
-    expect(page.locator('.surface [data-kind="anchor"]')).to_have_count(5)
+    expect(page.locator('.surface [data-kind="anchor"]')).to_have_count(4)
+    expect(mark(page, "sink")).to_have_attribute("data-kind", "gateway")
     expect(figure(page, "Position error")).to_have_text(re.compile(r"^0\.\d+ m$"))
-    expect(figure(page, "PRR error")).to_contain_text("pts")
+    expect(page.locator(".summary")).to_contain_text("pts")
     for layer in ("errors", "tracks", "truth"):
         expect(page.locator(f".surface path.{layer}")).to_have_attribute("d", re.compile("^M"))
     painted = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
@@ -33,7 +44,7 @@ def test_the_overview_shows_estimates_beside_the_truth_without_loading_charts(pa
 def test_a_second_browser_gets_the_truth_too(page, demo):
     open_simulation(page, demo)
     open_simulation(second := page.context.new_page(), demo, "n01")
-    expect(second.get_by_role("button", name="Stop n01")).to_be_visible()
+    expect(second.get_by_role("button", name="Stop")).to_be_visible()
 
 
 def test_the_map_pans_and_zooms_by_pointer_and_by_key(page, demo):
@@ -61,6 +72,7 @@ def test_the_map_pans_and_zooms_by_pointer_and_by_key(page, demo):
 
 def test_a_links_page_charts_its_prr_its_signal_and_its_curve(page, demo):
     page.goto(demo.address("demo", "links"))
+    press(page, "Far ones too")
     page.get_by_label("Search links").fill("n01 a1")
     page.get_by_role("link", name="n01 → a1").click()
 
@@ -73,9 +85,36 @@ def test_a_links_page_charts_its_prr_its_signal_and_its_curve(page, demo):
         expect(card(page, title).locator(".scatterlayer .trace").first).to_be_attached()
 
     with page.expect_request(re.compile("/history")):
-        press(page, "2 h")
+        page.get_by_label("Time span").select_option("Last 2 hours")
+    page.get_by_role("link", name="Other direction").click()
     page.reload()
-    expect(page.get_by_role("button", name="2 h")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_label("Time span")).to_have_value("7200")
+
+
+def test_the_links_in_use_are_listed_and_the_far_ones_are_a_choice(page, demo):
+    page.goto(demo.address("demo", "links"))
+    expect(page.locator(".meter").first).to_be_visible()
+    used = downloaded(page, page)
+    press(page, "Far ones too")
+    every = [row["In use"] for row in downloaded(page, page)]
+    assert {row["In use"] for row in used} == {"true"} and len(every) > 3 * len(used)
+    assert every == sorted(every, reverse=True)
+
+
+def test_find_a_node_says_what_it_found_and_brings_it_into_view(page, demo):
+    open_simulation(page, demo)
+    for _ in range(5):
+        press(page, "Zoom in")
+    expect(mark(page, "a3")).to_have_count(0)
+    finder, outcome = page.get_by_label("Find a node"), page.locator(".finder output")
+    finder.fill("A3")
+    assert centre(mark(page, "a3")) == pytest.approx(centre(page.locator(".surface")), abs=3)
+    finder.fill("zz")
+    expect(outcome).to_have_text("No such node")
+    finder.fill("n2")
+    expect(outcome).to_contain_text("5 match")
+    finder.press("Enter")
+    expect(page.locator(".inspector h2")).to_have_text(re.compile("^n2"))
 
 
 def test_a_links_page_names_its_site_s_own_window(page, demo):
@@ -86,15 +125,18 @@ def test_a_links_page_names_its_site_s_own_window(page, demo):
 
 def test_a_nodes_page_shows_its_readings_route_and_links(page, demo):
     page.goto(demo.address("demo", "nodes"))
-    page.get_by_label("Search nodes").fill("n02")
+    page.get_by_label("Search devices").fill("n02")
     page.get_by_role("link", name="n02").click()
 
-    expect(figure(page, "Delivery")).to_have_text(PERCENT)
+    expect(figure(page, "Delivery, last 10 minutes")).to_have_text(PERCENT)
     expect(figure(page, "Route")).to_have_text(re.compile("^n02 → .*sink$"))
-    expect(page.locator(".legend span")).to_contain_text(["Expected", "Reading", "Truth"])
+    expect(card(page, "Readings").locator(".legend span")).to_contain_text(
+        ["Expected", "Reading", "Truth"]
+    )
     humidity = page.get_by_role("button", name=re.compile("^humidity.*fused"))
     humidity.click()
     expect(humidity).to_have_attribute("aria-pressed", "true")
+    press(page, "Far ones too")
     links = column(card(page, "Its links"), 1)
     expect(links).to_have_text([re.compile("n02")] * 10)
 
@@ -115,21 +157,8 @@ def test_an_address_of_nothing_says_so(page, demo, levels, words):
     expect(page.get_by_text(words)).to_be_visible()
 
 
-def test_every_view_fits_a_phone(page, demo):
-    page.set_viewport_size({"width": 360, "height": 740})
-    views = {
-        (): ".node",
-        ("links",): "table",
-        ("links", "n01", "a1"): ".scatterlayer .trace",
-        ("nodes",): "table",
-        ("nodes", "n01"): ".scatterlayer .trace",
-        ("alerts",): "text=History",
-        ("system",): "text=Nothing has been rejected",
-    }
-    for levels, content in views.items():
-        page.goto(demo.address("demo", *levels))
-        expect(page.locator(content).first).to_be_attached()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, levels
+def test_every_view_of_the_office_fits_a_phone(phone, demo):
+    assert_every_view_fits(phone, demo, "demo", "n09", "sink")
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, demo):

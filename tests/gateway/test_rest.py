@@ -72,7 +72,8 @@ def test_any_name_has_its_own_address(web, name):
     site, node = f"/api/sites/{quote(name, safe='')}", quote(name, safe="")
     web.post(f"{site}/packets", json={"src": name, "dst": name + "2", "seq": 1})
     until(lambda: web.get(f"{site}/links/{node}/{node}2").json().get("src") == name)
-    assert len(items(web, f"{site}/links/{node}/{node}2/history")) >= 1
+    (point,) = until(lambda: items(web, f"{site}/links/{node}/{node}2/history"))
+    assert (point["received"], point["rssi"]) == (1, None)
     assert len(items(web, f"{site}/links", src=name, dst=name + "2")) == 1
     (row,) = csv.DictReader(web.get(f"{site}/links?format=csv").text.splitlines())
     assert row["src"] == ("'" + name if name.startswith("=") else name)

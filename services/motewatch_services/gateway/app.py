@@ -34,7 +34,7 @@ def create(settings: Settings, hub: Hub) -> ASGIApp:
     app.include_router(results.router(settings, catalog))
     app.include_router(report.router(catalog.reading))
     app.include_router(metrics.router(metrics.Figures(catalog, hub, settings.metrics_limit)))
-    app.include_router(dashboard.router())
+    app.include_router(dashboard.router(settings))
     describe = partial(reference.describe, app, needs_token=bool(settings.token))
     app.openapi = cache(describe)  # type: ignore[method-assign]
 

@@ -8,12 +8,13 @@ from dataclasses import replace
 from math import inf, nextafter
 from typing import TYPE_CHECKING
 
-from motewatch.links.messages import Node
+from motewatch.links.messages import Link, Node
 from motewatch.messages.outputs import Message
-from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
+from motewatch.messages.rollups import Rollup
 from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
 from motewatch_services import workers
+from motewatch_services.gateway import search
 from motewatch_services.runtime.job import COMMON_OUTPUTS
 from motewatch_services.runtime.store import queries
 from motewatch_services.runtime.store.base import Sql
@@ -27,13 +28,10 @@ if TYPE_CHECKING:
 Page = tuple[list[str], int]
 """Messages as JSON, and how many there are in all."""
 
+EVERY_ROW = 10**9
+"""A limit of more rows than any store holds, and few enough not to overflow in SQL."""
+
 WRITERS = {kind: job.name for job in workers.jobs() for kind in job.outputs}
-WRITERS |= {
-    LinkRollup: "links",
-    NodeRollup: "links",
-    ReadingRollup: "outliers",
-    PositionRollup: "positions",
-}
 KINDS: tuple[type[Message], ...] = tuple(
     dict.fromkeys(kind for kind in (*WRITERS, *COMMON_OUTPUTS) if kind.nature != "rollup")
 )
@@ -44,6 +42,8 @@ class Catalog:
 
     def __init__(self, settings: Settings) -> None:
         self.reading = readers(settings)
+        # A cluster's bridge has no store.
+        self._services = workers.NAMES if settings.servers() else (*workers.NAMES, "bridge")
 
     def sites(self) -> dict[str, dict[str, int]]:
         """How many states of each kind every site has."""
@@ -63,6 +63,8 @@ class Catalog:
     def page(self, site: str, kind: type[Message], query: Query) -> Page:
         if kind in COMMON_OUTPUTS:
             return self._from_all(site, kind, query)
+        if query.search and kind in (Node, Link):
+            return self._searched(site, kind, query, query.search)
         if kind is Node:
             return self._nodes(site, query)
         return self.stored(site, kind, query)
@@ -128,6 +130,14 @@ class Catalog:
         with self._store(kind) as db:
             return queries.one(db, site, kind, key) if db else None
 
+    def _searched(self, site: str, kind: type[Message], query: Query, words: str) -> Page:
+        bodies, _ = self.page(site, kind, replace(query, search=None, limit=EVERY_ROW, offset=0))
+        if kind is Node:
+            found = search.nodes(bodies, words)
+        else:
+            found = search.links(bodies, self.stored(site, Node, Query(limit=EVERY_ROW))[0], words)
+        return found[query.offset :][: query.limit], len(found)
+
     def _nodes(self, site: str, query: Query) -> Page:
         """The links worker's nodes with their sensors, then the nodes that only send readings."""
         with self._store(Node) as radio, self._store(Sensor) as sensing:
@@ -162,7 +172,7 @@ class Catalog:
         return self.reading(WRITERS[kind])
 
     def _stores(self) -> Iterator[Sql]:
-        for name in (*workers.NAMES, "bridge"):
+        for name in self._services:
             with self.reading(name) as db:
                 if db:
                     yield db

@@ -16,7 +16,7 @@ from motewatch_services.runtime.mqtt import Delivery
 from motewatch_services.runtime.service import HEARTBEAT, Service
 from motewatch_services.settings import Settings
 
-LIVE_KINDS = (*(kind.topic for kind in KINDS if kind.nature != "sample"), "truth")
+LIVE_KINDS = (*(kind.topic for kind in KINDS), "truth")
 UNHEARD_AFTER = 9 * HEARTBEAT
 """A broker that crashed sent no will. Long enough for a worker's first compilation."""
 

@@ -19,15 +19,13 @@ from motewatch.messages.outputs import ARCHIVED, Message
 from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
 from motewatch.outliers.messages import Sensor
 from motewatch_services.gateway import replies
-from motewatch_services.gateway.catalog import KINDS, Catalog
+from motewatch_services.gateway.catalog import EVERY_ROW, KINDS, Catalog
 from motewatch_services.gateway.replies import AS_IT_IS, Format, Listing, Name
 from motewatch_services.runtime.store.queries import Query
 from motewatch_services.settings import Settings
 
 LONGEST_PAGE = 10_000
 USUAL_PAGE = 100
-EVERY_ROW = 10**9
-"""More rows than any store holds, and few enough not to overflow in SQL."""
 HISTORIES: dict[str, type[Rollup]] = {
     "links/{src}/{dst}": LinkRollup,
     "nodes/{node}": ReadingRollup,
@@ -85,6 +83,9 @@ class SiteDetail(Site):
     floor_plan_box: tuple[float, float, float, float] | None = Field(
         description="Left, bottom, right and top of `floor-plan` in metres; null without one."
     )
+    since: float | None = Field(description="When its history begins, in Unix seconds.")
+    tile_url: str = Field(description="Where a street map comes from; empty if there is none.")
+    tile_credit: str = Field(description="What the street map's provider asks to be shown.")
 
 
 def router(settings: Settings, catalog: Catalog) -> APIRouter:
@@ -105,9 +106,16 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
         stateful = (k for k in KINDS if k.nature == "state" and "state" in k.model_fields)
         states = {kind.topic: catalog.states(site, kind) for kind in stateful}
         own = settings.site(site)
-        window, box = own.links.window, own.floor_plan_box
+        extents = [catalog.extent(site, kind) for kind in (NodeRollup, ReadingRollup)]
         return SiteDetail(
-            site=site, counts=counts, states=states, window=window, floor_plan_box=box
+            site=site,
+            counts=counts,
+            states=states,
+            since=min((extent[0] for extent in extents if extent), default=None),
+            window=own.links.window,
+            floor_plan_box=own.floor_plan_box,
+            tile_url=own.positions.tile_url,
+            tile_credit=own.positions.tile_credit,
         )
 
     @api.get("/{site}/floor-plan", response_class=FileResponse)
@@ -117,8 +125,7 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
         return FileResponse(path)
 
     for kind in KINDS:
-        if kind.nature != "sample":
-            _add_list(api, catalog, kind)
+        _add_list(api, catalog, kind)
         if kind.nature == "state":
             _add_item(api, catalog, kind, kind.keys)
             if not kind.model_fields[kind.keys[-1]].is_required():  # a null id has no level
@@ -130,7 +137,7 @@ def router(settings: Settings, catalog: Catalog) -> APIRouter:
     def reception_history(
         site: Name, node: Name, query: Annotated[HistoryQuery, InQuery()]
     ) -> Response:
-        """The frames that a receiver heard, and their signal against each sender's usual one."""
+        """The frames that a receiver heard, and how its loudest senders' signal changed."""
         from motewatch_services.gateway import reception  # loads polars
 
         return _history(catalog, site, LinkRollup, {"dst": node}, query, reception.points)
@@ -208,7 +215,8 @@ def _history(
     until: Any = math.inf if query.until is None else query.until
     _, latest = catalog.extent(site, kind) or (-math.inf, -math.inf)
     found = points(catalog.periods(site, kind, since, until, ids), min(until, latest), query.points)
-    return replies.listing([to_json(point).decode() for point in found], len(found), query.format)
+    bodies = [to_json(point, inf_nan_mode="null").decode() for point in found]
+    return replies.listing(bodies, len(bodies), query.format)
 
 
 def _path(topic: str, keys: tuple[str, ...] = ()) -> str:

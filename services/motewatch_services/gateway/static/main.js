@@ -1,20 +1,22 @@
 // Shows the view that the address names, and keeps it current.
 //
-// A view is `{ title, element, draw?, refresh?, close? }`. `draw` renders what the page already
-// knows; `refresh` asks the gateway for whatever else the view shows.
+// A view is `{ title, element, scope?, draw?, refresh?, close? }`. `draw` renders what the page
+// already knows, and `refresh` asks the gateway for whatever else the view shows. `scope` lists
+// which of the pickers `span` and `group` apply to it.
 
-import { tolerate } from "./api.js";
-import { Gateway } from "./live/gateway.js";
+import { tolerate } from "./base/api.js";
+import { address, currentRoute } from "./base/routes.js";
+import { offerThemes } from "./base/theme.js";
+import { Server } from "./live/server.js";
 import { Site } from "./live/site.js";
-import { address, currentRoute } from "./routes.js";
-import { drawShell } from "./shell.js";
-import { offerThemes } from "./theme.js";
-import { alertsView } from "./views/alerts.js";
+import { drawShell } from "./parts/shell.js";
 import { emptyView, loadingView, missingView } from "./views/empty.js";
+import { incidentsView } from "./views/incidents.js";
 import { linkView } from "./views/link.js";
-import { linksView, nodesView } from "./views/lists.js";
+import { devicesView, gatewaysView, linksView } from "./views/lists.js";
 import { nodeView } from "./views/node.js";
 import { overview } from "./views/overview.js";
+import { reportView } from "./views/report.js";
 import { systemView } from "./views/system.js";
 
 const DRAW_MS = 500;
@@ -23,51 +25,68 @@ const REFRESH_MS = 2000;
 /** By name and number of ids. */
 const VIEWS = new Map([
   ["/0", overview],
+  ["nodes/0", devicesView],
+  ["nodes/1", nodeView],
+  ["gateways/0", gatewaysView],
+  ["alerts/0", incidentsView],
   ["links/0", linksView],
   ["links/2", linkView],
-  ["nodes/0", nodesView],
-  ["nodes/1", nodeView],
-  ["alerts/0", alertsView],
+  ["report/0", reportView],
   ["system/0", systemView],
 ]);
 
 const main = document.getElementById("view");
-const gateway = new Gateway();
+const server = new Server();
 let site, view, shown;
 
 function draw() {
   const route = currentRoute();
-  if (!route.site && gateway.firstSite) return location.replace(address(gateway.firstSite));
+  if (!route.site && server.firstSite) {
+    return location.replace(address(server.firstSite, ...(route.view ? [route.view] : [])));
+  }
   if (site?.name !== (route.site || "default")) {
     site?.disconnect();
-    site = new Site(route.site || "default", gateway);
+    site = new Site(route.site || "default", server);
     shown = null;
     site.refresh().then(draw, tolerate);
   }
-  site.clock.advance(site);
+  site.digest();
   const wanted = viewFor(route);
   if (wanted !== shown) open(wanted, route.ids);
-  drawShell(gateway, site, route, view.title);
+  drawShell(site, route, view);
   view.draw?.();
 }
 
 function viewFor({ view, ids }) {
   const named = VIEWS.get(`${view}/${ids.length}`) ?? missingView;
   if (!site.loaded) return loadingView;
-  return site.empty && named !== systemView ? emptyView : named;
+  if (!site.empty || named === systemView) return named;
+  return server.starting.length ? loadingView : emptyView;
 }
 
 function open(create, ids) {
   view?.close?.();
   [shown, view] = [create, create(site, ...ids)];
   main.replaceChildren(view.element);
-  view.refresh?.().then(draw, tolerate);
+  refreshView().then(draw);
+}
+
+/** A view whose figures cannot be read says so, in a notice. */
+async function refreshView() {
+  const refreshed = view;
+  try {
+    await refreshed.refresh?.();
+    refreshed.failure = null;
+  } catch (error) {
+    tolerate(error);
+    refreshed.failure = error.message;
+  }
 }
 
 async function refresh() {
-  await gateway.refresh();
+  await server.refresh();
   await site.refresh();
-  await view.refresh?.();
+  await refreshView();
 }
 
 /** A round starts only when the last has ended. */
@@ -90,7 +109,12 @@ addEventListener("hashchange", () => {
   main.focus({ preventScroll: true });
 });
 
-await gateway.refresh().catch(tolerate);
+addEventListener("optionchange", () => {
+  draw();
+  refreshView().then(draw);
+});
+
+await server.refresh().catch(tolerate);
 offerThemes(document.getElementById("theme"), draw);
 repeat(draw, () => (site?.large ? LARGE_DRAW_MS : DRAW_MS));
 setTimeout(repeat, REFRESH_MS, refresh, () => REFRESH_MS);

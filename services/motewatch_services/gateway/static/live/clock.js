@@ -1,60 +1,95 @@
-// A site's own time. A replayed site lives in the past, so today's date says nothing about it.
+// A site's own time, and whether data is still arriving. A replayed site lives in the past.
 
-import { ago, moment } from "../format.js";
-import { median, quantile } from "../statistics.js";
+import { ago, moment } from "../base/format.js";
+import { median, quantile } from "../base/statistics.js";
 
-/** A figure is old after this many of the usual gaps between frames, and never sooner than that. */
-const GAPS = 4;
-const LEAST_SECONDS = 15;
-/** For a site whose pace is unknown: some networks send once an hour. */
+/** Data is overdue after this many of the usual gaps between a node's frames. */
+const OVERDUE_GAPS = 4;
+const LEAST_OVERDUE_SECONDS = 15;
+/** Assumed for a site that sends no frames to measure a pace by. */
 const UNKNOWN_PACE = 3600;
-
-export const isSilent = (node) => node?.state === "silent" || node?.state === "down";
+/** "Live" means that data arrived this recently. Workers report an arrival once a minute. */
+const LIVE_SECONDS = 120;
+/** Data that is this old when it arrives is a recording or a backlog, and not a slow clock. */
+const PAST_SECONDS = 3600;
 
 export class Clock {
-  /** The time of the latest result, in Unix seconds. */
+  /** The time of the latest result, in Unix seconds by the site's clock. */
   newest = null;
   /** The usual seconds between a node's frames. */
   pace = null;
+  /** When data last arrived, by the server's clock. */
   #arrived = 0;
-  #running = false;
-  #allSilent = false;
+  #watching = false;
+  #networkSilent = false;
+  #server;
 
-  advance({ nodes, sensors, positions }) {
+  constructor(server) {
+    this.#server = server;
+  }
+
+  advance({ nodes, sensors, positions, progress, incidents }) {
     this.pace = median(nodes.all().map(({ pace }) => pace));
-    const times = [nodes, sensors, positions].flatMap((table) => table.all().map((m) => m.time));
+    const results = [nodes, sensors, positions, progress].flatMap((table) => table.all());
+    const times = results.map(({ time }) => time).filter(Number.isFinite);
     // A few nodes with clocks far ahead must not make all the others look old.
-    const credible = quantile(times, 0.9) + this.patience;
+    const credible = Math.max(this.#server.now, quantile(times, 0.9)) + this.patience;
     const newest = quantile(
       times.filter((time) => time <= credible),
       1,
     );
-    this.#allSilent = nodes.size > 0 && nodes.all().every(isSilent);
-    if (newest === this.newest) return;
-    this.#running = this.newest != null;
-    [this.newest, this.#arrived] = [newest, performance.now()];
+    const arrivals = [this.#arrived, ...progress.all().map(({ arrival }) => arrival)];
+    // A result cannot have arrived before it happened, and one that is new has arrived just now.
+    if (newest <= this.#server.now) arrivals.push(newest);
+    if (this.#watching && this.newest != null && newest > this.newest) {
+      arrivals.push(this.#server.now);
+    }
+    [this.newest, this.#arrived, this.#watching] = [newest, Math.max(...arrivals), true];
+    this.#networkSilent = incidents.all().some(({ rule }) => rule === "network_silent");
   }
 
+  /** Results that turn up after a break in the connection may have arrived at any time in it. */
+  lookAway() {
+    this.#watching = false;
+  }
+
+  /**
+   * `live` and `replaying` while data arrives. After that, `recorded` for old data, and for
+   * present data first `waiting` and then, once more is overdue, `quiet`.
+   */
+  get state() {
+    if (this.newest == null) return "empty";
+    const arriving = this.#idle <= Math.min(LIVE_SECONDS, this.patience);
+    if (this.isPast) return arriving ? "replaying" : "recorded";
+    if (this.#networkSilent || this.#idle > this.patience) return "quiet";
+    return arriving ? "live" : "waiting";
+  }
+
+  get isPast() {
+    return this.#arrived - this.newest > PAST_SECONDS;
+  }
+
+  /** The site's present. A recording's stands still at its last result. */
+  get now() {
+    if (this.newest == null) return this.#server.now;
+    return this.isPast ? this.newest : Math.max(this.newest, this.#server.now);
+  }
+
+  /** Seconds without data after which it is overdue. */
   get patience() {
-    return Math.max(LEAST_SECONDS, GAPS * (this.pace ?? UNKNOWN_PACE));
-  }
-
-  get quiet() {
-    return this.#allSilent || (this.newest != null && this.#idle > this.patience);
+    return Math.max(LEAST_OVERDUE_SECONDS, OVERDUE_GAPS * (this.pace ?? UNKNOWN_PACE));
   }
 
   age(time) {
-    return time == null || this.newest == null
-      ? null
-      : Math.max(0, this.newest + this.#idle - time);
+    return time == null ? null : Math.max(0, this.now - time);
   }
 
-  /** Until the page has seen a result arrive, it cannot know how long ago the last one did. */
+  /** Such as `5 min ago`, or in a recording a date. */
   when(time) {
-    return this.#running ? ago(this.age(time)) : moment(time);
+    return this.isPast ? moment(time) : ago(this.age(time));
   }
 
   get #idle() {
-    return (performance.now() - this.#arrived) / 1000;
+    return this.#server.now - this.#arrived;
   }
 }

@@ -1,13 +1,16 @@
 // One site's latest results: read once over REST, then kept current by server-sent events.
 
-import { get, getAll, listen, sitePath, tolerate } from "../api.js";
+import { get, getAll, listen, sitePath, tolerate } from "../base/api.js";
 import { Clock } from "./clock.js";
+import { gatherNodes } from "./nodes.js";
+import { inGroup } from "./scope.js";
 import { Table } from "./table.js";
+import { Totals } from "./totals.js";
 import { Tracks } from "./tracks.js";
 import { Truth } from "./truth.js";
 
 const WORKERS = ["links", "outliers", "positions", "fusion", "alerts"];
-/** Events are sent at most once, so a reading now and then mends whatever was missed. */
+/** An event can be lost, so everything is read again this often. */
 const RELOAD_MS = 60_000;
 /** With more links, reading them all now and then costs far less than an event for each change. */
 const MOST_STREAMED = 2000;
@@ -17,16 +20,24 @@ export class Site {
   links = new Table("links", "src", "dst");
   nodes = new Table("nodes", "node");
   sensors = new Table("sensors", "node");
-  positions = new Table("positions", "node");
+  batteries = new Table("batteries", "node");
+  marks = new Table("marks", "node", "id");
   fused = new Table("fused", "group");
-  alerts = new Table("open-alerts", "subject", "rule", "detail");
+  positions = new Table("positions", "node");
+  rooms = new Table("areas", "room");
+  surveyPoints = new Table("survey-points", "id");
+  coverage = new Table("coverage", "id");
+  incidents = new Table("incidents", "id").only({ state: "open" });
   muted = new Table("muted", "node");
+  maintenance = new Table("maintenance-windows", "scope", "target");
+  progress = new Table("progress", "job");
+  totals = new Totals();
   truth = new Truth();
   tracks = new Tracks();
-  clock = new Clock();
-  /** The frames behind a PRR. */
-  window = null;
-  floorPlanBox = null;
+  /** Every node that any worker knows, by id, as `gatherNodes` describes it. */
+  known = new Map();
+  /** What `/api/sites/{site}` says of its settings and its history. */
+  details = {};
   loaded = false;
   #tables = Object.values(this).filter((field) => field instanceof Table);
   #source = null;
@@ -35,13 +46,14 @@ export class Site {
   #linksDue = 0;
   #streamsLinks = true;
 
-  constructor(name, gateway) {
+  constructor(name, server) {
     this.name = name;
-    this.gateway = gateway;
+    this.server = server;
+    this.clock = new Clock(server);
   }
 
   get empty() {
-    return this.#tables.every((table) => !table.size);
+    return !this.known.size && !this.incidents.size;
   }
 
   get connected() {
@@ -52,27 +64,48 @@ export class Site {
     return this.links.size > MOST_STREAMED;
   }
 
-  /** Retained truth outlives the simulator, which must be running to obey. */
+  /** Retained truth outlives the simulator, which must be running to obey controls. */
   get simulated() {
-    return Boolean(this.truth.world) && this.gateway.services.simulator?.state === "online";
+    return Boolean(this.truth.world) && this.server.services.simulator?.state === "online";
   }
 
-  /** The workers whose figures are not current. */
+  /** The workers whose figures are not current. Incidents stay current while a site is quiet. */
   get stale() {
-    return WORKERS.filter((name) => this.clock.quiet || !this.gateway.online(name));
+    const quiet = this.clock.state === "quiet";
+    return WORKERS.filter((name) => (quiet && name !== "alerts") || !this.server.online(name));
   }
 
-  /** Every node that any worker knows. */
-  ids() {
-    return [...new Set([...this.nodes.keys(), ...this.sensors.keys(), ...this.positions.keys()])];
+  get groups() {
+    return [...new Set(this.nodes.all().map(({ group }) => group))].filter(Boolean).sort();
   }
 
+  /** The chosen group's nodes, but for gateways. */
+  get devices() {
+    return [...this.known.values()].filter((node) => !node.gateway && inGroup(node));
+  }
+
+  /** Gateways serve every group, so they are left out only if they hear none of the chosen one. */
+  get gateways() {
+    const heard = this.links.all().filter(({ src }) => inGroup(this.known.get(src)));
+    const serving = new Set(heard.map(({ dst }) => dst));
+    const wanted = (node) => node.gateway && (inGroup(node) || serving.has(node.node));
+    return [...this.known.values()].filter(wanted);
+  }
+
+  /** What to call a node: its name, or else its id. */
   nameOf(node) {
-    return this.nodes.get(node)?.name ?? null;
+    return this.nodes.get(node)?.name || node;
   }
 
   path(...levels) {
     return sitePath(this.name, ...levels);
+  }
+
+  /** Work out what follows from the latest results. It is done once before each drawing. */
+  digest() {
+    if (!this.loaded) return;
+    this.clock.advance(this);
+    this.known = gatherNodes(this);
   }
 
   async refresh() {
@@ -80,8 +113,8 @@ export class Site {
     if (!this.#source || this.#source.readyState === EventSource.CLOSED) this.#connect();
     if (performance.now() >= this.#due) await this.#reload();
     else if (this.large && performance.now() >= this.#linksDue) await this.#read(this.links);
-    if (this.window == null) await this.#describe();
-    if (!this.gateway.brokerConnected || this.empty) this.#due = 0;
+    if (this.details.since == null || this.clock.state === "replaying") await this.#describe();
+    if (!this.server.brokerConnected || this.empty) this.#due = 0;
   }
 
   disconnect() {
@@ -95,7 +128,7 @@ export class Site {
     const streamed = this.#tables.filter((table) => this.#streamsLinks || table !== this.links);
     this.#source = listen(this.name, [...streamed.map(({ topic }) => topic), "truth"], {
       ...Object.fromEntries([...tables].map(([topic, table]) => [topic, (m) => table.put(m)])),
-      "truth/links": (link) => this.truth.noteLink(link, this.window),
+      "truth/links": (link) => this.truth.noteLink(link, this.details.window),
       positions: (position) => this.positions.put(position) && this.tracks.note(position),
       gone: ({ topic, ids }) => tables.get(topic)?.remove(ids),
       resync: reload,
@@ -116,14 +149,14 @@ export class Site {
     this.#due = performance.now() + RELOAD_MS;
   }
 
-  /** The gateway can tell a site's settings only once the site has a result. */
+  /** A site has details only once it has a result. */
   async #describe() {
-    if (!this.gateway.sites.includes(this.name)) return;
-    ({ window: this.window, floor_plan_box: this.floorPlanBox } = await get(this.path()));
+    if (this.server.sites.includes(this.name)) this.details = await get(this.path());
   }
 
   async #read(table) {
-    await table.replace(getAll(this.path(table.topic), table.fields[0]));
+    await table.replace(getAll(this.path(table.topic), { ...table.filter, sort: table.fields[0] }));
+    this.clock.lookAway();
     this.#linksDue = performance.now() + POLL_MS_PER_LINK * this.links.size;
   }
 }

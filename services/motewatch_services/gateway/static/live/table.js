@@ -1,9 +1,11 @@
-// The latest message for each link, node or alert. It is as bounded as the site itself.
+// The latest message for each link, node or incident of one topic.
 
 /** No id holds a NUL. */
 const keyOf = (...ids) => ids.filter((id) => id != null).join("\0");
 
 export class Table extends Map {
+  /** The values that a message must have to be kept, by field. */
+  filter = {};
   #overtaken = null;
 
   /** `fields` are the ids that tell one message of `topic` from another. */
@@ -11,6 +13,11 @@ export class Table extends Map {
     super();
     this.topic = topic;
     this.fields = fields;
+  }
+
+  only(filter) {
+    this.filter = filter;
+    return this;
   }
 
   find(...ids) {
@@ -29,7 +36,9 @@ export class Table extends Map {
   put(message) {
     if (this.fields.length && typeof message[this.fields[0]] !== "string") return false;
     const key = this.keyOf(message);
-    this.set(key, message);
+    const wanted = Object.entries(this.filter).every(([field, value]) => message[field] === value);
+    if (wanted) this.set(key, message);
+    else this.delete(key);
     this.#overtaken?.add(key);
     return true;
   }
@@ -39,7 +48,7 @@ export class Table extends Map {
     this.#overtaken?.add(keyOf(...ids));
   }
 
-  /** Take a listing that is on its way. Events that overtake it are newer, so they stand. */
+  /** Take the promise of a full listing. Events that arrive meanwhile are newer, and are kept. */
   async replace(listing) {
     const overtaken = (this.#overtaken = new Set());
     try {

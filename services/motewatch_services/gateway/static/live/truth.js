@@ -1,6 +1,6 @@
 // What the simulator reveals, and how far the estimates are from it.
 
-import { distance, mean, median } from "../statistics.js";
+import { distance, mean, median } from "../base/statistics.js";
 import { Table } from "./table.js";
 
 export class Truth {
@@ -38,7 +38,7 @@ export class Truth {
     };
   }
 
-  /** The truth is told for a few frames at a time, and is averaged over a PRR's `window`. */
+  /** Each message covers a few frames. Enough of them are kept to cover a PRR's `window`. */
   noteLink(link, window) {
     const before = this.links.find(link.src, link.dst);
     if (before?.time === link.time) return;

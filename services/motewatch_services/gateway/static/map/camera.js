@@ -18,7 +18,7 @@ export class Camera {
     [this.width, this.height, this.#framed] = [width, height, null];
   }
 
-  /** Keep `[left, bottom, right, top]` in view, unless the user has taken over. */
+  /** Keep `[left, bottom, right, top]` in view, unless the user has panned or zoomed. */
   follow(box) {
     const [left, bottom, right, top] = box;
     const slack = SLACK * Math.max(right - left, top - bottom);
@@ -29,6 +29,15 @@ export class Camera {
     const margin = 2 * Math.min(MARGIN, this.width / 16);
     const fits = [(this.width - margin) / (right - left), (this.height - margin) / (top - bottom)];
     this.scale = clamp(Math.min(...fits));
+  }
+
+  /** Bring a place into view, unless it is there already. */
+  reveal(place) {
+    const { x, y } = this.toPixel(place);
+    const [across, down] = [Math.min(x, this.width - x), Math.min(y, this.height - y)];
+    if (!this.width || Math.min(across, down) >= MARGIN / 2) return;
+    this.hold();
+    this.centre = { x: place.x, y: place.y };
   }
 
   hold() {

@@ -1,64 +1,73 @@
-// The map: its layers, its switches, and what is selected or being placed on it.
+// The map: its layers, and what is selected, dragged or being placed on it.
 
-import { h, patch, set, svg } from "../dom.js";
-import { send } from "../parts/actions.js";
-import { button, card, choices } from "../parts/basics.js";
-import { option, setOption } from "../routes.js";
+import { h, patch, set, svg } from "../base/dom.js";
+import { plural } from "../base/format.js";
+import { option, setOptions } from "../base/routes.js";
+import { distance } from "../base/statistics.js";
+import { dependantsOf } from "../live/nodes.js";
+import { inGroup } from "../live/scope.js";
+import { button, card } from "../parts/basics.js";
+import { coordinates } from "../parts/nodes.js";
 import { Camera, boxAround } from "./camera.js";
+import { switches, zoomButtons } from "./controls.js";
 import { Diagram } from "./diagram.js";
-import { ZOOM_STEP, watchGestures } from "./gestures.js";
-import { renderGround } from "./ground.js";
-import { legend } from "./legend.js";
-import { LinkLayer } from "./links.js";
-import { NodeLayer } from "./nodes.js";
-import { renderOverlays } from "./overlays.js";
+import { geographyNear } from "./geography.js";
+import { watchGestures } from "./gestures.js";
+import { renderGround } from "./layers/ground.js";
+import { legend } from "./layers/legend.js";
+import { LinkLayer } from "./layers/links.js";
+import { CROWD, NodeLayer } from "./layers/nodes.js";
+import { renderOverlays } from "./layers/overlays.js";
+import { streetControls, wantsStreets } from "./layers/tiles.js";
+import { finder } from "./panels/finder.js";
+import { moveNode } from "./panels/playground.js";
 
 const HELP = "Map. Arrow keys pan, plus and minus zoom, 0 fits, and Enter places at the centre.";
 /** The least that is shown, in metres and in a diagram's links. */
 const [LEAST_METRES, LEAST_LINKS] = [10, 5];
+/** A large site is painted once panning has paused for this long. */
 const REST_MS = 200;
 
 export class NetworkMap {
+  /** Whether survey points are drawn, and the corners so far of a room that is being drawn. */
+  sketch = { survey: false, corners: null };
   #camera = new Camera();
   #diagram = new Diagram();
   #links = new LinkLayer();
   #nodes = new NodeLayer();
   #ground = svg("svg");
   #overlays = svg("g", { "data-from": "positions" });
+  #switches = h("div.row");
   #prompt = h("div.prompt", { hidden: true });
+  #remark = h("output.remark");
+  #streets = h("div.streets");
   #legend = h("footer.legend");
   #surface = h("div.surface", { tabindex: 0, role: "application", "aria-label": HELP });
   #observer = new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect));
+  /** By node: where it is drawn, in the site's metres or the diagram's units, and in pixels. */
   #places = new Map();
+  #pixels = new Map();
   #toScale = true;
   #unplaced = 0;
   #hovered = null;
+  #pointer = null;
   #dragged = null;
-  #tool = null;
+  /** What takes the next click, while the user is being asked for a place. */
+  #request = null;
+  #geography = null;
   #frame = 0;
   #painted = null;
   #resting = 0;
   #site;
-  #changed;
-  #switches;
 
-  /** `changed` is called when the selection does. */
-  constructor(site, changed) {
-    [this.#site, this.#changed] = [site, changed];
-    this.#switches = [
-      this.#switch("links", { near: "Nearest links", all: "All" }, () => option("links") ?? "near"),
-      this.#switch("layout", { places: "Places", diagram: "Diagram" }, () =>
-        this.#toScale ? "places" : "diagram",
-      ),
-    ];
+  constructor(site) {
+    this.#site = site;
     const top = svg("svg", this.#overlays, this.#nodes.element);
     this.#surface.append(this.#ground, this.#links.element, top);
-    const aside = h(
-      "div.row",
-      this.#switches.map(({ element }) => element),
-    );
-    const stage = h("div.stage", this.#surface, this.#zoomButtons(), this.#prompt);
-    this.element = card({ title: "Network", aside }, stage, this.#legend);
+    const zoom = zoomButtons(this.#camera, () => this.steer());
+    const stage = h("div.stage", this.#surface, zoom, this.#remark, this.#streets, this.#prompt);
+    const head = h("header", finder(site, this), this.#switches);
+    this.element = card({}, head, stage, this.#legend);
     this.element.classList.add("map");
     watchGestures(this.#surface, this.#camera, this);
     this.#observer.observe(this.#surface);
@@ -69,45 +78,60 @@ export class NetworkMap {
   }
 
   select(node) {
-    setOption("node", node);
-    this.#changed();
+    setOptions({ node });
   }
 
-  /** Let the user point at a place, and give it to `use`. */
-  ask(prompt, use) {
-    this.#tool = use;
-    patch(
-      this.#prompt,
-      h("span", prompt),
-      button("Cancel", () => this.cancel()),
-    );
+  /** Select a node, and pan to it if it is out of sight. */
+  reveal(node) {
+    this.select(node);
+    if (this.#places.has(node)) this.#camera.reveal(this.#places.get(node));
+  }
+
+  /** Let the user point at a place, and give it to `use`. `more` are buttons beside Cancel. */
+  ask(prompt, use, ...more) {
+    this.#request = use;
+    const cancel = button("Cancel", () => this.cancel());
+    patch(this.#prompt, h("span", prompt), more, cancel);
     this.draw();
     this.#surface.focus();
   }
 
   cancel() {
-    if (!this.#tool) this.select(null);
-    this.#tool = null;
+    if (!this.#request) this.select(null);
+    [this.#request, this.sketch.corners] = [null, null];
     this.draw();
   }
 
+  nodeNear(pixel, reach) {
+    let nearest = null;
+    for (const [node, at] of this.#pixels) {
+      if (distance(at, pixel) <= reach) [nearest, reach] = [node, distance(at, pixel)];
+    }
+    return nearest;
+  }
+
   click(pixel, node) {
-    const use = this.#tool;
+    const use = this.#request;
     if (!use) return this.select(node);
-    setOption("layout", "places");
+    this.#request = null;
     this.#camera.hold();
-    this.cancel();
+    setOptions({ layout: "places" });
     use(this.#placeAt(pixel));
   }
 
-  hover(node) {
+  hover(node, pixel) {
+    this.#pointer = pixel;
+    this.#drawRemark();
     if (node === this.#hovered) return;
     this.#hovered = node;
+    set(this.#surface, { "data-on-node": node != null });
     this.steer();
   }
 
+  /** In a crowd almost every press is near a node, so there only the selected one is dragged. */
   draggable(node) {
-    return node != null && this.#site.simulated && this.#toScale && !this.#tool;
+    const reachable = this.#places.size <= CROWD || node === this.selected;
+    return node != null && reachable && this.#site.simulated && this.#toScale && !this.#request;
   }
 
   drag(node, to) {
@@ -121,19 +145,24 @@ export class NetworkMap {
   /** Take in the site's latest results. */
   draw() {
     const site = this.#site;
-    const ids = site.ids();
-    const placed = new Map([...site.positions].filter(([, { x }]) => x != null));
-    const mapped = site.simulated || site.floorPlanBox || 2 * placed.size >= ids.length;
-    const layout = option("layout") ?? (mapped ? "places" : "diagram");
-    const toScale = Boolean(this.#tool) || layout === "places";
+    const wanted = (node) =>
+      node.gateway || (inGroup(node) && !node.left) || node.node === this.selected;
+    const nodes = [...site.known.values()].filter(wanted);
+    const placed = nodes.filter(({ position }) => position?.x != null);
+    const toScale = this.#isToScale(nodes);
     if (toScale !== this.#toScale) this.#camera.reset();
-    if (!toScale) this.#diagram.update(ids, site.links);
-    [this.#toScale, this.#unplaced] = [toScale, ids.length - placed.size];
-    this.#places = toScale ? placed : this.#diagram.places;
-    this.#links.update(site.links, this.#places);
-    for (const each of this.#switches) each.draw();
-    this.#prompt.hidden = !this.#tool;
-    set(this.#surface, { "data-placing": Boolean(this.#tool), "data-movable": this.draggable("") });
+    [this.#toScale, this.#unplaced] = [toScale, nodes.length - placed.length];
+    if (toScale) {
+      this.#places = new Map(placed.map(({ node, position }) => [node, position]));
+    } else {
+      const ids = nodes.map(({ node }) => node);
+      this.#diagram.update(ids, site.links);
+      this.#places = this.#diagram.places;
+    }
+    this.#links.update(site.links);
+    patch(this.#switches, switches(site, toScale));
+    this.#prompt.hidden = !this.#request;
+    set(this.#surface, { "data-placing": Boolean(this.#request) });
     this.render();
   }
 
@@ -161,31 +190,65 @@ export class NetworkMap {
     this.#observer.disconnect();
   }
 
+  /** It is a diagram if most of the nodes that send frames or readings have no position. */
+  #isToScale(nodes) {
+    if (this.#request) return true;
+    if (option("layout")) return option("layout") === "places";
+    const { details, truth } = this.#site;
+    const senders = nodes.filter(({ role, sensor }) => role || sensor);
+    const placed = senders.filter(({ position }) => position?.x != null);
+    // A simulated mesh is placed within seconds, so it does not start as a diagram either.
+    return 2 * placed.length >= senders.length || Boolean(details.floor_plan_box || truth.links.size);
+  }
+
   #paint() {
     const [site, camera, toScale] = [this.#site, this.#camera, this.#toScale];
     if (!toScale) this.#diagram.settle();
     camera.follow(this.#bounds());
-    const pixels = new Map([...this.#places].map(([id, place]) => [id, camera.toPixel(place)]));
-    const scene = {
-      site,
-      camera,
-      pixels,
-      toScale,
-      truth: toScale && site.simulated,
-      selected: this.selected,
-      focus: [this.#hovered, this.selected].find((node) => pixels.has(node)),
-      allLinks: option("links") === "all",
-      dragged: this.#dragged,
-      unplaced: this.#unplaced,
-    };
+    const known = [...this.#places].filter(([id]) => site.known.has(id));
+    this.#pixels = new Map(known.map(([id, place]) => [id, camera.toPixel(place)]));
+    this.#geography = toScale ? geographyNear(site.positions, camera.centre) : null;
+    const scene = this.#scene();
     renderGround(this.#ground, scene);
     this.#links.render(scene);
     renderOverlays(this.#overlays, scene);
     this.#nodes.render(scene);
     patch(this.#legend, legend(scene));
+    patch(this.#streets, this.#geography && streetControls(site, () => this.render()));
+    this.#drawRemark();
     this.#painted = { corner: camera.toPlace({ x: 0, y: 0 }), scale: camera.scale };
     this.#shift("");
     if (!toScale && !this.#diagram.settled) this.render();
+  }
+
+  /** All that the layers need to know. */
+  #scene() {
+    const [site, pixels, geography] = [this.#site, this.#pixels, this.#geography];
+    const dependants = dependantsOf(site.known.get(this.selected) ?? {});
+    return {
+      ...this.sketch,
+      site,
+      pixels,
+      geography,
+      camera: this.#camera,
+      toScale: this.#toScale,
+      truth: this.#toScale && site.simulated,
+      streets: Boolean(geography) && wantsStreets(site),
+      coverage: option("coverage") === "on",
+      allLinks: option("links") === "all",
+      selected: this.selected,
+      focus: [this.#hovered, this.selected].find((node) => pixels.has(node)),
+      dependants: new Set(dependants.map(({ node }) => node)),
+      dragged: this.#dragged,
+    };
+  }
+
+  /** Where the pointer is, or else what the map leaves out. */
+  #drawRemark() {
+    if (!this.#toScale) return patch(this.#remark, "Arranged by links, not to scale");
+    const place = this.#pointer && this.#placeAt(this.#pointer);
+    if (place) return patch(this.#remark, coordinates(this.#geography?.toDegrees(place) ?? place));
+    patch(this.#remark, this.#unplaced > 0 && `${plural(this.#unplaced, "node")} with no position`);
   }
 
   #shift(transform) {
@@ -193,11 +256,12 @@ export class NetworkMap {
   }
 
   #bounds() {
-    const { floorPlanBox, simulated, truth } = this.#site;
+    const { details, simulated, truth, rooms } = this.#site;
     const places = [...this.#places.values()];
     if (!this.#toScale) return boxAround(places, LEAST_LINKS);
     if (simulated) return [0, 0, truth.world.width, truth.world.depth];
-    return floorPlanBox ?? boxAround(places, LEAST_METRES);
+    const corners = rooms.all().flatMap((room) => room.corners.map(([x, y]) => ({ x, y })));
+    return details.floor_plan_box ?? boxAround([...places, ...corners], LEAST_METRES);
   }
 
   #placeAt(pixel) {
@@ -209,33 +273,4 @@ export class NetworkMap {
     this.#camera.resize(width, height);
     this.render();
   }
-
-  #switch(name, labels, chosen) {
-    return choices(`Map's ${name}`, labels, chosen, (value) => {
-      setOption(name, value);
-      this.draw();
-    });
-  }
-
-  #zoomButtons() {
-    const camera = this.#camera;
-    const control = (label, d, act) => {
-      const icon = svg("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d }));
-      const onclick = () => {
-        act();
-        this.steer();
-      };
-      return button(icon, onclick, { class: "icon", "aria-label": label, title: label });
-    };
-    return h(
-      "div.zoom",
-      control("Zoom in", "M3 8h10M8 3v10", () => camera.zoom(ZOOM_STEP)),
-      control("Zoom out", "M3 8h10", () => camera.zoom(1 / ZOOM_STEP)),
-      control("Fit", "M3 6V3h3M10 3h3v3M13 10v3h-3M6 13H3v-3", () => camera.reset()),
-    );
-  }
-}
-
-export function moveNode(site, node, place) {
-  send(site, "control", { action: "move", node, ...place }, `Moved ${node}. Watch its estimate.`);
 }

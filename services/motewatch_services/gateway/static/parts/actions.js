@@ -1,7 +1,7 @@
 // Sending an input, and saying what came of it.
 
-import { post, tolerate } from "../api.js";
-import { h } from "../dom.js";
+import { post, tolerate } from "../base/api.js";
+import { h } from "../base/dom.js";
 
 const SHOWN_MS = 5000;
 const region = document.getElementById("toast");

@@ -1,68 +1,91 @@
 // The answer to "is anything wrong?", and the site in a few figures.
 
-import { h } from "../dom.js";
-import { count, fixed, metres, percent, phrase, plural } from "../format.js";
-import { median, tally } from "../statistics.js";
+import { h } from "../base/dom.js";
+import { count, delivered, dotted, duration, fixed, metres } from "../base/format.js";
+import { moment, percent, plural } from "../base/format.js";
+import { address } from "../base/routes.js";
+import { sum } from "../base/statistics.js";
+import { byBatteryLife } from "../lists/devices.js";
+import { isSilent, needsAttention } from "../live/nodes.js";
+import { spanName, spanSeconds } from "../live/scope.js";
 import { figure } from "./basics.js";
+import { isProblem, openIncidents } from "./incidents.js";
+import { batteryOutlook, missesTarget } from "./nodes.js";
 
 export function summary(site) {
-  return [verdict(site), nodes(site), links(site), sensors(site), accuracy(site)];
+  const inService = (nodes) => nodes.filter(({ retired, left }) => !retired && !left);
+  const [devices, gateways] = [inService(site.devices), inService(site.gateways)];
+  const linked = (label, value, detail, from, ...levels) =>
+    figure(label, h("a", { href: address(site.name, ...levels) }, value), detail, from);
+  const withBattery = devices.filter(({ battery }) => battery);
+  return [
+    verdict(site, [...devices, ...gateways]),
+    linked("Devices", count(devices.length), health(devices), "links", "nodes"),
+    gateways.length > 0 &&
+      linked("Gateways", count(gateways.length), health(gateways), "links", "gateways"),
+    site.links.all().some(({ lost }) => lost != null) &&
+      linked(`Delivery, ${spanName(spanSeconds(site))}`, ...delivery(site), "links", "report"),
+    withBattery.length > 0 &&
+      linked("Batteries", ...batteries(withBattery), "outliers", "nodes", { show: "batteries" }),
+    site.simulated && accuracy(site),
+  ];
 }
 
-function verdict(site) {
+function verdict(site, nodes) {
+  const asOf = `As of ${moment(site.clock.state === "live" ? site.clock.now : site.clock.newest)}`;
   const say = (state, headline, detail) =>
     h("div.verdict", { "data-state": state }, h("h1", headline), h("span.detail", detail));
-  const rules = [...new Set(site.alerts.all().map(({ rule }) => phrase(rule)))];
-  if (rules.length) return say("poor", plural(site.alerts.size, "open alert"), rules.join(" · "));
+  const problems = openIncidents(site).filter(isProblem);
+  if (problems.length) {
+    const touched = problems.flatMap(({ subject, nodes }) => [subject, ...(nodes ?? [])]);
+    const named = new Set(touched.filter((id) => site.known.has(id))).size;
+    const affected = Math.max(named, ...problems.map((problem) => problem.affected));
+    const state = problems.some(({ severity }) => severity === "critical") ? "critical" : "warning";
+    const who = affected > 0 && `${plural(affected, "node")} affected`;
+    return say(state, plural(problems.length, "problem"), dotted(who, asOf));
+  }
   if (site.stale.length) return say("silent", "Not known", "Some figures are not current");
-  const states = tally([...site.nodes.values(), ...site.sensors.values()]);
-  const ailing = among(states, "silent", "down", "poor", "faulty");
-  if (ailing) return say("unstable", "Worth a look", `${ailing}, with no alert`);
-  if (states.warming > (states.good ?? 0) + (states.healthy ?? 0)) {
-    return say("warming", "Warming up", "Learning what is normal");
+  const ailing = nodes.filter((node) => needsAttention(node) && !isDealtWith(node)).length;
+  if (ailing) return say("unstable", "Worth a look", dotted(plural(ailing, "node"), asOf));
+  if (2 * nodes.filter(({ state }) => state === "warming").length > nodes.length) {
+    const pace = site.clock.pace ? `, which come every ${duration(site.clock.pace)}` : "";
+    return say("warming", "Warming up", `Each node needs a few frames${pace}`);
   }
-  return say("good", "All is well", "No alert is open");
+  return say("good", site.clock.isPast ? "All was well" : "All is well", asOf);
 }
 
-function nodes(site) {
-  const all = site.nodes.all();
-  const delivery = median(all.map((node) => node.delivery));
-  const usual = delivery == null ? "" : `${percent(delivery)} delivery`;
-  const trouble = among(tally(all), "silent", "down", "poor", "unstable");
-  return figure("Nodes", count(site.ids().length), trouble || usual, "links");
+function isDealtWith({ muted, incidents }) {
+  return Boolean(muted) || incidents.some(({ silenced }) => silenced);
 }
 
-function links(site) {
-  if (!site.links.size) return null;
-  const states = tally(site.links.values());
-  const part = (state) => h("i", { "data-state": state, style: `flex:${states[state] ?? 0}` });
-  const bar = h("span.shares", ["good", "unstable", "poor", "silent", "warming"].map(part));
-  const detail = among(states, "good", "unstable", "poor", "silent") || among(states, "warming");
-  return figure("Links", [count(site.links.size), bar], detail || "signal only", "links");
+/** Such as `2 silent · 3 in trouble`. */
+function health(nodes) {
+  const silent = nodes.filter(isSilent).length;
+  const ailing = nodes.filter(needsAttention).length - silent;
+  const parts = [silent && `${count(silent)} silent`, ailing && `${count(ailing)} in trouble`];
+  return dotted(...parts) || "none in trouble";
 }
 
-function sensors(site) {
-  if (!site.sensors.size) return null;
-  const states = tally(site.sensors.values());
-  const detail = among(states, "faulty", "suspect", "warming") || "all healthy";
-  return figure("Sensors", count(site.sensors.size), detail, "outliers");
+function delivery(site) {
+  const counted = site.devices.map(({ sending }) => sending).filter((each) => each?.sent);
+  const total = (field) => sum(counted.map((each) => each[field]));
+  const { target } = site.totals;
+  const below = site.devices.filter((device) => missesTarget(site, device)).length;
+  const detail = counted.length > 0 && `${below ? count(below) : "none"} below ${percent(target)}`;
+  return [delivered(total("received") / total("sent")), detail];
 }
 
+function batteries(devices) {
+  const low = devices.filter(({ battery }) => battery.state === "low");
+  const working = devices.filter((device) => !isSilent(device));
+  const [next] = working.sort((a, b) => byBatteryLife(a) - byBatteryLife(b));
+  const outlook = next && batteryOutlook(next.battery);
+  return [`${count(low.length)} low`, outlook ? `next: ${outlook}` : `of ${count(devices.length)}`];
+}
+
+/** Only the simulator knows the truth. */
 function accuracy(site) {
-  if (site.simulated) {
-    const errors = site.truth.errors(site);
-    return [
-      figure("Position error", metres(errors.metres), "median, vs. truth", "positions"),
-      figure("PRR error", fixed((errors.prr ?? NaN) * 100, 1, "pts"), "mean, vs. truth", "links"),
-    ];
-  }
-  const placed = site.positions.all().filter(({ x, anchor }) => x != null && !anchor);
-  const radius = `typically within ${metres(median(placed.map(({ error_m }) => error_m)))}`;
-  return placed.length > 0 && figure("Located", count(placed.length), radius, "positions");
-}
-
-/** Such as `2 silent · 1 poor`. */
-function among(counts, ...states) {
-  const present = states.filter((state) => counts[state]);
-  return present.map((state) => `${count(counts[state])} ${state}`).join(" · ");
+  const errors = site.truth.errors(site);
+  const prr = errors.prr != null && `PRR within ${fixed(errors.prr * 100, 1, "pts")}`;
+  return figure("Position error", metres(errors.metres), prr || "median, vs. truth", "positions");
 }

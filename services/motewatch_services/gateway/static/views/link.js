@@ -1,21 +1,32 @@
 // One link: its PRR and signal over time, and the curve that its tree has learned.
 
-import { get, tolerate } from "../api.js";
-import { h, patch } from "../dom.js";
-import { UNKNOWN, count, percent, phrase } from "../format.js";
-import { card, figure, nodeLink, note } from "../parts/basics.js";
-import { Chart, SHARE_AXIS, band, dates, line, shade } from "../parts/chart.js";
-import { History } from "../parts/history.js";
-import { CAUSES, NO_COUNTER, linkState, uncounted } from "../parts/links.js";
-import { address } from "../routes.js";
-import { colour } from "../theme.js";
+import { get } from "../base/api.js";
+import { h, patch } from "../base/dom.js";
+import { UNKNOWN, count, percent, phrase } from "../base/format.js";
+import { address } from "../base/routes.js";
+import { colour } from "../base/theme.js";
+import { SHARE_AXIS, band, chartCard, line } from "../charts/chart.js";
+import { LINE_POINTS, TruthLine, readHistory, series } from "../charts/history.js";
+import { NO_COUNTER, linkState, uncounted } from "../lists/links.js";
+import { figure, nodeLink, note } from "../parts/basics.js";
 
+const CAUSES = {
+  weak_signal: "The signal is too weak. Shorten the link, raise the power or add a relay.",
+  interference:
+    "The signal is strong enough, yet frames are lost. Look for another transmitter near the " +
+    "receiver, or change the channel.",
+  sender_down: "No receiver hears the sender any more. Check its power.",
+  receiver_down: "The receiver hears nobody any more. Check its power and its backhaul.",
+  unknown: "Frames are lost, and the signal does not say why.",
+};
+const NOT_IN_USE = "The sender does not rely on this link, so its losses do no harm.";
 const SIGNALS = { rssi: "RSSI, dBm", snr: "SNR, dB", lqi: "LQI" };
 const LEVELS = { ...SIGNALS, margin: "SNR above the spreading factor's floor, dB" };
 
 export function linkView(site, src, dst) {
   const [head, figures] = [h("div.heading"), h("section.card.figures", { "data-from": "links" })];
-  const history = new History(site, () => refresh().catch(tolerate));
+  const truth = new TruthLine();
+  const panel = (title, height) => chartCard(title, height, "links");
   const prr = panel("PRR over time", 300);
   const curve = panel("Learned PRR by signal", 300);
   const signals = Object.entries(SIGNALS).map(([key, title]) => ({ key, ...panel(title, 170) }));
@@ -32,50 +43,44 @@ export function linkView(site, src, dst) {
 
   function draw() {
     const link = site.links.find(src, dst);
-    [body.hidden, history.picker.hidden] = [!link, !link];
+    body.hidden = !link;
     patch(head, heading(site, src, dst, link));
     if (!link) return;
     rates.hidden = uncounted(link);
     patch(figures, figuresOf(site, link));
-    if (site.simulated) history.noteTruth(site.truth.links.find(src, dst));
+    if (site.simulated) truth.note(site.truth.links.find(src, dst));
   }
 
   async function refresh() {
     const link = site.links.find(src, dst);
     if (!link) return;
-    const [rows, curves, blind] = await Promise.all([
-      history.read(link.time, "links", src, dst),
+    const [{ rows, layout }, curves] = await Promise.all([
+      readHistory(site, LINE_POINTS, "links", src, dst),
       get(site.path("curves"), { src, dst }),
-      get(site.path("blind"), history.since(link.time)),
     ]);
-    const [x, of] = [dates(rows), (field) => rows.map((row) => row[field])];
     const traces = [
-      ...band("90% band", "good", x, of("forecast_low"), of("forecast_high")),
-      line("Forecast", "good", x, of("prr_forecast")),
-      line("Estimated", "unstable", x, of("prr_estimated")),
-      line("Counted", "text", x, of("prr_counted")),
-      history.truthLine("prr", link.time),
+      band("90% band", "good", ...series(rows, "forecast_low", "forecast_high")),
+      line("Forecast", "good", ...series(rows, "prr_forecast")),
+      line("Estimated", "unstable", ...series(rows, "prr_estimated")),
+      line("Counted", "text", ...series(rows, "prr_counted")),
+      truth.of("prr"),
     ];
-    await prr.chart.show(traces, { y: SHARE_AXIS, shapes: blind.items.map(shade) });
+    await prr.chart.show(traces, { ...layout, y: SHARE_AXIS });
     await showCurve(curve.chart, curves.items[0]);
     for (const { key, chart, element } of signals) {
-      element.hidden = of(key).every((value) => value == null);
-      await chart.show([line(null, "good", x, of(key))]);
+      element.hidden = rows.every((row) => row[key] == null);
+      await chart.show([line(null, "good", ...series(rows, key))], layout);
     }
   }
 
   return {
-    title: `${src} → ${dst}`,
-    element: h("div.page", h("header.title", head, history.picker), body),
+    title: `${site.nameOf(src)} → ${site.nameOf(dst)}`,
+    scope: ["span"],
+    element: h("div.page", h("header.title", head), body),
     draw,
     refresh,
     close: () => [prr, curve, ...signals].forEach(({ chart }) => chart.close()),
   };
-}
-
-function panel(title, height) {
-  const chart = new Chart(title, height);
-  return { chart, element: card({ title, aside: chart.legend, from: "links" }, chart.element) };
 }
 
 function heading(site, src, dst, link) {
@@ -88,10 +93,11 @@ function heading(site, src, dst, link) {
       title,
       linkState(link),
       link.cause && h("span.tag", phrase(link.cause)),
+      link.last_hop && h("span.tag", "Signal of the last hop only"),
       link.sf && h("span.tag", `SF${link.sf}`),
       back && h("a", { href: address(site.name, "links", dst, src) }, "Other direction"),
     ),
-    note(uncounted(link) ? NO_COUNTER : CAUSES[link.cause]),
+    note(uncounted(link) ? NO_COUNTER : link.used ? CAUSES[link.cause] : NOT_IN_USE),
   ];
 }
 
@@ -101,7 +107,7 @@ function figuresOf(site, link) {
     link.state === "silent" ? [UNKNOWN, `was ${share(field)}`] : [share(field), detail];
   const truth = site.simulated && site.truth.links.find(link.src, link.dst);
   const lost = uncounted(link) ? "losses unknown" : `${count(link.lost)} lost`;
-  const frames = count(site.window);
+  const frames = count(site.details.window);
   const range = `${share("forecast_low")} to ${share("forecast_high")}, next ${frames}`;
   const heard = h("small", site.clock.when(link.time));
   return [

@@ -1,47 +1,60 @@
-// The site at a glance: the verdict, the map, the alerts and the worst links.
+// The site at a glance: is anything wrong, who is affected, since when, and what is to be done.
 
-import { h, patch } from "../dom.js";
-import { inspector } from "../map/inspector.js";
+import { get } from "../base/api.js";
+import { h, patch } from "../base/dom.js";
+import { address, option } from "../base/routes.js";
+import { deviceList } from "../lists/devices.js";
+import { fusedList } from "../lists/fused.js";
+import { gatewayList } from "../lists/gateways.js";
 import { NetworkMap } from "../map/map.js";
-import { playground } from "../map/playground.js";
-import { setup } from "../map/setup.js";
-import { alertList, newestAlerts } from "../parts/alerts.js";
+import { inspector } from "../map/panels/inspector.js";
+import { playground } from "../map/panels/playground.js";
+import { setup } from "../map/panels/setup.js";
 import { card } from "../parts/basics.js";
-import { fusedTable } from "../parts/fused.js";
-import { linkTable } from "../parts/links.js";
+import { incidentList, openIncidents } from "../parts/incidents.js";
 import { summary } from "../parts/summary.js";
 
-const MOST_ALERTS = 20;
+const RECENT_INCIDENTS = 5;
+const ROWS = 10;
 
 export function overview(site) {
-  const [figures, alerts, fused] = [h("section.card.figures"), h("div.open"), h("div.scroller")];
-  const map = new NetworkMap(site, draw);
-  const panels = [playground, inspector, setup].map((create) => create(site, map));
-  const links = linkTable(site, { title: "Links, worst first", size: 10 });
-  const alertsCard = card({ title: "Open alerts", from: "alerts" }, alerts);
-  const fusedCard = card({ title: "Fused readings", from: "fusion" }, fused);
-  // The alerts take what room is left, so the buttons around them stay where they are.
-  const [controls, node, geometry] = panels.map(({ element }) => element);
-  const side = h("aside", controls, node, alertsCard, geometry);
+  const figures = h("section.card.figures.summary");
+  const [open, ended] = [incidentList(site, "Nothing needs attention."), incidentList(site)];
+  const past = h("div", h("h2.later", "Recently ended"), ended.element);
+  const aside = h("a", "All incidents");
+  const scroller = h("div.scroller", open.element, past);
+  const attention = card({ title: "Needs attention", aside, from: "alerts" }, scroller);
+  const map = new NetworkMap(site);
+  const [controls, selected, geometry] = [playground, inspector, setup].map((of) => of(site, map));
+  const [devices, gateways] = [deviceList(site, ROWS), gatewayList(site, ROWS, "gateways-")];
+  const fused = fusedList(site);
+  let recent = [];
+
+  attention.classList.add("attention");
+  map.element.append(controls.element);
+  const workbench = h("div.workbench", attention, map.element, selected.element);
 
   function draw() {
     patch(figures, summary(site));
-    patch(alerts, alertList(site, newestAlerts(site), MOST_ALERTS));
-    patch(fused, fusedTable(site));
-    fusedCard.hidden = !site.fused.size;
-    links.element.hidden = !site.links.size;
-    for (const part of [map, links, ...panels]) part.draw();
+    aside.href = address(site.name, "alerts");
+    open.draw(openIncidents(site));
+    ended.draw(recent);
+    for (const part of [map, controls, selected, geometry, devices, gateways, fused]) part.draw();
+    past.hidden = !recent.length;
+    gateways.element.hidden = !site.gateways.length;
+    fused.element.hidden = !fused.total && !fused.isSearched;
   }
 
-  return {
-    element: h(
-      "div.page",
-      figures,
-      h("div.workbench", map.element, side),
-      links.element,
-      fusedCard,
-    ),
-    draw,
-    close: () => map.close(),
-  };
+  async function refresh() {
+    const latest = { state: "closed", sort: "-until", limit: RECENT_INCIDENTS };
+    const [closed] = await Promise.all([
+      get(site.path("incidents"), { ...latest, group: option("group") }),
+      site.totals.refresh(site),
+    ]);
+    recent = closed.items;
+  }
+
+  const lists = [devices, gateways, fused].map(({ element }) => element);
+  const element = h("div.page", figures, workbench, geometry.element, lists);
+  return { element, scope: ["span", "group"], draw, refresh, close: () => map.close() };
 }
