@@ -1,5 +1,7 @@
 """The order of journal, processing and store, with a processor that only counts."""
 
+import time
+
 import pytest
 
 from motewatch.messages.rollups import NodeRollup
@@ -110,6 +112,17 @@ def test_a_quiet_site_is_ticked_but_writes_nothing_until_something_follows(worke
     worker.kill()
     worker.start()
     assert worker.shard.sites.processors["farm"].idle == counter.idle
+
+
+def test_a_long_trickle_is_written_in_fewer_pieces(worker, monkeypatch):
+    start = time.monotonic()
+    for step in range(150):
+        monkeypatch.setattr(time, "monotonic", lambda step=step: start + 6 * step)
+        send(worker, [0])
+        worker.turn()
+        if step % 24 == 0:
+            assert step + 1 - received(worker) <= (0 if step < 60 else 5)
+    assert worker.db.value("SELECT max(number) FROM rollups") < 95
 
 
 def test_progress_tells_old_input_from_live(worker):

@@ -23,9 +23,9 @@ class Message(BaseModel):
     """The level below the site; also the name of its list in the REST API."""
     keys: ClassVar[tuple[str, ...]] = ()
     """The fields that follow in the topic, in order."""
-    nature: ClassVar[Literal["state", "event", "sample", "rollup"]] = "state"
+    nature: ClassVar[Literal["state", "event", "rollup"]] = "state"
     """A state is retained and replaces the last with its keys. An event is published once and
-    stored by its `id`. A sample only goes to the history. A rollup is merged into its period."""
+    stored by its `id`. A rollup is merged into its period."""
     revised: ClassVar[bool] = False
     """Whether an event with a known `id` replaces the stored one, and is published again."""
     rank: ClassVar[str] = "time"

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 PAGE_BYTES = 512
 """A commit writes each page that it touches, and most commits hold a single uplink. With the usual
 4,096 bytes, a town wears its disk four times as fast."""
-CHECKPOINT_BYTES = 2**24
+CHECKPOINT_BYTES = 2**25
 """Of the write-ahead log. A page that changes often is copied to the main file once per log."""
 
 
@@ -97,7 +97,7 @@ def writing(folder: Path, job: str) -> Iterator[Database]:
             db.rows(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_BYTES // PAGE_BYTES}")
             # Debian's build would write zeros over all that is trimmed from the journal.
             db.rows("PRAGMA secure_delete = FAST")
-            db.rows(f"PRAGMA journal_size_limit = {2**26}")
+            db.rows(f"PRAGMA journal_size_limit = {CHECKPOINT_BYTES}")
             yield db
         finally:
             db.close()
