@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -37,13 +38,16 @@ def _batches(nodes: int, first: int, last: int) -> Iterator[pl.DataFrame]:
 
 
 def _detector_cost(nodes: int) -> float:
-    """CPU seconds per reading, once every node is past its warm-up and has its neighbours."""
-    detector, warm = Detector(), 40
-    for batch in _batches(nodes, 0, warm):
+    """CPU seconds per reading, once every node is past its warm-up and has its peers."""
+    detectors, warm, rounds = [Detector() for _ in range(max(2_000 // nodes, 1))], 40, 30
+    batches = list(_batches(nodes, warm, warm + rounds))
+    for detector, batch in product(detectors, _batches(nodes, 0, warm)):
         detector.judge(batch)
-    batches = list(_batches(nodes, warm, warm + 120_000 // nodes))
-    thirds = iter(np.split(np.arange(len(batches)), 3))
-    return cpu_seconds(lambda: [detector.judge(batches[at]) for at in next(thirds)]) / 40_000
+    # Sites of every size are timed at the same age, since a young one is fitted more often.
+    start = time.process_time()
+    for detector, batch in product(detectors, batches):
+        detector.judge(batch)
+    return (time.process_time() - start) / (len(detectors) * nodes * rounds)
 
 
 def _one_by_one(model: anomaly.HalfSpaceTrees | FaultDetector) -> float:
@@ -83,7 +87,7 @@ def measure() -> Iterator[Figure]:
         processor.process("readings", batch)
         spent += time.process_time() - start
         sizes.append(_size(processor.snapshot()))
-    yield Figure("With messages and history, against it", peer * BATCH * len(sizes) / spent)
+    yield Figure("With messages and rollups, against it", peer * BATCH * len(sizes) / spent)
     per_node = f"{sizes[-1] / 100_000:.1f} kB a node"
     yield Figure(
         "State after 5,000 rounds, against 500", sizes[-1] / sizes[49], at_most=1.1, detail=per_node

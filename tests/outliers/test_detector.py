@@ -46,11 +46,13 @@ def test_a_lasting_fault_is_named_once_and_flagged_until_it_ends(kind, nodes):
 
 
 def test_a_node_that_leaves_its_neighbours_has_drifted():
-    values = room(2000)
-    values[1200:, 0] += np.arange(800) * 0.2 / 120
-    [report] = reported(readings(values))
+    times, values = days(16)
+    values[144 * 12 :, 0] += np.arange(144 * 4) / 144
+    [report] = [r for r in reported(timed(times, temperature=values)) if r["kind"] != "event"]
     assert (report["node"], report["kind"]) == ("n0", "drift")
-    assert report["value"] - report["expected"] > 0.3
+    assert 1 < report["value"] - report["expected"] < 2.5
+    assert report["expected_high"] < report["value"]
+    assert "has drifted to" in report["reason"]
 
 
 @pytest.mark.parametrize("shift", [2, 30])
@@ -144,7 +146,7 @@ def test_lasting_noise_is_accepted():
 
 def test_a_drift_is_flagged_for_as_long_as_it_grows_and_its_end_is_no_fault():
     values = room(3200)
-    values[1200:3000, 0] += np.arange(1800) * 0.2 / 120
+    values[1200:3000, 0] += np.arange(1800) * 2 / 120
     assert [report[:2] for report in brief(reported(readings(values)))] == [("n0", "drift")]
     flagged = flags(readings(values)).reshape(values.shape)[:, 0]
     assert flagged[2100:3000].all()

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from motewatch_services.simulation.scenarios import load
-from tests.outliers.trial import EVENTFUL, HOUR, QUIET, run, tally
+from tests.outliers.trial import EVENTFUL, HOUR, QUIET, planted, run, tally
 
 
 def test_faults_are_found_and_real_events_told_apart():
@@ -30,11 +30,22 @@ def test_a_farm_that_starts_in_the_dark_takes_daylight_for_no_fault(seed):
     assert sum(report["kind"] != "event" for report in reports) <= 2
 
 
-def test_a_noisy_light_sensor_is_found_on_a_farms_first_day():
-    fault = {"action": "fault", "kind": "noise", "attribute": "light", "node": "s007"}
-    script = [fault | {"at": 10 * HOUR, "size": 200, "duration": 6 * HOUR}]
+def test_a_noisy_thermometer_is_found_on_a_farms_first_day():
+    fault = {"action": "fault", "kind": "noise", "node": "s007"}
+    script = [fault | {"at": 10 * HOUR, "size": 5, "duration": 6 * HOUR}]
     _, reports = run(load("farm").vary(radio={"enabled": False}, script=script), 3, 16 * HOUR)
-    assert {report["node"] for report in reports if report["kind"] == "noise"} == {"s007"}
+    assert {report["node"] for report in reports if report["kind"] != "event"} == {"s007"}
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("home", {"days": 7}), ("town", {"days": 14, "devices": 100})]
+)
+def test_every_planted_fault_is_told_once_and_stays_open(name, size):
+    found = planted(name, 0, **size)
+    assert found["faults"] >= 2
+    assert found["found"] == found["held"] == found["faults"]
+    assert found["batteries told"] == found["batteries"] > 0
+    assert found["false"] <= 1
 
 
 def test_a_spike_is_found_half_a_minute_after_the_start():

@@ -8,6 +8,7 @@ from motewatch.outliers.processor import OutlierProcessor
 from motewatch.outliers.settings import OutlierSettings
 from motewatch_simulator.scenario import Scenario
 from motewatch_simulator.simulator import START, Simulator
+from motewatch_simulator.trace import simulate
 
 HOUR = 3600
 KINDS = ("spike", "noise", "stuck", "bias", "drift")
@@ -17,6 +18,8 @@ EVENTFUL = QUIET.vary(
     script=[
         *(
             {"at": (4 + at) * HOUR, "every": 7 * HOUR, "jitter": 0.3, "action": "fault", "kind": k}
+            # In °C an hour. The simulator's usual 0.2 stays within the band of a site this young.
+            | ({"size": 2} if k == "drift" else {})
             for at, k in enumerate(KINDS)
         ),
         {"at": 20 * HOUR, "every": 20 * HOUR, "action": "fault", "kind": "battery"},
@@ -54,4 +57,32 @@ def tally(frames, reports):
         blamed = [a for a in false if since <= a["time"] <= until and a["node"] in felt]
         counts.update({"events": 1, "as events": bool(told), "as faults": bool(blamed)})
         counts["more than once"] += len(told) > 1
+    return counts
+
+
+def planted(name, seed, **size):
+    """Counts of the sensor and battery faults in `town` or `home`, and of what was told of them."""
+    trace, processor, told = (
+        simulate(name, seed=seed, **size),
+        OutlierProcessor(OutlierSettings()),
+        [],
+    )
+    for kind, frame in trace.batches(seconds=24 * HOUR):
+        if kind == "readings":
+            told += processor.process(kind, frame).get("transitions", pl.DataFrame()).to_dicts()
+    counts, true = Counter(), set()
+    for incident in trace.incidents.to_dicts():
+        subject, rule, until = incident["subject"], incident["rule"], incident["until"] or 1e18
+        own = [t for t in told if (t["subject"], t["condition"]) == (subject, rule)]
+        own = [each for each in own if incident["since"] <= each["time"] <= until]
+        true |= {each["id"] for each in own}
+        if rule == "sensor_faulty":
+            held = bool(own) and all(each["active"] for each in own)
+            counts.update({"faults": 1, "found": bool(own), "held": held})
+        elif rule == "battery_low":
+            counts.update({"batteries": 1, "batteries told": bool(own)})
+    false = [
+        t for t in told if t["active"] and t["id"] not in true and t["condition"] != "shared_event"
+    ]
+    counts["false"] = len({(each["subject"], each["since"]) for each in false})
     return counts

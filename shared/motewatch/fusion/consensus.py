@@ -12,7 +12,7 @@ MEMORY = 1024
 """Rounds of readings over which offsets and agreement are averaged."""
 LARGEST_OFFSET = 0.25
 """A calibration error is at most this share of the value, or the quantity's own variation."""
-SCATTER_OF_VARIATION, SCATTER_OF_VALUE = 0.25, 0.02
+SCATTER_OF_VARIATION, SCATTER_OF_VALUE = 0.2, 0.01
 """A redundant sensor keeps to its offset within these shares of the variation and of the value."""
 TURN = 360.0
 

@@ -117,5 +117,4 @@ class Detector:
             for channel, value in zip(channels, values, strict=True):
                 name = self.channels.name(channel)[1]
                 self._method.sensors["battery"][channel] = is_battery(name, value, self._batteries)
-                self._method.sensors["node"][channel] = self.channels.table.rows["node"][channel]
                 self.marks.retune(channel)

@@ -64,10 +64,8 @@ def consult_peers(
         peer = reference.peers[at]
         other = sensors[peer.channel]
         if peer.channel >= 0 and other.state <= EVENT and _is_heard(other, sensor.seen, rules):
-            vote, step = (
-                peer.intercept + peer.slope * other.anomaly,
-                peer.slope * other.usual.stride,
-            )
+            vote, stride = peer.intercept + peer.slope * other.anomaly, other.usual.stride
+            step = peer.slope * stride if abs(stride) > rules.margin * other.usual.step else 0.0
             for to in range(count):  # An insertion sort.
                 votes[to], vote = min(votes[to], vote), max(votes[to], vote)
             votes[count], count, fall, rise = vote, count + 1, min(fall, step), max(rise, step)
@@ -82,7 +80,12 @@ def consult_peers(
     if count == 1:
         # Of two sensors that part, the one that keeps to its own profile is not to blame.
         low, high = min(low, 0.0), max(high, 0.0)
-    sensor.witnesses, sensor.predicted = count, value - sensor.anomaly + sensor.pull
+    predicted = value - sensor.anomaly + sensor.pull
+    sensor.witnesses, sensor.lurch, sensor.predicted = (
+        count,
+        predicted - sensor.predicted,
+        predicted,
+    )
     beyond = sensor.anomaly - min(max(sensor.anomaly, low), high)
     sensor.outside = beyond / (reference.band * tolerance(sensor, rules))
     step = value - sensor.usual.level
@@ -94,7 +97,7 @@ def jump(sensor: Sensor, value: float, step: float, waited: float, rules: Thresh
     """Spikes and bias: a `step` far larger than its natural ones. This also sets `limit`."""
     usual = sensor.usual
     limit = rules.margin * usual.largest_step
-    if sensor.quantity != quantities.CONSTANT:
+    if usual.changes >= quantities.FIRST_CHANGES:
         limit = max(limit, rules.jump_steps * _usual_step(sensor, rules))
     if sensor.quantity == SMOOTH:
         limit = max(limit, rules.speeding * abs(usual.stride), _novice_step(sensor, rules))
@@ -102,8 +105,8 @@ def jump(sensor: Sensor, value: float, step: float, waited: float, rules: Thresh
         span = rules.gross_ranges * (usual.highest - usual.lowest)
         limit = max(limit, span, rules.gross_levels * abs(usual.level))
     # Over a gap a level wanders like a random walk.
-    paces = waited / sensor.pace if waited > sensor.pace > 0 else 1.0
-    sensor.limit = max(limit * math.sqrt(paces) * tolerance(sensor, rules), TINY)
+    sensor.gap = math.sqrt(waited / sensor.pace) if waited > sensor.pace > 0 else 1.0
+    sensor.limit = max(limit * sensor.gap * tolerance(sensor, rules), TINY)
     # Nothing says how high a quantity goes when it is first switched on.
     unseen = usual.lowest == usual.highest == 0
     return (
@@ -119,7 +122,10 @@ def dropout(sensor: Sensor, value: float, rules: Thresholds) -> float:
         return 0.0
     surprise = usual.nearest_zero / (rules.jump_steps * usual.step * tolerance(sensor, rules))
     usual.dropouts += surprise > 1
-    return 0.0 if usual.dropouts > rules.habit or sensor.quantity == ANGLE else surprise
+    turns = sensor.quantity == ANGLE or quantities.passes_north(sensor, value, rules)
+    # Light and power, which range over multiples, do go to zero.
+    ranges = sensor.quantity == BURSTY and usual.highest > rules.switch_ratio * usual.nearest_zero
+    return 0.0 if turns or ranges or usual.dropouts > rules.habit else surprise
 
 
 @jit(inline=True)
@@ -207,6 +213,9 @@ def is_shared(
     if not sensor.moving:
         return False
     company, listed = 0, False
+    # If it has left its peers, another must have too: a fault may start as the room changes.
+    error = value - sensor.predicted
+    explained = abs(error) <= rules.away * sensor.reference.band
     for mover in named.movers:
         other = sensors[mover]
         listed |= mover == row
@@ -215,7 +224,10 @@ def is_shared(
             share = (other.last - other.usual.trend) / moved
             # A fault may move a sensor either way, so one that goes the other way counts double.
             company += 1 if share * rules.comparable > 1 else -2 if share < 0 else 0
+            explained |= (
+                other.last - other.predicted + other.offset
+            ) / error * rules.comparable > 1
     if not (listed or was_moving):
         named.movers[named.next], named.next = row, (named.next + 1) % MOVERS
     enough = max(2 if named.members > 3 else 1, rules.chance_share * named.members)
-    return company >= min(enough, MOVERS * 3 / 4)
+    return explained and company >= min(enough, MOVERS * 3 / 4)

@@ -45,7 +45,7 @@ def next_state(
     if was in (NOISE, STUCK):
         return NORMAL
     if jumps:
-        return NORMAL if value and _leads_home(sensor, value) else SPIKE
+        return NORMAL if value and _leads_home(sensor, value, rules) else SPIKE
     if was == DRIFT:
         return DRIFT if drift > rules.release else NORMAL
     return DRIFT if drift > 1 and abs(sensor.outside) > rules.release else NORMAL
@@ -60,8 +60,8 @@ def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) 
     holds = larger < abs(value - usual.level) / 4
     lower, higher = min(value, usual.level), max(value, usual.level)
     switches = holds and 0 <= rules.switch_ratio * lower < higher
-    # A bin or a tank is emptied to a level that it has had before, whatever its peers do.
-    empties = usual.lowest <= value < usual.level
+    # A bin that has been filling, or has been as low before, is emptied whatever its peers do.
+    empties = value < usual.level and (value >= usual.lowest or usual.climb > 2 / 3)
     free = empties or sensor.reference.peers[0].channel < 0
     shared &= modest or glides or larger < rules.release * sensor.limit
     if shared or (glides and modest) or (switches and free) or sensor.quantity != SMOOTH:
@@ -82,10 +82,12 @@ def _is_back(sensor: Sensor, value: float) -> bool:
 
 
 @jit(inline=True)
-def _leads_home(sensor: Sensor, value: float) -> bool:
+def _leads_home(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     """Whether a jump brings it back to its trend or its reference, as the end of a fault does."""
-    predicted = sensor.predicted if sensor.reference.band < math.inf else math.inf
-    for home in sensor.usual.trend, predicted, predicted - sensor.offset, sensor.former:
+    reference = sensor.predicted - sensor.offset
+    if abs(sensor.usual.level - reference) < rules.away * sensor.reference.band:
+        reference = math.inf
+    for home in sensor.usual.trend, reference, sensor.former:
         if abs(value - home) < abs(sensor.usual.level - home) / 3:
             return True
     return False
@@ -97,7 +99,8 @@ def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     band = sensor.reference.band * evidence.tolerance(sensor, rules)
     opposed, share = sensor.witnesses > 0, MOST_PATIENCE
     if sensor.state == BIAS:
-        opposed &= abs(value - sensor.predicted) > rules.release / 2 * band
+        error = (value - sensor.predicted) * math.copysign(1, sensor.shift)
+        opposed &= error > max(rules.away * band, abs(sensor.shift) / 3)
         share *= min(abs(sensor.shift) / sensor.limit / rules.gross, 1.0) ** 2
     elif sensor.state == DRIFT:
         opposed = sensor.reference.peers[0].channel >= 0
@@ -120,10 +123,14 @@ def accept(sensor: Sensor, value: float) -> None:
 
 @jit(inline=True)
 def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> None:
-    """A shared change may part a sensor from its peers. So may the way back from any offset."""
-    if abs(sensor.outside) > rules.release:
-        error = value - sensor.predicted
-        if shared:
+    """Accept a departure from its peers that is not its own doing, and the way back from one.
+
+    It may have shared a real change with other sensors, or stood still while its reference moved.
+    """
+    error, step = value - sensor.predicted, abs(value - sensor.last)
+    left = sensor.state == NORMAL and abs(sensor.lurch) > max(sensor.reference.band, 4 * step)
+    if abs(error) > rules.away * sensor.reference.band:
+        if shared or left:
             _move_offset(sensor, error)
         elif error * sensor.offset < 0:
             _move_offset(sensor, -sensor.offset if abs(error) > abs(sensor.offset) else error)

@@ -111,7 +111,7 @@ def _decide(
             usual.trend, sensor.departure = value, 0.0
         ordinary = was == NORMAL and sensor.jump <= 1
         quantities.learn_largest_step(
-            usual, value - usual.level if ordinary else 0.0, shared, rules
+            usual, (value - usual.level) / sensor.gap if ordinary else 0.0, shared, rules
         )
         usual.stride = value - sensor.last if was == SPIKE and jump > 1 else usual.stride
         quantities.learn(sensor, value, rules)

@@ -16,12 +16,14 @@ TREND_MEMORY, STEP_MEMORY = 16, 512  # Readings over which the trend and the ste
 def classify(sensor: Sensor, rules: Thresholds) -> int:
     """The kind of quantity. Only a smooth one gets every test."""
     usual, reference = sensor.usual, sensor.reference
+    if sensor.battery:
+        return CUMULATIVE
     if usual.changes < FIRST_CHANGES:
         return SWITCHING if usual.lowest == 0 < usual.highest else CONSTANT
     if usual.wraps and usual.lowest >= 0 and usual.highest <= FULL_TURN:
         return ANGLE
     fills = usual.climb > rules.filling and sensor.seen - sensor.born > DAY
-    if sensor.battery or fills or abs(usual.direction) > rules.one_way:
+    if fills or abs(usual.direction) > rules.one_way:
         return CUMULATIVE
     if 2 * usual.step >= usual.highest > usual.lowest >= 0:
         return SWITCHING
@@ -69,10 +71,10 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
     usual.trend += (value - usual.trend) / TREND_MEMORY
     usual.lowest, usual.highest = min(usual.lowest, value), max(usual.highest, value)
     usual.level = value
-    # A first dawn shows what the reference would need two days to see.
-    sensor.reference.bursty |= (
-        not sensor.reference.shaped and 0 < rules.switch_ratio * usual.lowest < usual.trend
-    )
+    # A first dawn or dusk shows what the reference would need two days to see.
+    if not sensor.reference.shaped and usual.lowest > 0:
+        sensor.reference.bursty |= usual.trend > rules.burst_ratio * usual.lowest
+        sensor.reference.bursty |= usual.highest > rules.switch_ratio * usual.trend
 
 
 @jit(inline=True)

@@ -64,7 +64,6 @@ class Sensor(Record):
     usual: Usual
     reference: Reference
     quantity: int  # An index into `quantities.QUANTITIES`.
-    node: int
     battery: bool
     born: float = np.nan  # The site's elapsed time at its first value.
     count: int  # Values since it began to learn.
@@ -79,8 +78,10 @@ class Sensor(Record):
     witnesses: int  # How many peers had a sound value.
     pull: float  # The anomaly that they predicted, when there last were any.
     predicted: float
+    lurch: float  # How far that prediction is from the one before.
 
     # The evidence against it.
+    gap: float  # How much larger a step may be for the silence before the latest value.
     limit: float  # The largest natural step to the latest value.
     jump: float  # That value's distance from `usual.level`, in such limits.
     outside: float  # How far it lies beyond every peer's prediction, in bands, with its sign.

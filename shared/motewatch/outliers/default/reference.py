@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from motewatch.outliers.default.quantities import BURSTY, SMOOTH
 from motewatch.outliers.default.records import PEERS, TERMS, Peer, Sensor
-from motewatch.outliers.default.thresholds import DAY, Thresholds
+from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
 from motewatch.stream.records import Records
 
 Floats = NDArray[np.float64]
@@ -78,30 +78,33 @@ def _fit_block(
     profiles = _profiles(values, learned, cycles, span)
     anomalies = values - profiles @ cycles.T
     own = np.where(learned, anomalies, np.nan)
-    peers = _peers(own, anomalies, sensors["node"][rows], rules)
+    peers = _peers(own, anomalies, rules)
     votes = peers["intercept"][..., None] + peers["slope"][..., None] * anomalies[peers["channel"]]
     votes[peers["channel"] < 0] = np.nan
     (predicted,) = _quantiles(votes.transpose(0, 2, 1), 0.5)
     (error,) = _quantiles(np.abs(own - np.nan_to_num(predicted)), rules.error_quantile)
     spread = np.std(values, axis=1, where=learned)
-    band = rules.band * np.maximum(error, sensors["usual"]["step"][rows])
-    # A history of less than a week has not shown all that is natural.
-    youth = np.minimum(np.sqrt(1 + rules.novice / span), rules.youngest_band)
+    least = np.maximum(rules.band * sensors["usual"]["step"][rows], rules.band_spread * spread)
+    band = _allow_for_youth(np.maximum(rules.band * error, least), profiles[:, 0], span, rules)
 
     references = sensors["reference"]
     peers["channel"] = np.where(peers["channel"] < 0, -1, rows[peers["channel"]])
     references["profile"][rows], references["peers"][rows] = profiles, peers
     references["spread"][rows], references["anomaly_spread"][rows] = spread, np.nanstd(own, axis=1)
-    inexperience = np.maximum(1 - (ages[-1] - first) / rules.novice, 0) ** 2
-    unseen = np.abs(profiles[:, 0]) * inexperience * np.sqrt(np.minimum(span, DAY) / 3600)
-    references["band"][rows] = np.maximum(
-        np.maximum(band * youth, rules.band_spread * spread * youth**rules.yp),
-        rules.novice_band * unseen,
-    )
+    references["band"][rows] = band
     # Its peers read the anomaly before the channel's next value renews it.
     profile_now = (profiles * _cycles(sensors["time"][rows])).sum(axis=1)
     sensors["anomaly"][rows] = sensors["last"][rows] - sensors["offset"][rows] - profile_now
     sensors["pull"][rows[peers["channel"][:, 0] < 0]] = 0
+
+
+def _allow_for_youth(band: Floats, level: Floats, span: Floats, rules: Thresholds) -> Floats:
+    """Widen bands that were learned from a `span` of under a week, which has not shown all that
+    is natural. They are widest after a few hours, since little new can happen in a few minutes."""
+    widened = band * np.sqrt(1 + np.minimum(rules.novice / span, span / rules.steady))
+    inexperience = np.maximum(1 - span / (1 - rules.withheld) / rules.novice, 0) ** 2
+    stray = rules.novice_band * np.abs(level) * np.sqrt(np.minimum(span, DAY) / HOUR)
+    return np.asarray(np.maximum(widened, stray * inexperience))
 
 
 def _profiles(values: Floats, learned: NDArray[np.bool_], cycles: Floats, span: Floats) -> Floats:
@@ -117,26 +120,23 @@ def _profiles(values: Floats, learned: NDArray[np.bool_], cycles: Floats, span: 
     return np.asarray(profiles, np.float64)
 
 
-def _peers(own: Floats, anomalies: Floats, nodes: NDArray[Any], rules: Thresholds) -> NDArray[Any]:
+def _peers(own: Floats, anomalies: Floats, rules: Thresholds) -> NDArray[Any]:
     """The best predictors of each row of `own` among the rows of `anomalies`, best first."""
     ours, theirs = np.nan_to_num(own), np.nan_to_num(anomalies)
     with np.errstate(invalid="ignore", divide="ignore"):
         scale = np.square(ours).sum(axis=1)[:, None] * (np.isfinite(own) @ np.square(theirs).T)
         explained = np.nan_to_num(np.square(ours @ theirs.T) / scale)
         np.fill_diagonal(explained, 0)
-        # A real change at one place shows in the node's other attributes, so the best is a peer.
-        siblings = explained * (nodes[:, None] == nodes)
-        sibling = siblings >= np.maximum(siblings.max(axis=1, keepdims=True), rules.sibling**2)
-        best = np.argsort(-(explained + sibling), axis=1)[:, :PEERS]
+        best = np.argsort(-explained, axis=1)[:, :PEERS]
         explained = np.take_along_axis(explained, best, axis=1)
         both = np.isfinite(own[:, None]) & np.isfinite(anomalies[best])
         x, y, count = theirs[best] * both, ours[:, None] * both, both.sum(axis=2)
         x_mean, y_mean = x.sum(axis=2) / count, y.sum(axis=2) / count
         covariance = (x * y).sum(axis=2) / count - x_mean * y_mean
         slope = covariance / ((x * x).sum(axis=2) / count - x_mean**2)
-    second = 1 - np.sort(explained)[:, -2:].min(axis=1, keepdims=True)
+    second = 1 - explained[:, :2].min(axis=1, keepdims=True)
     good = (explained > rules.correlation**2) & (1 - explained <= rules.worse_peer**2 * second)
-    good = (good | np.take_along_axis(sibling, best, axis=1)) & np.isfinite(slope)
+    good &= np.isfinite(slope)
     peers: NDArray[Any] = Peer.blank(len(own) * PEERS).reshape(-1, PEERS)
     found = peers[:, : best.shape[1]]
     found["channel"], found["slope"] = np.where(good, best, -1), np.where(good, slope, 0)

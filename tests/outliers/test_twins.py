@@ -1,0 +1,48 @@
+"""The kernels and the reference against their slow twins."""
+
+import numpy as np
+import pytest
+
+from motewatch.outliers.default import reference
+from motewatch.outliers.default.quantities import SMOOTH
+from motewatch.outliers.default.records import Sensor
+from motewatch.outliers.default.thresholds import Thresholds
+from motewatch.outliers.detector import Detector
+from motewatch.outliers.verdicts import KINDS
+from tests.outliers import naive
+from tests.outliers.streams import PACE, days, readings
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_kernel_names_each_value_as_its_twin_does(seed):
+    random = np.random.default_rng(seed)
+    values = (21.5 + random.normal(0, 0.05, 700)).round(4)
+    spike, bias, noise, stuck = random.permutation([100, 250, 400, 550])
+    values[spike] += random.choice([-1, 1]) * random.uniform(2, 12)
+    values[bias : bias + 60] += random.choice([-1, 1]) * random.uniform(6, 12)
+    values[noise : noise + 60] += random.uniform(3, 5) * (-1) ** np.arange(60)
+    values[stuck : stuck + 60] = values[stuck]
+    found = [KINDS[kind] for kind in Detector().judge(readings(values[:, None]))["kind"]]
+    wanted = naive.kinds(values, PACE)
+    assert set(wanted) == {None, "spike", "bias", "noise", "stuck"}
+    # The kernel tracks its medians and shares approximately, so a fault may start a value apart.
+    assert sum(ours != theirs for ours, theirs in zip(found, wanted, strict=True)) <= 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_reference_is_that_of_plain_least_squares(seed):
+    times, one = days(50, nodes=4, seed=seed, pace=17_000)
+    other = days(50, nodes=3, seed=seed + 100, pace=17_000)[1]
+    samples = np.column_stack([one, 100 - 2 * other]).T
+    samples += np.random.default_rng(seed).normal(0, 0.3, samples.shape)
+    sensors = Sensor.blank(len(samples))
+    sensors["quantity"][:] = SMOOTH
+    reference.fit(sensors, samples, times, times, Thresholds.blank().view(np.recarray)[0])
+    for fitted, (profile, peers) in zip(
+        sensors["reference"], naive.references(samples, times), strict=True
+    ):
+        assert fitted["profile"] == pytest.approx(profile, abs=0.1)
+        ours = {channel: line for channel, *line in fitted["peers"].tolist() if channel >= 0}
+        assert ours.keys() == peers.keys()
+        for channel, line in peers.items():
+            assert ours[channel] == pytest.approx(line, abs=0.02)
