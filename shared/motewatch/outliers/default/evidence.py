@@ -80,12 +80,7 @@ def consult_peers(
     if count == 1:
         # Of two sensors that part, the one that keeps to its own profile is not to blame.
         low, high = min(low, 0.0), max(high, 0.0)
-    predicted = value - sensor.anomaly + sensor.pull
-    sensor.witnesses, sensor.lurch, sensor.predicted = (
-        count,
-        predicted - sensor.predicted,
-        predicted,
-    )
+    sensor.witnesses, sensor.predicted = count, value - sensor.anomaly + sensor.pull
     beyond = sensor.anomaly - min(max(sensor.anomaly, low), high)
     sensor.outside = beyond / (reference.band * tolerance(sensor, rules))
     step = value - sensor.usual.level

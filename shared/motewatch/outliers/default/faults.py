@@ -61,8 +61,9 @@ def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) 
     lower, higher = min(value, usual.level), max(value, usual.level)
     switches = holds and 0 <= rules.switch_ratio * lower < higher
     # A bin that has been filling, or has been as low before, is emptied whatever its peers do.
-    empties = value < usual.level and (value >= usual.lowest or usual.climb > 2 / 3)
-    free = empties or sensor.reference.peers[0].channel < 0
+    empties = value < usual.level and (value >= usual.lowest or usual.climb > 3 / 4)
+    # Peers that were found in its first days may only have been switched on at the same time.
+    free = empties or sensor.reference.peers[0].channel < 0 or not sensor.reference.shaped
     shared &= modest or glides or larger < rules.release * sensor.limit
     if shared or (glides and modest) or (switches and free) or sensor.quantity != SMOOTH:
         # Its own limit need not allow for a step that others will explain again.
@@ -127,8 +128,8 @@ def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresh
 
     It may have shared a real change with other sensors, or stood still while its reference moved.
     """
-    error, step = value - sensor.predicted, abs(value - sensor.last)
-    left = sensor.state == NORMAL and abs(sensor.lurch) > max(sensor.reference.band, 4 * step)
+    error = value - sensor.predicted
+    left = sensor.reference.agreed and abs(sensor.outside) > rules.release and sensor.jump <= 1
     if abs(error) > rules.away * sensor.reference.band:
         if shared or left:
             _move_offset(sensor, error)

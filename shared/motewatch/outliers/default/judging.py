@@ -44,6 +44,7 @@ def judge(
                 others = joint / _abetting(sensor, rules)
                 _decide(sensors, attributes[line.attribute], line, others, rules)
             sensor.change, sensor.last = line.value - sensor.last, line.value
+            sensor.reference.agreed = False
             sensor.time, sensor.count = line.time, sensor.count + 1
         start = end
 

@@ -70,11 +70,11 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
     usual.climb += ((value >= usual.trend) - usual.climb) * weight
     usual.trend += (value - usual.trend) / TREND_MEMORY
     usual.lowest, usual.highest = min(usual.lowest, value), max(usual.highest, value)
-    usual.level = value
     # A first dawn or dusk shows what the reference would need two days to see.
     if not sensor.reference.shaped and usual.lowest > 0:
-        sensor.reference.bursty |= usual.trend > rules.burst_ratio * usual.lowest
+        sensor.reference.bursty |= min(value, usual.level) > rules.burst_ratio * usual.lowest
         sensor.reference.bursty |= usual.highest > rules.switch_ratio * usual.trend
+    usual.level = value
 
 
 @jit(inline=True)

@@ -54,6 +54,7 @@ class Reference(Record):
     spread: float  # The standard deviation of its values.
     anomaly_spread: float  # That of their distances from the profile.
     band: float = np.inf  # How far it may be from what its peers predict.
+    agreed: bool  # Until its next value: whether it agreed with the reference before this one.
     shaped: bool  # Whether `bursty` has been decided.
     bursty: bool
 
@@ -78,7 +79,6 @@ class Sensor(Record):
     witnesses: int  # How many peers had a sound value.
     pull: float  # The anomaly that they predicted, when there last were any.
     predicted: float
-    lurch: float  # How far that prediction is from the one before.
 
     # The evidence against it.
     gap: float  # How much larger a step may be for the silence before the latest value.

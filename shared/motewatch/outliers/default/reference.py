@@ -91,6 +91,7 @@ def _fit_block(
     peers["channel"] = np.where(peers["channel"] < 0, -1, rows[peers["channel"]])
     references["profile"][rows], references["peers"][rows] = profiles, peers
     references["spread"][rows], references["anomaly_spread"][rows] = spread, np.nanstd(own, axis=1)
+    references["agreed"][rows] = np.abs(sensors["outside"][rows]) < rules.away
     references["band"][rows] = band
     # Its peers read the anomaly before the channel's next value renews it.
     profile_now = (profiles * _cycles(sensors["time"][rows])).sum(axis=1)
