@@ -33,6 +33,8 @@ SYSTEM_FOLDERS = "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"
 """Packages install Mosquitto here, which is seldom on a user's PATH."""
 CHECK_EVERY = 2.0
 """Seconds between looks at whether a service has input waiting in the broker."""
+BEHIND_SECONDS = 5.0
+"""A service whose input or status is later than this is behind. A shorter delay is just a burst."""
 ROUTINE_SAVE_SECONDS = 6 * 3600
 """Between saves while no input waits. These keep the user's own sessions and retained messages."""
 LOG = "mosquitto.log"
@@ -99,7 +101,8 @@ def _is_behind(statuses: Mapping[str, Status], service: str) -> bool:
     status = statuses.get(service)
     if status is None or status.state != "online":
         return True
-    return bool(status.lag) or time.time() - (status.time or 0) > 1.5 * HEARTBEAT
+    overdue = time.time() - (status.time or 0) - HEARTBEAT
+    return max(status.lag or 0, overdue) > BEHIND_SECONDS
 
 
 def _prepare(
