@@ -19,8 +19,8 @@ def ends(subject, time, condition="node_silent", **fields):
     return begins(subject, time, condition, active=False, **fields)
 
 
-def progress(time, arrival):
-    return "progress", {"job": "links", "time": time, "arrival": arrival}
+def progress(time, arrival, job="links"):
+    return "progress", {"job": job, "time": time, "arrival": arrival}
 
 
 def status(service, state):

@@ -71,6 +71,14 @@ def test_a_service_is_alerted_only_if_it_stays_offline():
     assert site.incident["duration"] == 31
 
 
+def test_a_service_that_keeps_crashing_as_it_starts_is_alerted_and_a_slow_start_is_not():
+    site, told = Site(offline=30), []
+    site.send(status("fusion", "offline"), status("fusion", "starting"))
+    for state in ["offline", "starting"] * 10:
+        told += site.send(status("links", state)) + site.wait(5)
+    assert told == [("raised", "worker_offline", "links")]
+
+
 def test_a_rule_that_is_switched_off_closes_its_incidents_and_opens_none():
     site = Site()
     site.send(begins("a", NOW), begins("a", NOW, "sensor_faulty"))
@@ -127,7 +135,7 @@ def test_batches_resending_and_restarts_change_no_incident_or_alert(story):
 
 
 def test_incidents_past_the_limit_are_refused(monkeypatch):
-    monkeypatch.setattr(processor, "NODES", 2)
+    monkeypatch.setattr(processor, "MOST_NODES", 2)
     site = Site()
     assert len(site.send(*(begins(name, NOW) for name in "abc"), ends("a", NOW + 1))) == 3
     assert site.rejected == ["a site has at most 2 open incidents"]

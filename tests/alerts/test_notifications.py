@@ -4,6 +4,7 @@ import json
 import logging
 import socketserver
 import threading
+import time
 from email import message_from_bytes, policy
 
 import pytest
@@ -13,8 +14,9 @@ from apprise.plugins.telegram import NotifyTelegram
 
 from motewatch.errors import Refusal
 from motewatch_services.settings import load
-from motewatch_services.workers.outlets import Outlets
+from motewatch_services.workers.outlets import Outlets, reports
 from tests.alerts.site import NOW, begins, device, ends
+from tests.runtime.rig import Worker
 from tests.support.processes import free_port, run, until
 
 NAME = "@everyone <!channel> <b>" + " long" * 20
@@ -23,7 +25,9 @@ NAME = "@everyone <!channel> <b>" + " long" * 20
 def flush(outlets, results):
     marks = [outlet._mark for outlet in outlets._outlets]
     until(
-        lambda: outlets.turn() or min(map(results.marks.__getitem__, marks)) > results.newest_event
+        lambda: (
+            outlets.turn([]) or min(map(results.marks.__getitem__, marks)) > results.newest_event
+        )
     )
 
 
@@ -94,7 +98,8 @@ def test_alerts_are_routed_by_severity_and_group(receiver, results, tell):
     routes["water"] = {"groups": ["Water"]}
     recipients = ({"url": ntfy(receiver, topic), **route} for topic, route in routes.items())
     outlets = outlets_to(results, *recipients)
-    tell("town", device("meter", group="Water"), begins("meter", NOW), begins("bin", NOW))
+    tell("town", device("meter", group="Water"), begins("bin", NOW))
+    tell("town", begins("gw", NOW, "receiver_degraded", nodes=["meter"]))
     tell("town", begins("room", NOW, "shared_event"), begins("network", NOW, "network_silent"))
     flush(outlets, results)
     assert {body["topic"]: body["title"] for body in receiver.taken()} == {
@@ -123,7 +128,7 @@ def test_a_notification_outlasts_a_dead_service_and_a_restart(receiver, results,
     receiver.answers["/"] = 503
     outlets = outlets_to(results, {"url": ntfy(receiver)})
     tell("town", begins("a", NOW))
-    until(lambda: outlets.turn() or "could not notify through ntfy" in caplog.text)
+    until(lambda: outlets.turn([]) or "could not notify through ntfy" in caplog.text)
     until(lambda: not outlets._outlets[0]._sender.is_alive())
     receiver.answers.clear()
     tell("town", begins("b", NOW))
@@ -143,15 +148,44 @@ class Smtp(socketserver.StreamRequestHandler):
             self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
 
 
-def test_a_name_cannot_add_a_header_to_a_mail(results, tell):
+@pytest.fixture
+def mailbox():
     with socketserver.TCPServer(("127.0.0.1", port := free_port()), Smtp) as server:
+        server.url = f"mailto://127.0.0.1:{port}?from=watch@town.example&to=ops@town.example"
         server.mails = []
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        url = f"mailto://127.0.0.1:{port}?from=watch@town.example&to=ops@town.example"
-        outlets = outlets_to(results, {"url": url})
-        tell("town\r\nBcc: x", begins("a", NOW))
-        flush(outlets, results)
-    (mail,) = server.mails
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_week_s_report_is_mailed_once_when_the_week_has_ended(mailbox, tmp_path, monkeypatch):
+    since, _ = reports.last_span("weekly", time.time())
+    frames = [{"src": "pump", "dst": "gw", "seq": n, "time": since + 3600 * n} for n in range(168)]
+    links = Worker("links", tmp_path)
+    links.send("town", "packets", [frame for frame in frames if frame["seq"] % 4 != 1])
+    links.stop()
+    with monkeypatch.context() as a_week_ago:
+        a_week_ago.setattr(reports, "GRACE", reports.GRACE + 7 * 86_400)
+        notify = [{"url": mailbox.url, "report": "weekly"}]
+        alerts = Worker("alerts", tmp_path, alerts={"notify": notify})
+        alerts.send("town", "devices", {"node": "pump", "name": "Pump"})
+        alerts.stop()
+    marked = "SELECT value FROM marks WHERE name LIKE 'report/%'"
+    for _ in range(2):
+        alerts.start()
+        alerts.until(lambda: alerts.db.value(marked) > since)
+        alerts.stop()
+    (mail,) = mailbox.mails
+    assert mail["Subject"] == "motewatch weekly report (town)"
+    assert "75" in mail.get_body().get_content()
+    assert "pump" in next(mail.iter_attachments()).get_content()
+
+
+def test_a_name_cannot_add_a_header_to_a_mail(mailbox, results, tell):
+    outlets = outlets_to(results, {"url": mailbox.url})
+    tell("town\r\nBcc: x", begins("a", NOW))
+    flush(outlets, results)
+    (mail,) = mailbox.mails
     assert mail["Subject"] == "motewatch warning (town Bcc: x)" and mail["Bcc"] is None
 
 

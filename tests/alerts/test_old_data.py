@@ -61,3 +61,10 @@ def test_after_a_backlog_only_what_is_still_wrong_is_raised():
     assert site.send(*backlog, ends("b", NOW + 3000)) == []
     assert run(site, 1, right) == [("raised", "node_silent", "a")]
     assert len(site.incidents) == 2
+
+
+def test_one_job_that_is_live_does_not_make_news_of_another_s_backlog():
+    site = Site()
+    site.send(progress(slow(NOW), NOW, "outliers"), begins("a", slow(NOW), "sensor_faulty"))
+    assert run(site, 3, right) == []
+    assert len(site.send(progress(site.now, site.now, "outliers"))) == 1

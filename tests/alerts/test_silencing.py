@@ -96,3 +96,16 @@ def test_a_request_that_cannot_be_met_is_rejected(kind, body, reason):
     site = Site()
     site.send((kind, body))
     assert reason in "".join(site.rejected)
+
+
+def test_a_group_s_window_covers_an_area_incident_only_while_all_of_its_nodes_are_in_the_group():
+    site = Site()
+    site.send(device("a", group="g"), ("maintenance", {"group": "g", "until": NOW + 100}))
+    assert site.send(begins("network", NOW, "area_degraded", nodes=["a"])) == []
+    assert len(site.send(begins("network", NOW + 1, "area_degraded", nodes=["a", "b"]))) == 1
+
+
+def test_removing_a_window_that_is_not_there_silences_nothing_even_for_a_moment():
+    site = Site()
+    site.send(begins("a", NOW))
+    assert site.send(("maintenance", {"remove": True}), begins("a", NOW + 1)) == []

@@ -92,7 +92,7 @@ def test_a_redirect_is_not_followed_and_a_refused_alert_is_passed_over(
     receiver.answers["/"] = answer
     hooks = Outlets(load(alerts={"webhook": receiver.url}), results)
     tell("farm", begins("a", NOW), begins("b", NOW))
-    until(lambda: hooks.turn() or results.marks["webhook"] > results.newest_event)
+    until(lambda: hooks.turn([]) or results.marks["webhook"] > results.newest_event)
     tried = [(path, body["subject"]) for path, _, body, _ in receiver.requests]
     assert tried == [("/", "a")] * webhook.REFUSALS + [("/", "b")] * webhook.REFUSALS
 
@@ -108,9 +108,9 @@ def test_each_site_may_have_its_own_webhook_and_a_new_one_gets_no_old_alerts(
     hooks, many = Outlets(settings, results), [f"n{n}" for n in range(webhook.Webhook.page + 5)]
     for site, names in ("quiet", "q"), ("office", "o"), ("farm", many):
         tell(site, *(begins(name, NOW) for name in names))
-    until(lambda: hooks.turn() or len(receiver.taken()) == len(many))
+    until(lambda: hooks.turn([]) or len(receiver.taken()) == len(many))
     receiver.answers.clear()
-    until(lambda: hooks.turn() or len(receiver.taken()) > len(many))
+    until(lambda: hooks.turn([]) or len(receiver.taken()) > len(many))
     assert [body["subject"] for body in receiver.taken()] == [*many, "o"]
     logins = {path: headers["Authorization"] for path, _, _, headers in receiver.requests}
     assert logins == {"/farm": "Basic bWU6cEBzcw==", "/common": None}
@@ -120,12 +120,12 @@ def test_a_receiver_that_is_away_is_waited_for(results, tell, caplog):
     port = free_port()
     hooks = Outlets(load(alerts={"webhook": f"http://127.0.0.1:{port}/s3cret"}), results)
     tell("farm", begins("a", NOW))
-    until(lambda: hooks.turn() or "ConnectionRefusedError" in caplog.text)
+    until(lambda: hooks.turn([]) or "ConnectionRefusedError" in caplog.text)
     assert results.marks["webhook"] == 1
     with ThreadingHTTPServer(("127.0.0.1", port), Receiver) as server:
         server.requests, server.answers, server.awake = [], {}, threading.Event()
         server.awake.set()
         server.timeout, server.rule = 90, bool
         server.handle_request()
-        until(lambda: hooks.turn() or results.marks["webhook"] > results.newest_event)
+        until(lambda: hooks.turn([]) or results.marks["webhook"] > results.newest_event)
     assert "s3cret" not in caplog.text

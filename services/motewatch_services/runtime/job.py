@@ -1,6 +1,6 @@
 """What the runner needs to know about a worker."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
@@ -22,7 +22,7 @@ COMMON_OUTPUTS: tuple[type[Message], ...] = (Rejected, Transition, Progress)
 
 
 class Follower(Protocol):
-    def turn(self) -> None:
+    def turn(self, sites: Collection[str]) -> None:
         """Called on every turn of the runner's loop, in its thread. It must not block."""
 
 

@@ -13,8 +13,8 @@ from motewatch.messages.outputs import Transition
 Key = tuple[str, str, str | None]
 """A condition's rule, subject and detail. At most one incident is open for each."""
 
-NODES = 2 * limits.LINKS
-"""Both ends of every link that a site can have."""
+MOST_NODES = 2 * limits.LINKS
+"""Both ends of every link that a site can have. It bounds all that is kept by node."""
 NODES_LISTED = 100
 """The most nodes that a message lists, so that a large site's incident stays small."""
 
@@ -36,7 +36,7 @@ class Directory:
         for table, value in (self.names, name), (self.groups, group):
             if value is not None and table.get(node) != value:
                 table[node], changed = value, True
-                if len(table) > NODES:
+                if len(table) > MOST_NODES:
                     del table[next(iter(table))]
         return changed
 
@@ -72,6 +72,7 @@ def _description(transition: Transition, directory: Directory) -> dict[str, Any]
         "subject": subject,
         "name": directory.names.get(subject),
         "group": directory.groups.get(subject),
+        "groups": sorted(set(filter(None, map(directory.groups.get, [subject, *(nodes or ())])))),
         "rule": transition.condition,
         "detail": transition.detail,
         "severity": rule.severity,

@@ -8,31 +8,42 @@ from dataclasses import dataclass, field
 
 from motewatch.messages.outputs import Progress
 
-WOBBLE, DRIFT = 3.0, 0.1
+LAG_JITTER, LAG_DRIFT = 3.0, 0.1
 """How far a steady lag may move: seconds of batching, and a share of the time that it has held."""
-SETTLING = 10.0
+END_FOLLOWS_WITHIN = 10.0
 """Seconds after a late transition by which any transition that ends it has arrived too."""
 LONGEST_GAP = 15.0
-"""A longer gap between messages may be our own downtime, so only ticks can vouch for it."""
+"""Statuses come more often than this, so a longer gap between messages may be our own downtime."""
+LONGEST_TICK = 60.0
+"""Even a quiet site gets a tick this often, so ticks that are further behind missed some time."""
+SENSOR_RULES = ("sensor_faulty", "shared_event", "value_limit", "battery_low")
+"""These come from the outliers job. The other rules follow the packets, as the links job does."""
 
 
 @dataclass
 class WallClock:
-    """The time of day, from the arrivals of messages and from idle ticks."""
+    """The time of day, which a processor knows only from arrivals and from idle ticks.
+
+    Both can tell of the same seconds: a status arrives 10 s into a quiet spell, and a tick then
+    reports 12 s of idleness. The clock moves on by 10 s and then by 2 s.
+    """
 
     now: float = 0.0
     listened: float = 0.0
     """Seconds spent listening. Timeouts run on this, so that a restart runs none out."""
     ticked: float = 0.0
-    """The time up to which the site's own messages and the ticks have accounted."""
+    """The arrival of the site's latest message, plus the idle seconds of the ticks since."""
 
-    def arrive(self, arrival: float, own: bool) -> None:
-        """A message came: one of the site's `own`, or a status, which does not end its idleness."""
-        if 0 < arrival - self.now <= LONGEST_GAP:
-            self.listened += arrival - self.now
-        if not 0 < self.now - arrival <= LONGEST_GAP:  # only a clock that was set goes far back
+    def arrive(self, arrival: float, ends_idleness: bool) -> None:
+        """A message came. A service's status belongs to no site, and so ends no idleness."""
+        step = arrival - self.now
+        if 0 < step <= LONGEST_GAP:
+            self.listened += step
+        out_of_order = -LONGEST_GAP <= step < 0  # any further back, the machine's clock was set
+        if not out_of_order:
             self.now = arrival
-        if own or not 0 <= self.now - self.ticked <= 4 * LONGEST_GAP:
+        ticks_keep_up = 0 <= self.now - self.ticked <= LONGEST_TICK
+        if ends_idleness or not ticks_keep_up:
             self.ticked = arrival
 
     def tick(self, idle: float) -> None:
@@ -43,27 +54,35 @@ class WallClock:
 
 @dataclass
 class Liveness:
-    """Follows how far the workers' input is behind the time of day."""
+    """Follows how far each job's input is behind the time of day."""
 
     lags: dict[str, tuple[float, float]] = field(default_factory=dict)
     """By job, the lag of its input, and the arrival since which that lag has been steady."""
+    live_at: dict[str, float] = field(default_factory=dict)
+    """By job, when it last took input that was current."""
     clock_error: float = 0.0
     """The seconds by which all of the site's clocks are behind."""
-    live_at: float = 0.0
-    """When a worker last took input that was current."""
 
     def observe(self, progress: Progress, max_age: float) -> None:
         arrival, lag = progress.arrival, progress.arrival - progress.time
         steady_lag, since = self.lags.get(progress.job, (lag, arrival))
-        if abs(lag - steady_lag) > WOBBLE + DRIFT * (arrival - since):
+        if abs(lag - steady_lag) > LAG_JITTER + LAG_DRIFT * (arrival - since):
             steady_lag, since = lag, arrival
         self.lags[progress.job] = steady_lag, since
         if lag <= max_age or arrival - since >= max_age:
-            self.clock_error, self.live_at = (lag if lag > max_age else 0.0), arrival
+            self.live_at[progress.job] = arrival
+            self.clock_error = lag if lag > max_age else 0.0
 
     def is_current(self, time: float, arrival: float, max_age: float) -> bool:
         return arrival - time <= max_age + self.clock_error
 
-    def has_caught_up(self, arrived_late: float | None) -> bool:
-        """Whether the site has been live since a transition arrived late, if it did."""
-        return arrived_late is None or self.live_at >= arrived_late + SETTLING
+    def has_caught_up(self, rule: str, arrived_late: float | None) -> bool:
+        """Whether the rule's job has been live since a transition arrived late, if it did.
+
+        The links job reports no progress at a site without packets, and then any job's will do.
+        """
+        if arrived_late is None:
+            return True
+        job = "outliers" if rule in SENSOR_RULES else "links"
+        jobs = [job] if job in self.lags else self.lags
+        return any(self.live_at.get(job, 0) >= arrived_late + END_FOLLOWS_WITHIN for job in jobs)

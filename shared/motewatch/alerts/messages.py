@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from motewatch.messages.outputs import Message
 
 Rule = Literal[
@@ -36,6 +38,8 @@ class _Description(Message):
     """The subject's name."""
     group: str | None = None
     """The subject's group."""
+    groups: list[str] = Field(default_factory=list)
+    """The groups of the subject and of the nodes that it affects."""
     rule: Rule
     """What kind of trouble it is."""
     detail: str | None = None

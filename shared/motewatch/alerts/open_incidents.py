@@ -14,7 +14,7 @@ from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.silencing import Silencing
 from motewatch.messages.outputs import Transition
 
-ORDER = 0.001
+SHORTEST_ALERT = 0.001
 """Seconds by which a clearing follows its raising at least, so that sorting keeps their order."""
 
 
@@ -31,7 +31,8 @@ class Case(BaseModel):
     alert: OpenAlert | None = None
     raisings: int = 0
     lapses: float | None = None
-    """The `WallClock.listened` at which it is closed, unless a transition confirms it first."""
+    """Only for an alert carried over from format 1, which keeps its old words: the
+    `WallClock.listened` at which it is closed, unless a transition confirms it first."""
 
 
 class OpenIncidents:
@@ -60,9 +61,8 @@ class OpenIncidents:
                 case.arrived_late = now
             self._update(case, incident)
 
-    def acknowledge(self, incident: str, acknowledged: bool, snoozed_until: float | None) -> bool:
-        """Return whether such an incident is open."""
-        changes = {"acknowledged": acknowledged, "snoozed_until": snoozed_until}
+    def amend(self, incident: str, changes: dict[str, Any]) -> bool:
+        """Set the fields that are the operator's. Return whether such an incident is open."""
         for case in self.cases.values():
             if case.incident.id == incident:
                 self._update(case, case.incident.model_copy(update=changes))
@@ -72,26 +72,30 @@ class OpenIncidents:
     def rename(self, nodes: set[str]) -> None:
         """These nodes have a new name or group."""
         for case in self.cases.values():
-            told = case.transition
-            if case.lapses is None and not nodes.isdisjoint([told.subject, *(told.nodes or ())]):
-                self._update(case, incidents.reworded(case.incident, told, self.directory))
+            latest = case.transition
+            concerned = not nodes.isdisjoint([latest.subject, *(latest.nodes or ())])
+            if concerned and case.lapses is None:
+                self._update(case, incidents.reworded(case.incident, latest, self.directory))
 
     def review(self) -> None:
         """Raise and clear what the time, the operator or the settings have changed."""
         self.silencing.expire(self.clock.now)
         for case in list(self.cases.values()):
             if (rule := case.incident.rule) in self._settings.off:
-                self._close(case, self._time(case), f"The rule {rule} is switched off")
+                self._close(case, self._site_time(case), f"The rule {rule} is switched off")
             elif case.lapses is not None and self.clock.listened >= case.lapses:
-                self._close(case, self._time(case), f"No longer seen: {case.incident.message}")
+                self._close(case, self._site_time(case), f"No longer seen: {case.incident.message}")
             else:
                 self._update(case, case.incident)
 
     def _update(self, case: Case, incident: Incident) -> None:
         """Publish the incident if it has changed, and make its alert match it."""
-        silenced = self.silencing.reason(incident, self.clock.now)
+        affected = case.transition.nodes or []
+        silenced = self.silencing.reason(incident, affected, self.directory.groups, self.clock.now)
         retired_at = self.silencing.retired_at(incident.subject)
-        if silenced != incident.silenced or (retired_at is None) != (incident.until is None):
+        # Retiring a node ends its incident, and bringing it back into service opens it again.
+        retirement_changed = (retired_at is None) != (incident.until is None)
+        if retirement_changed or silenced != incident.silenced:
             incident = incidents.ended(incident, retired_at)
             incident.silenced = silenced
         changed = incident != case.incident or not case.published
@@ -102,18 +106,19 @@ class OpenIncidents:
             why = "retired" if retired_at is not None else silenced
             self._clear(case, f"Silenced ({why}): {incident.message}")
         elif case.alert and changed:
-            self._show(case, case.alert.alert, case.alert.time)
-        elif not case.alert and self.liveness.has_caught_up(case.arrived_late):
+            self._publish_open_alert(case, case.alert.alert, case.alert.time)
+        elif not case.alert and self.liveness.has_caught_up(incident.rule, case.arrived_late):
             case.raisings += 1
             name = xxh3_64_hexdigest(f"{incident.id} {case.raisings}".encode())
-            self._tell(self._show(case, name, self._time(case)), state="raised")
+            alert = self._publish_open_alert(case, name, self._site_time(case))
+            self._publish_event(alert, state="raised")
 
     def _close(self, case: Case, until: float, words: str, resolved: bool = False) -> None:
         del self.cases[incidents.key_of(case.transition)]
         self._pending.add(incidents.ended(case.incident, case.incident.until or until))
         self._clear(case, words, resolved)
 
-    def _show(self, case: Case, name: str, time: float) -> OpenAlert:
+    def _publish_open_alert(self, case: Case, name: str, time: float) -> OpenAlert:
         fields = case.incident.model_dump() | {"incident": case.incident.id, "time": time}
         case.alert = OpenAlert(alert=name, **fields)
         self._pending.add(case.alert)
@@ -121,15 +126,15 @@ class OpenIncidents:
 
     def _clear(self, case: Case, words: str, resolved: bool = False) -> None:
         if alert := case.alert:
-            time = max(self._time(case), alert.time + ORDER)
-            self._tell(alert, state="cleared", time=time, message=words, resolved=resolved)
+            time = max(self._site_time(case), alert.time + SHORTEST_ALERT)
+            self._publish_event(alert, state="cleared", time=time, message=words, resolved=resolved)
             self._pending.add(alert, gone=True)
             case.alert = None
 
-    def _tell(self, alert: OpenAlert, state: str, **changes: Any) -> None:
+    def _publish_event(self, alert: OpenAlert, state: str, **changes: Any) -> None:
         fields = {"id": f"{alert.alert}-{state}", "state": state, "since": alert.time, **changes}
         self._pending.add(Alert(**alert.model_dump() | fields))
 
-    def _time(self, case: Case) -> float:
+    def _site_time(self, case: Case) -> float:
         """The present by the site's clock, which runs ahead in a fast simulation."""
         return round(max(case.transition.time, self.clock.now - self.liveness.clock_error), 3)

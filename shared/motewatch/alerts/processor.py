@@ -5,19 +5,18 @@ from typing import Any
 
 import polars as pl
 
-from motewatch.alerts.incidents import NODES, Directory, key_of
+from motewatch.alerts.incidents import MOST_NODES, Directory, key_of
 from motewatch.alerts.liveness import Liveness, WallClock
 from motewatch.alerts.messages import MaintenanceWindow
 from motewatch.alerts.open_incidents import Case, OpenIncidents
 from motewatch.alerts.pending import Pending
+from motewatch.alerts.services import Absence, ServiceWatch
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.upgrade import from_format_1
 from motewatch.errors import Refusal
 from motewatch.messages.outputs import Progress, Status, Transition
 from motewatch.stream.processor import Outputs, Processor, State
 
-WATCHED = ("links", "outliers", "positions", "fusion", "bridge", "gateway", "homeassistant")
-"""The services that are meant to stay. A simulation ends, and we cannot tell of our own end."""
 TRANSITIONS_REMEMBERED = 2000
 """A worker that has crashed sends its latest transitions again, but far fewer than this."""
 
@@ -35,8 +34,7 @@ class AlertProcessor(Processor):
         self._open = OpenIncidents(settings, self._pending)
         self._taken: dict[str, None] = {}
         """The ids of the latest transitions, oldest first."""
-        self._offline: dict[str, tuple[float, float]] = {}
-        """By service, when it went offline, and the `WallClock.listened` at which that counts."""
+        self._services = ServiceWatch(settings.offline, {})
         self._renamed: set[str] = set()
 
     def process(self, kind: str, rows: pl.DataFrame) -> Outputs:
@@ -58,10 +56,8 @@ class AlertProcessor(Processor):
 
     def tick(self, idle: float) -> Outputs:
         self._open.clock.tick(idle)
-        for service, (since, due) in list(self._offline.items()):
-            if self._open.clock.listened >= due:
-                del self._offline[service]
-                self._tell_of_service(service, since, offline=True)
+        for transition in self._services.tick(self._open.clock):
+            self._open.take(transition)
         self._open.review()
         return self._pending.take()
 
@@ -77,7 +73,7 @@ class AlertProcessor(Processor):
             "liveness": asdict(self._open.liveness),
             "silencing": self._open.silencing.snapshot(),
             "taken": list(self._taken),
-            "offline": self._offline,
+            "absences": {name: asdict(one) for name, one in self._services.absences.items()},
         }
 
     def restore(self, state: State) -> None:
@@ -91,45 +87,35 @@ class AlertProcessor(Processor):
         self._open.clock = WallClock(**state["clock"])
         self._open.liveness = Liveness(**state["liveness"])
         self._open.silencing.restore(state["silencing"])
-        self._taken, self._offline = dict.fromkeys(state["taken"]), dict(state["offline"])
+        self._taken = dict.fromkeys(state["taken"])
+        self._services.absences = {name: Absence(**one) for name, one in state["absences"].items()}
 
     def _take_result(self, row: Row) -> None:
         message = row["message"]
-        self._open.clock.arrive(row["arrival"], own=not isinstance(message, Status))
+        self._open.clock.arrive(row["arrival"], ends_idleness=not isinstance(message, Status))
         match message:
             case Transition():
                 self._take_transition(message)
             case Progress():
                 self._open.liveness.observe(message, self._settings.max_age)
-            case Status(state="offline") if message.service in WATCHED:
-                # Each of our reconnections brings the status again, which starts the wait anew:
-                # after a restart of everything, the service is on its way back too.
-                due = self._open.clock.listened + self._settings.offline
-                self._offline[message.service] = row["arrival"], due
             case Status():
-                self._offline.pop(message.service, None)
-                self._tell_of_service(message.service, row["arrival"], offline=False)
+                for transition in self._services.hear(message, self._open.clock):
+                    self._open.take(transition)
 
     def _take_transition(self, transition: Transition) -> None:
         if transition.id in self._taken:
             return
-        if len(self._open.cases) >= NODES and key_of(transition) not in self._open.cases:
-            raise Refusal(f"a site has at most {NODES:,} open incidents")
+        if len(self._open.cases) >= MOST_NODES and key_of(transition) not in self._open.cases:
+            raise Refusal(f"a site has at most {MOST_NODES:,} open incidents")
         self._taken[transition.id] = None
         if len(self._taken) > TRANSITIONS_REMEMBERED:
             del self._taken[next(iter(self._taken))]
         self._open.take(transition)
 
-    def _tell_of_service(self, service: str, since: float, offline: bool) -> None:
-        now, rule = self._open.clock.now, "worker_offline"
-        self._open.take(
-            Transition(time=now, since=since, subject=service, condition=rule, active=offline)
-        )
-
     def _take_device(self, row: Row) -> None:
         node, silencing = row["node"], self._open.silencing
-        if (row["muted"] or row["retired"]) and len(silencing.mutes) >= NODES:
-            raise Refusal(f"a site has at most {NODES:,} muted or retired nodes")
+        if (row["muted"] or row["retired"]) and len(silencing.mutes) >= MOST_NODES:
+            raise Refusal(f"a site has at most {MOST_NODES:,} muted or retired nodes")
         silencing.mute(node, row["time"], row["muted"], row["retired"])
         if self._open.directory.update(node, row["name"], row["group"]):
             self._renamed.add(node)
@@ -138,9 +124,10 @@ class AlertProcessor(Processor):
         snooze = None if row["undo"] else row["snooze"]
         if snooze is not None and not 0 < snooze < float("inf"):
             raise Refusal(f"snooze: must be a positive number of seconds (got {snooze})")
-        snoozed_until = snooze and row["time"] + snooze
-        acknowledged = not row["undo"] and snooze is None
-        if not self._open.acknowledge(row["incident"], acknowledged, snoozed_until):
+        changes: Row = {"snoozed_until": row["time"] + snooze} if snooze else {"acknowledged": True}
+        if row["undo"]:
+            changes = {"acknowledged": False, "snoozed_until": None}
+        if not self._open.amend(row["incident"], changes):
             raise Refusal(f"incident: none that is open has this id (got {row['incident']!r})")
 
     def _take_maintenance(self, row: Row) -> None:
@@ -148,8 +135,8 @@ class AlertProcessor(Processor):
             raise Refusal("a maintenance window is for a node or for a group, not both")
         if not row["remove"] and (row["until"] or 0) <= row["time"]:
             raise Refusal("until: a maintenance window needs an end that is after its start")
-        if not row["remove"] and len(self._open.silencing.windows) >= NODES:
-            raise Refusal(f"a site has at most {NODES:,} maintenance windows")
+        if not row["remove"] and len(self._open.silencing.windows) >= MOST_NODES:
+            raise Refusal(f"a site has at most {MOST_NODES:,} maintenance windows")
         window = MaintenanceWindow(
             scope="node" if row["node"] else "group" if row["group"] else "site",
             target=row["node"] or row["group"],

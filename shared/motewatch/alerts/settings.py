@@ -20,8 +20,8 @@ class Limit(Section):
     below: float | None = None
     """A lower value raises the alert."""
     margin: float | None = Field(default=None, ge=0)
-    """How far back a value must come to clear it. By default 5 % of the limit, or any distance
-    for ten readings in a row."""
+    """How far back a value must come to clear it. Without it, `above = 1500` clears at 1425,
+    which is 5 % back, or after ten readings in a row of 1500 or less."""
     nodes: tuple[str, ...] = ()
     """The nodes that it holds for; all of them if empty."""
 
@@ -42,7 +42,7 @@ class Recipient(Section):
     severity: Severity = "warning"
     """The least severity that is sent there."""
     groups: tuple[str, ...] = ()
-    """Send only the incidents of these groups, and those that concern the whole network."""
+    """Send only the incidents that affect these groups, the whole network or motewatch itself."""
     report: Literal["weekly", "monthly"] | None = None
     """`weekly` or `monthly` also sends the report on each week or month that ends, by UTC."""
 
@@ -55,7 +55,8 @@ class AlertSettings(Section):
     muted: tuple[str, ...] = ()
     """Nodes and services that raise nothing."""
     delivery: float = Field(default=0.8, gt=0, le=1)
-    """A node's delivery below this share is degraded, until a quarter of the way back to 1."""
+    """A node's delivery below this share is degraded. It has recovered a quarter of the way back
+    to 1: at 0.85 for the default."""
     forecast: bool = True
     """Whether a forecast below `delivery` is enough."""
     limits: tuple[Limit, ...] = ()

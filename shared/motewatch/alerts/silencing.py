@@ -1,6 +1,6 @@
 """What the operator has silenced: muted and retired nodes, and maintenance windows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from motewatch.alerts.messages import NETWORK, Incident, MaintenanceWindow, Muted, Silenced
 from motewatch.alerts.pending import Pending
@@ -15,14 +15,30 @@ class Silencing:
         self.mutes: dict[str, Muted] = {}
         self.windows: dict[tuple[str, str | None], MaintenanceWindow] = {}
 
-    def reason(self, incident: Incident, now: float) -> Silenced | None:
-        """Why the incident raises no alert at this time of day, if it does not."""
-        nodes = incident.nodes if incident.subject == NETWORK else None
-        if self._is_muted(incident.subject) or (nodes and all(map(self._is_muted, nodes))):
+    def reason(
+        self, incident: Incident, affected: list[str], groups: Mapping[str, str], now: float
+    ) -> Silenced | None:
+        """Why the incident raises no alert at this time of day, if it does not.
+
+        An incident of the whole network is also silenced when all of the `affected` nodes are.
+        """
+
+        def is_muted(node: str) -> bool:
+            return node in self.mutes or node in self._always_muted
+
+        def is_in_maintenance(node: str) -> bool:
+            scopes = ("site", None), ("group", groups.get(node)), ("node", node)
+            windows = filter(None, map(self.windows.get, scopes))
+            return any(window.time <= now < window.until for window in windows)
+
+        def holds(test: Callable[[str], bool]) -> bool:
+            of_network = incident.subject == NETWORK and bool(affected)
+            return test(incident.subject) or (of_network and all(map(test, affected)))
+
+        if holds(is_muted):
             return "muted"
-        for scope in ("site", None), ("group", incident.group), ("node", incident.subject):
-            if (window := self.windows.get(scope)) and window.time <= now:
-                return "maintenance"
+        if holds(is_in_maintenance):
+            return "maintenance"
         return "snoozed" if now < (incident.snoozed_until or 0) else None
 
     def retired_at(self, node: str) -> float | None:
@@ -59,6 +75,3 @@ class Silencing:
             self.mute(**fields)
         for fields in state["windows"]:
             self.plan(MaintenanceWindow(**fields))
-
-    def _is_muted(self, subject: str) -> bool:
-        return subject in self.mutes or subject in self._always_muted

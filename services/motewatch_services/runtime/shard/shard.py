@@ -82,7 +82,7 @@ class Shard:
         self._store()
         self.outbox.turn()
         if self._follower:
-            self._follower.turn()
+            self._follower.turn(self.sites.processors)
         if self._snapshot_due():
             self.save()
         now = time.monotonic()

@@ -25,9 +25,10 @@ GATHERING = 10.0
 """Seconds for which an alert waits for others that come with it."""
 PAUSE = 60.0
 """Seconds between two messages to one recipient, and between tries."""
-LINES, LINE_CHARACTERS = 8, 200
+TITLE_CHARACTERS, BODY_CHARACTERS = 150, 1700
 """A message stays within the 2,000 characters that Discord takes, the least of the chats."""
-TITLE_CHARACTERS = 150
+LINES, LINE_CHARACTERS = 8, 200
+"""Of a storm's alerts, so many fit the body."""
 SEVERITIES = get_args(Severity)
 
 
@@ -56,9 +57,10 @@ class Channel:
     def send(self, notification: Notification) -> bool:
         """Return whether the service took it."""
         title, body, kind, attachment = notification
+        title, body = shorten(inert(title), TITLE_CHARACTERS), inert(body)[:BODY_CHARACTERS]
         # A service that takes no files would drop the whole message for its attachment.
         file = str(attachment) if attachment and self._apprise[0].attachment_support else None
-        return bool(self._apprise.notify(inert(body), inert(title), kind, "text", attach=file))
+        return bool(self._apprise.notify(body, title, kind, "text", attach=file))
 
 
 class Notifier(Outlet):
@@ -99,8 +101,10 @@ def name_of(recipient: Recipient) -> str:
 def is_routed(alert: dict[str, Any], recipient: Recipient) -> bool:
     """Nobody is told that an alert was silenced: the operator did that."""
     severe = SEVERITIES.index(alert["severity"]) >= SEVERITIES.index(recipient.severity)
-    ours = not recipient.groups or alert["group"] in recipient.groups or alert["subject"] == NETWORK
-    return severe and ours and (alert["state"] == "raised" or alert["resolved"])
+    concerns_all = alert["subject"] == NETWORK or alert["rule"] == "worker_offline"
+    in_groups = not recipient.groups or not set(recipient.groups).isdisjoint(alert["groups"])
+    news = alert["state"] == "raised" or alert["resolved"]
+    return severe and (concerns_all or in_groups) and news
 
 
 def summary(alerts: Iterable[dict[str, Any]]) -> Notification:
@@ -118,8 +122,7 @@ def summary(alerts: Iterable[dict[str, Any]]) -> Notification:
         headline = "alerts: " + ", ".join(f"{n:,} {word}" for word, n in counts.items() if n)
         lines = [_line(alert, with_site=len(sites) > 1) for alert in latest[:LINES]]
         lines += [f"And {len(latest) - LINES:,} more."] * (len(latest) > LINES)
-    title = shorten(f"motewatch {headline} ({', '.join(sites)})", TITLE_CHARACTERS)
-    return Notification(title, "\n".join(lines), kind)
+    return Notification(f"motewatch {headline} ({', '.join(sites)})", "\n".join(lines), kind)
 
 
 def _line(alert: dict[str, Any], with_site: bool) -> str:

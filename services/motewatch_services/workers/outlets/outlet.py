@@ -30,7 +30,8 @@ class Outlet(ABC):
 
     def __init__(self, mark: str, serves: Callable[[str], bool], results: Results) -> None:
         self._mark, self._serves, self._results = mark, serves, results
-        # The mark is the next position to send. An outlet that is new starts at the present.
+        # The store keeps the next position to send under the name `mark`. That is 0 for an outlet
+        # that is new, which starts at the present.
         present = results.newest_event + 1
         self.position = self._marked = min(results.marks[mark] or present, present)
         results.mark(mark, self._marked)
