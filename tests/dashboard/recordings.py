@@ -14,6 +14,9 @@ class Recording:
     def __init__(self, stack, scenario, source, days, **options):
         self.trace = simulate(scenario, SEED, days, **options)
         self.nodes = {node["node"]: node for node in self.trace.nodes.iter_rows(named=True)}
+        # No network's messages name its gateways, so their operator does.
+        gateways = self.trace.nodes.filter(role="gateway")
+        stack.post(scenario, "devices", gateways.select("node", "name").to_dicts())
         path = stack.folder / f"{scenario}.jsonl"
         with path.open("w") as file:
             for message in self.trace.messages().iter_rows(named=True):

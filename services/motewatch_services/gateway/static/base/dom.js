@@ -1,6 +1,6 @@
 // Building elements. Text only ever becomes a text node or an attribute's value, never markup.
 
-/** `h("a.card.wide", { href }, ...children)`. Absent and false attributes and children are left out. */
+/** `h("a.card.wide", { href }, ...children)`. What is null or false is left out. */
 export function h(selector, ...rest) {
   return build((tag) => document.createElement(tag), selector, rest);
 }

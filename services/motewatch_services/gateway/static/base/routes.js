@@ -2,6 +2,7 @@
 
 /** The options that apply to every view, and so are carried along every link. */
 const CARRIED = ["span", "group"];
+let parsed = {};
 
 /** The levels may be followed by an object of options. */
 export function address(...levels) {
@@ -34,8 +35,11 @@ function path() {
   return location.hash.split("?")[0] || "#/";
 }
 
+/** Parsed once for each address, since a large site's filters ask for every link. */
 function options() {
-  return new URLSearchParams(location.hash.slice(path().length));
+  const { hash } = location;
+  if (parsed.hash !== hash) parsed = { hash, all: new URLSearchParams(hash.slice(path().length)) };
+  return parsed.all;
 }
 
 function decode(level) {

@@ -73,7 +73,11 @@ export function readings(site, node) {
       truth.of(attribute),
       dots("Outlier", "poor", dates(wrong), flagged),
     ];
-    const limits = reach([...of("values"), ...of("expected"), ...flagged], of("expected_low"), of("expected_high"));
+    const limits = reach(
+      [...of("values"), ...of("expected"), ...flagged],
+      of("expected_low"),
+      of("expected_high"),
+    );
     await chart.show(traces, { ...layout, y: { autorangeoptions: limits } });
   }
 
@@ -83,5 +87,7 @@ export function readings(site, node) {
 /** While little has been learned the band is very wide, and it must not flatten the readings. */
 function reach(values, low, high) {
   const width = median(low.map((edge, at) => (edge == null ? null : high[at] - edge)));
-  return width ? { clipmin: quantile(values, 0) - width, clipmax: quantile(values, 1) + width } : {};
+  return width
+    ? { clipmin: quantile(values, 0) - width, clipmax: quantile(values, 1) + width }
+    : {};
 }

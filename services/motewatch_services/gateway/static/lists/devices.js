@@ -4,8 +4,14 @@ import { UNKNOWN, count, delivered } from "../base/format.js";
 import { option } from "../base/routes.js";
 import { needsAttention } from "../live/nodes.js";
 import { badge } from "../parts/basics.js";
-import { batteryText, conditionBadges, conditionText, deliveryMeter } from "../parts/nodes.js";
-import { deliveryOf, missesTarget } from "../parts/nodes.js";
+import {
+  batteryText,
+  conditionBadges,
+  conditionText,
+  deliveryMeter,
+  deliveryOf,
+  missesTarget,
+} from "../parts/nodes.js";
 import { MINOR, ifKnown, nodeColumn, numberColumn, textColumn, timeColumn } from "./columns.js";
 import { List } from "./list.js";
 import { held } from "./sources.js";
@@ -56,12 +62,18 @@ function columns(site) {
   const known = (column) => ifKnown(site.devices, column);
   const counted = site.devices.some(({ sending }) => sending?.sent);
   const onBatteries = option("show") === "batteries";
-  const delivery = numberColumn(counted ? "Delivery" : "Time heard", "delivery", deliveryOf, delivered, {
-    unit: "%",
-    cell: (device) => deliveryMeter(site, device),
-    numeric: false,
-    minor: onBatteries,
-  });
+  const delivery = numberColumn(
+    counted ? "Delivery" : "Time heard",
+    "delivery",
+    deliveryOf,
+    delivered,
+    {
+      unit: "%",
+      cell: (device) => deliveryMeter(site, device),
+      numeric: false,
+      minor: onBatteries,
+    },
+  );
   const frames = (device) => device.sending?.received;
   const spreading = (sf) => (sf == null ? UNKNOWN : `SF${sf}`);
   return [
@@ -81,7 +93,9 @@ function columns(site) {
 
 function batteryColumn(minor) {
   const cell = ({ battery }) =>
-    battery?.state === "low" ? badge("warning", batteryText(battery)) : batteryText(battery) || UNKNOWN;
+    battery?.state === "low"
+      ? badge("warning", batteryText(battery))
+      : batteryText(battery) || UNKNOWN;
   const csv = ({ battery }) => ({
     "Battery (%)": battery?.level,
     "Battery days left": battery?.days_left,

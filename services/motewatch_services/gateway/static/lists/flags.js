@@ -78,7 +78,13 @@ function verdict(site, flag) {
 
 function columns(site) {
   const what = (flag) => [
-    h("div", phrase(flag.kind), flag.attribute && ` in ${flag.attribute}`, " · ", moment(flag.time)),
+    h(
+      "div",
+      phrase(flag.kind),
+      flag.attribute && ` in ${flag.attribute}`,
+      " · ",
+      moment(flag.time),
+    ),
     h("div.detail", flag.reason),
     verdict(site, flag),
   ];

@@ -40,7 +40,10 @@ function gatewayColumns(site) {
     number("Devices heard", "senders", total("senders"), count, MINOR),
     number("Frames", "frames", total("frames"), count, MINOR),
     number("Load vs. before", "load", total("load_change"), growth, { ...MINOR, unit: "%" }),
-    number("Signal vs. before", "signal", total("signal_change"), decibels, { ...MINOR, unit: "dB" }),
+    number("Signal vs. before", "signal", total("signal_change"), decibels, {
+      ...MINOR,
+      unit: "dB",
+    }),
     lastHeardColumn(site),
   ];
 }

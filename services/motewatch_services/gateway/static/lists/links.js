@@ -75,13 +75,16 @@ function columns(site) {
 }
 
 function endsColumn(site) {
-  const [sender, receiver] = [nodeColumn(site, "Sender", "src"), nodeColumn(site, "Receiver", "dst")];
+  const [sender, receiver] = [
+    nodeColumn(site, "Sender", "src"),
+    nodeColumn(site, "Receiver", "dst"),
+  ];
   const cell = ({ src, dst, used, last_hop: lastHop }) => [
-    h(
-      "a",
-      { href: address(site.name, "links", src, dst) },
-      [nodeName(site, src), h("span.arrow", " → "), nodeName(site, dst)],
-    ),
+    h("a", { href: address(site.name, "links", src, dst) }, [
+      nodeName(site, src),
+      h("span.arrow", " → "),
+      nodeName(site, dst),
+    ]),
     !used && [" ", h("span.tag", "Not in use")],
     lastHop && [" ", h("span.tag", "Last hop")],
   ];

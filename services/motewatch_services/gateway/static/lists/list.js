@@ -124,7 +124,10 @@ export class List {
     const [{ source, noun }, columns] = [this.#settings, this.#columns()];
     const record = (row) => Object.assign({}, ...columns.map(({ csv }) => csv?.(row)));
     try {
-      const { items } = await source.find({ ...this.#query(), offset: 0, limit: undefined }, columns);
+      const { items } = await source.find(
+        { ...this.#query(), offset: 0, limit: undefined },
+        columns,
+      );
       if (items.length) download(`${currentRoute().site}-${noun}`, items.map(record));
     } catch (error) {
       tolerate(error);

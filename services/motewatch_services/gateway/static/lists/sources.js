@@ -16,7 +16,10 @@ export function held(rows, rank) {
     const found = matching(rows(show), q, columns)
       .map((row) => ({ row, value: value(row) }))
       .sort((a, b) => compare(a.value, b.value, column && descending ? -1 : 1));
-    return { items: found.slice(offset, offset + limit).map(({ row }) => row), total: found.length };
+    return {
+      items: found.slice(offset, offset + limit).map(({ row }) => row),
+      total: found.length,
+    };
   }
   return { find };
 }

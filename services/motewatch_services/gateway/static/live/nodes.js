@@ -18,9 +18,10 @@ const CONDITIONS = {
 };
 /** A phone or tag that is in range is placed far more often than this. */
 const LEFT_AFTER_SECONDS = 600;
+const SILENCES = ["node_silent", "receiver_down"];
 const RANKS = Object.keys(CONDITIONS);
 
-export const isSilent = ({ state }) => state === "silent" || state === "down";
+export const isSilent = ({ conditions }) => conditions[0].kind === "silent";
 
 /** Whether somebody should look at it. Delivery that is merely unstable is no reason. */
 export const needsAttention = ({ rank }) => rank <= RANKS.indexOf("warning");
@@ -77,9 +78,9 @@ function lastHeard({ role, time, sensor, position }) {
   return quantile([role && time, sensor?.time, !position?.anchor && position?.time], 1);
 }
 
-/** A nameless node that is known only by its position, and has had no new one for a while. */
+/** A nameless node that is known only by its position, and has had none while others went on. */
 function hasLeft({ name, role, sensor, gateway, heard }, clock) {
-  return !(name || role || sensor || gateway) && clock.age(heard) > LEFT_AFTER_SECONDS;
+  return !(name || role || sensor || gateway) && clock.newest - heard > LEFT_AFTER_SECONDS;
 }
 
 /** Worst first, and never empty. */
@@ -98,7 +99,8 @@ function troubles({ state, cause, sensor, battery, incidents }) {
   const found = new Map();
   const add = (rule, kind, ...label) => found.set(rule, condition(kind, dotted(...label)));
   for (const { rule, severity } of incidents) {
-    if (rule !== "shared_event") add(rule, severity === "info" ? "note" : "warning", phrase(rule));
+    const kind = SILENCES.includes(rule) ? "silent" : severity === "info" ? "note" : "warning";
+    if (rule !== "shared_event") add(rule, kind, phrase(rule));
   }
   const why = cause !== "unknown" && words(cause);
   if (state === "silent") add("node_silent", "silent", "Silent", why);

@@ -36,6 +36,9 @@ export class Site {
   tracks = new Tracks();
   /** Every node that any worker knows, by id, as `gatherNodes` describes it. */
   known = new Map();
+  /** Those of the chosen group. A gateway belongs to every group that it hears. */
+  devices = [];
+  gateways = [];
   /** What `/api/sites/{site}` says of its settings and its history. */
   details = {};
   loaded = false;
@@ -79,19 +82,6 @@ export class Site {
     return [...new Set(this.nodes.all().map(({ group }) => group))].filter(Boolean).sort();
   }
 
-  /** The chosen group's nodes, but for gateways. */
-  get devices() {
-    return [...this.known.values()].filter((node) => !node.gateway && inGroup(node));
-  }
-
-  /** Gateways serve every group, so they are left out only if they hear none of the chosen one. */
-  get gateways() {
-    const heard = this.links.all().filter(({ src }) => inGroup(this.known.get(src)));
-    const serving = new Set(heard.map(({ dst }) => dst));
-    const wanted = (node) => node.gateway && (inGroup(node) || serving.has(node.node));
-    return [...this.known.values()].filter(wanted);
-  }
-
   /** What to call a node: its name, or else its id. */
   nameOf(node) {
     return this.nodes.get(node)?.name || node;
@@ -106,6 +96,13 @@ export class Site {
     if (!this.loaded) return;
     this.clock.advance(this);
     this.known = gatherNodes(this);
+    const nodes = [...this.known.values()];
+    const heard = this.links.all().filter(({ src }) => inGroup(this.known.get(src)));
+    const serving = new Set(heard.map(({ dst }) => dst));
+    this.devices = nodes.filter((node) => !node.gateway && inGroup(node));
+    this.gateways = nodes.filter(
+      (node) => node.gateway && (inGroup(node) || serving.has(node.node)),
+    );
   }
 
   async refresh() {

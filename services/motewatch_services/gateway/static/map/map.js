@@ -145,8 +145,7 @@ export class NetworkMap {
   /** Take in the site's latest results. */
   draw() {
     const site = this.#site;
-    const wanted = (node) =>
-      node.gateway || (inGroup(node) && !node.left) || node.node === this.selected;
+    const wanted = (node) => node.gateway || inGroup(node) || node.node === this.selected;
     const nodes = [...site.known.values()].filter(wanted);
     const placed = nodes.filter(({ position }) => position?.x != null);
     const toScale = this.#isToScale(nodes);
@@ -155,7 +154,7 @@ export class NetworkMap {
     if (toScale) {
       this.#places = new Map(placed.map(({ node, position }) => [node, position]));
     } else {
-      const ids = nodes.map(({ node }) => node);
+      const ids = nodes.filter(({ left }) => !left).map(({ node }) => node);
       this.#diagram.update(ids, site.links);
       this.#places = this.#diagram.places;
     }
@@ -198,7 +197,9 @@ export class NetworkMap {
     const senders = nodes.filter(({ role, sensor }) => role || sensor);
     const placed = senders.filter(({ position }) => position?.x != null);
     // A simulated mesh is placed within seconds, so it does not start as a diagram either.
-    return 2 * placed.length >= senders.length || Boolean(details.floor_plan_box || truth.links.size);
+    return (
+      2 * placed.length >= senders.length || Boolean(details.floor_plan_box || truth.links.size)
+    );
   }
 
   #paint() {

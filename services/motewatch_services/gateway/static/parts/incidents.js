@@ -9,6 +9,8 @@ import { inGroup } from "../live/scope.js";
 import { send } from "./actions.js";
 import { button, menu, note, someNodes } from "./basics.js";
 
+/** The subject of an incident that concerns the whole site. */
+const NETWORK = "network";
 const SEVERITIES = ["critical", "warning", "info"];
 export const LENGTHS = { "1 hour": 3600, "4 hours": 14_400, "1 day": 86_400, "1 week": 604_800 };
 const NAMED_NODES = 6;
@@ -36,8 +38,9 @@ export function lasted(site, incident) {
 
 /** Its sentence, as a link to the page of what it is about. */
 export function headline(site, { rule, subject, message }) {
-  const pages = { worker_offline: ["system"], network_silent: ["system"] };
-  return h("a", { href: address(site.name, ...(pages[rule] ?? ["nodes", subject])) }, message);
+  const page =
+    rule === "worker_offline" ? ["system"] : subject === NETWORK ? [] : ["nodes", subject];
+  return h("a", { href: address(site.name, ...page) }, message);
 }
 
 export function whoIsAffected(site, { nodes, affected, subject }) {

@@ -1,7 +1,16 @@
 // A node's condition, delivery, battery, place and route, in words.
 
 import { h } from "../base/dom.js";
-import { DAY, delivered, dotted, duration, fixed, metres, phrase, reading } from "../base/format.js";
+import {
+  DAY,
+  delivered,
+  dotted,
+  duration,
+  fixed,
+  metres,
+  phrase,
+  reading,
+} from "../base/format.js";
 import { isSilent } from "../live/nodes.js";
 import { badge, meter, nodeLink } from "./basics.js";
 
@@ -50,8 +59,14 @@ export function shareMeter(site, share) {
   return meter(share, short <= 0 ? "good" : short < FAR_BELOW ? "unstable" : "poor", delivered);
 }
 
-export function batteryLevel({ level, value, unit }) {
-  return unit === "%" ? `${Math.round(level)}%` : `${Math.round(level)}% (${reading(value)} ${unit})`;
+export function batteryLevel({ level }) {
+  return `${Math.round(level)}%`;
+}
+
+/** A level that is estimated from a voltage is shown with that voltage. */
+export function batteryDetail(battery) {
+  const { value, unit } = battery;
+  return dotted(unit !== "%" && `${reading(value)} ${unit}`, batteryOutlook(battery));
 }
 
 export function batteryOutlook({ days_left: days }) {
@@ -60,7 +75,7 @@ export function batteryOutlook({ days_left: days }) {
 }
 
 export function batteryText(battery) {
-  return battery && dotted(batteryLevel(battery), batteryOutlook(battery));
+  return battery && dotted(batteryLevel(battery), batteryDetail(battery));
 }
 
 /** In degrees where the site has them, and otherwise in its metres. */
@@ -71,7 +86,9 @@ export function coordinates({ x, y, latitude, longitude }) {
 
 export function place(position) {
   if ((position?.x ?? position?.latitude) == null) return phrase(position?.reason);
-  const radius = position.error_m ? ` ±\u00a0${metres(position.error_m).replace(" ", "\u00a0")}` : "";
+  const radius = position.error_m
+    ? ` ±\u00a0${metres(position.error_m).replace(" ", "\u00a0")}`
+    : "";
   const floor = position.floor != null && `floor ${position.floor}`;
   return dotted(position.room, coordinates(position) + radius, floor);
 }

@@ -1,8 +1,17 @@
 // The answer to "is anything wrong?", and the site in a few figures.
 
 import { h } from "../base/dom.js";
-import { count, delivered, dotted, duration, fixed, metres } from "../base/format.js";
-import { moment, percent, plural } from "../base/format.js";
+import {
+  count,
+  delivered,
+  dotted,
+  duration,
+  fixed,
+  metres,
+  moment,
+  percent,
+  plural,
+} from "../base/format.js";
 import { address } from "../base/routes.js";
 import { sum } from "../base/statistics.js";
 import { byBatteryLife } from "../lists/devices.js";

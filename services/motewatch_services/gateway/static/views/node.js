@@ -1,8 +1,16 @@
 // One device or gateway: its condition and incidents, its traffic, its readings and its links.
 
 import { h, patch } from "../base/dom.js";
-import { change, count, delivered, dotted, duration, fixed, metres } from "../base/format.js";
-import { percent } from "../base/format.js";
+import {
+  change,
+  count,
+  delivered,
+  dotted,
+  duration,
+  fixed,
+  metres,
+  percent,
+} from "../base/format.js";
 import { address } from "../base/routes.js";
 import { readings } from "../charts/readings.js";
 import { trafficCharts } from "../charts/traffic.js";
@@ -15,8 +23,14 @@ import { send } from "../parts/actions.js";
 import { button, card, field, figure, nodeLink, nodeName, note } from "../parts/basics.js";
 import { incidentList, openIncidents } from "../parts/incidents.js";
 import { nodeMaintenance } from "../parts/maintenance.js";
-import { batteryLevel, batteryOutlook, conditionBadges, deliveryText } from "../parts/nodes.js";
-import { place, route } from "../parts/nodes.js";
+import {
+  batteryDetail,
+  batteryLevel,
+  conditionBadges,
+  deliveryText,
+  place,
+  route,
+} from "../parts/nodes.js";
 
 export function nodeView(site, id) {
   const [head, actions, figures] = [h("div.heading"), h("div.row"), h("section.card.figures")];
@@ -72,7 +86,9 @@ function heading(site, id, node) {
 function buttons(site, node) {
   const { muted, retired } = site.muted.get(node) ?? {};
   const tell = (label, change, done) =>
-    button(label, () => send(site, "devices", { node, ...change }, `${site.nameOf(node)} ${done}.`));
+    button(label, () =>
+      send(site, "devices", { node, ...change }, `${site.nameOf(node)} ${done}.`),
+    );
   const map = h("a.button", { href: address(site.name, { node }) }, "Show on the map");
   if (retired) {
     const done = muted ? "is in service, and still muted" : "is in service";
@@ -107,11 +123,10 @@ function figuresOf(site, node) {
   const miss = site.simulated && site.truth.miss(position);
   const how = miss ? `${metres(miss)} off the truth` : position?.warning;
   const rhythm = dotted(pace && `every ${duration(pace)}`, sf && `SF${sf}`);
-  const level = battery && batteryLevel(battery);
   return [
     node.last_heard != null && senderFigures(site, node),
     node.gateway && node.role && node.receiving && receiverFigures(site, node),
-    battery && figure("Battery", level, batteryOutlook(battery), "outliers"),
+    battery && figure("Battery", batteryLevel(battery), batteryDetail(battery), "outliers"),
     position && figure("Position", h("small", place(position)), how, "positions"),
     figure("Last heard", h("small", site.clock.when(node.heard)), rhythm),
   ];

@@ -39,7 +39,10 @@ function square({ x, y }, side) {
 function coverage({ site, camera }) {
   const classOf = ({ rssi }) => Object.keys(COVERAGE).find((state) => rssi >= COVERAGE[state]);
   const cell = (each) => square(camera.toPixel(each), Math.ceil(each.size * camera.scale));
-  const classes = Map.groupBy(site.coverage.all().filter(({ x }) => x != null), classOf);
+  const classes = Map.groupBy(
+    site.coverage.all().filter(({ x }) => x != null),
+    classOf,
+  );
   return [...classes].map(([state, cells]) =>
     svg("path", { "data-state": state, d: cells.map(cell).join("") }),
   );

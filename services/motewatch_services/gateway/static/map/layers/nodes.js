@@ -24,7 +24,7 @@ export function mark(kind) {
   return svg("path.mark", { d: SHAPES[kind], "data-kind": kind });
 }
 
-export function kindOf(node) {
+function kindOf(node) {
   const { kind } = node.conditions[0];
   if (kind === "silent") return "silent";
   if (needsAttention(node)) return "trouble";
@@ -84,7 +84,7 @@ function importance(node, { focus, dependants }) {
   if (node.gateway) return GATEWAY;
   if (dependants.has(node.node)) return DEPENDANT;
   if (needsAttention(node)) return dependants.size ? ORDINARY : TROUBLE;
-  return node.passer_by ? UNLABELLED : ORDINARY;
+  return node.passer_by || node.left ? UNLABELLED : ORDINARY;
 }
 
 function parts(kind, label) {

@@ -22,7 +22,8 @@ export function inspector(site, map) {
     return [
       conditionBadges(node),
       facts({
-        Dependants: dependants.length > 0 && someNodes(site, dependants, NAMED_DEPENDANTS, { rest }),
+        Dependants:
+          dependants.length > 0 && someNodes(site, dependants, NAMED_DEPENDANTS, { rest }),
         Uptime: node.gateway && delivered(node.receiving?.uptime),
         Delivery: node.last_heard != null && deliveryText(node),
         Battery: batteryText(node.battery),

@@ -51,7 +51,8 @@ function placeFields(site, map) {
     node() {
       if (!node.control.reportValidity()) return null;
       const text = node.control.value.trim();
-      const named = (id) => [id, site.nameOf(id)].some((as) => as.toLowerCase() === text.toLowerCase());
+      const named = (id) =>
+        [id, site.nameOf(id)].some((as) => as.toLowerCase() === text.toLowerCase());
       const found = nodesMatching(site, text).filter(named);
       if (found.length < 2) return found[0] ?? text;
       toast(`${count(found.length)} nodes are called ${text}. Select one on the map.`, true);
@@ -63,7 +64,10 @@ function placeFields(site, map) {
     /** Give `use` the place that was typed, or else ask for one on the map. */
     locate(prompt, use) {
       if (!typed.control.value.trim()) return map.ask(prompt, use);
-      const numbers = typed.control.value.replaceAll("−", "-").match(/[^\s,;()°]+/g)?.map(Number);
+      const numbers = typed.control.value
+        .replaceAll("−", "-")
+        .match(/[^\s,;()°]+/g)
+        ?.map(Number);
       const { label, fields } = UNITS[unit.value];
       if (numbers?.length === 2 && numbers.every(Number.isFinite)) {
         return use({ [fields[0]]: numbers[0], [fields[1]]: numbers[1] });
@@ -140,7 +144,11 @@ function survey(site, map, where) {
   }
 
   const describe = (point) =>
-    dotted(coordinates(point), point.floor != null && `floor ${point.floor}`, plural(point.scans, "scan"));
+    dotted(
+      coordinates(point),
+      point.floor != null && `floor ${point.floor}`,
+      plural(point.scans, "scan"),
+    );
   const removal = h("div.row", points, button("Delete point", remove));
   const recording = h("div", button("Record survey point", withNode(where, record)));
   return {
