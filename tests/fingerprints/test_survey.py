@@ -28,12 +28,17 @@ def test_cuts_and_restores_change_nothing(cut):
     np.testing.assert_equal(second.snapshot(), whole.snapshot())
 
 
-def test_equal_scans_all_count_unless_they_are_to_be_taken_once():
+def test_a_scan_that_comes_twice_changes_nothing_unless_its_point_was_removed():
     rows = building.checked("survey", [point(a=-50, b=-60), point(b=-60, a=-50)])
-    every, once = Survey(), Survey()
-    every.add(rows)
-    once.add(rows.with_columns(once=True))
-    assert (len(every), len(once)) == (2, 1)
+    survey, restored = Survey(), Survey()
+    survey.add(rows)
+    restored.restore(survey.snapshot())
+    restored.add(rows)
+    assert (len(survey), len(restored)) == (1, 1)
+    restored.add(rows[:1].with_columns(remove=True))
+    assert len(restored) == 0
+    restored.add(rows)
+    assert len(restored) == 1
 
 
 def test_a_removed_point_takes_its_access_points_along_and_its_file_does_not_bring_it_back():

@@ -40,9 +40,9 @@ RULES = {
     ),
     "area_degraded": Wording(
         "warning",
-        ("Frames are being lost around {name}", "; it affects {nodes}"),
+        ("Frames are being lost in one area", "; it affects {nodes}"),
         "Look for a new transmitter in that area, or change the channel.",
-        "Delivery around {name} is back to normal",
+        "Delivery in the area is back to normal",
     ),
     "node_silent": Wording(
         "warning",

@@ -57,6 +57,8 @@ class Survey:
         self._size, self._access_points = 0, Counter[str]()
         self._digests: dict[int, None] = {}
         self._arrays: State = {"version": None}
+        self._contents: set[int] = set()
+        """Of the scans that it holds, so that one that comes twice changes nothing."""
 
     def __len__(self) -> int:
         return self._size
@@ -91,6 +93,7 @@ class Survey:
     def restore(self, state: State) -> None:
         """Every stored scan is kept, whatever the limits are now."""
         self.points, self._size, self._access_points = {}, 0, Counter()
+        self._contents = set()
         names = [state["access_points"][at] for at in state["heard"].tolist()]
         places, end = np.hstack([state["places"], state["degrees"]]).tolist(), 0
         for place, count in zip(places, state["counts"].tolist(), strict=True):
@@ -105,7 +108,8 @@ class Survey:
         given = [None if isnan(part) else part for part in place]
         where = tuple(given if given[0] is None else given[:3])
         digest = xxh3_64_intdigest(repr((where, sorted(heard.items()))).encode())
-        if once and digest in self._digests:
+        scan = Scan(place, tuple(map(intern, heard)), np.array([*heard.values()], np.float32))
+        if _content(scan) in self._contents or (once and digest in self._digests):
             return None
         if self._size >= self._most_scans:
             return f"a survey has at most {self._most_scans:,} scans (survey_scans)"
@@ -115,13 +119,14 @@ class Survey:
             return f"a survey has at most {most:,} access points (survey_access_points)"
         if once:
             self._digests[digest] = None
-        self._keep(Scan(place, tuple(map(intern, heard)), np.array([*heard.values()], np.float32)))
+        self._keep(scan)
         return None
 
     def _keep(self, scan: Scan) -> None:
         point = scan.place.points()[0]
         self.points.setdefault(point, []).append(scan)
         self._access_points.update(scan.access_points)
+        self._contents.add(_content(scan))
         self.changed.add(point)
         self._size, self.version = self._size + 1, self.version + 1
 
@@ -130,10 +135,16 @@ class Survey:
         if point is None:
             return f"the survey has no point at {place.points()[0]}"
         scans = self.points.pop(point)
+        self._contents.difference_update(map(_content, scans))
         self._access_points -= Counter(name for scan in scans for name in scan.access_points)
         self.changed.add(point)
         self._size, self.version = self._size - len(scans), self.version + 1
         return None
+
+
+def _content(scan: Scan) -> int:
+    heard = sorted(zip(scan.access_points, scan.rssi.tolist(), strict=True))
+    return xxh3_64_intdigest(repr((scan.place, heard)).encode())
 
 
 def in_metres(survey: State, origin: Origin | None) -> State:

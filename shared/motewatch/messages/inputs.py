@@ -111,7 +111,7 @@ class SurveyPoint(TypedDict):
     remove: NotRequired[bool | None]
     """True to delete every scan that was taken at this place."""
     once: NotRequired[bool | None]
-    """True to skip the scan if the survey has had the very same, as when a file is sent again."""
+    """True to skip the scan if the very same was deleted, as when a file is sent again."""
 
 
 @_wire
