@@ -1,4 +1,4 @@
-"""The paper's tree, slowly and plainly: every node keeps its samples."""
+"""Slow and obvious twins: the paper's tree, whose nodes keep their samples, and the counter."""
 
 import numpy as np
 
@@ -68,3 +68,21 @@ class Tree:
         self.split = best
         self.children = [Tree(*self.rules, guess=[side.mean()]) for side in self._sides(best)]
         return True
+
+
+def count(packets):
+    """Each receiver's `received` and `lost` of one sender, from packets in their order of sending.
+
+    A packet is `time, session, counter, receiver`. Counters have 8 or 16 bits. This twin needs no
+    guesses, since each packet has its true time and a session that changes at every restart.
+    """
+    heard, frame, previous = {}, 0, None
+    for _, session, counter, receiver in sorted(packets):
+        if previous and session != previous[0]:
+            frame += 1
+        elif previous:
+            step = counter - previous[1]
+            frame += step if step >= 0 else step + (2**8 if previous[1] < 2**8 else 2**16)
+        previous = session, counter
+        heard.setdefault(receiver, set()).add(frame)
+    return {name: (len(own), frame - min(own) + 1 - len(own)) for name, own in heard.items()}

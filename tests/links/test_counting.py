@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.links import naive
 from tests.links.site import START, Site, frame, run_of
 
 
@@ -191,3 +192,23 @@ def test_any_counters_and_times_give_possible_figures(packets):
         assert link.lost is None or link.lost >= 0
         for share in (link.prr_counted, link.prr_estimated, link.prr_forecast):
             assert share is None or 0 <= share <= 1
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_it_counts_as_a_twin_that_is_given_the_order_and_the_restarts(seed):
+    random, sent, time = np.random.default_rng(seed), [], 0.0
+    modulus, period = int(random.choice([2**8, 2**16])), random.choice([0.1, 1, 600])
+    for session in range(3):
+        first = int(random.integers(modulus)) if session == 0 else 0
+        time += 1000 * period
+        for number in range(length := random.integers(40, 400)):
+            time += period * random.uniform(0.9, 1.1)
+            sure = number < 5 or number > length - 9
+            counter = (first + number) % modulus
+            sent += [(time, session, counter, dst) for dst in "xy" if sure or random.random() < 0.6]
+    sent += [sent[at] for at in random.integers(len(sent), size=20)]
+    arrived = sorted(
+        sent, key=lambda p: p[0] + period * random.uniform(0, 3) * (random.random() < 0.05)
+    )
+    site = Site().send([frame(seq, at, dst=dst) for at, _, seq, dst in arrived])
+    assert {dst: site.totals(dst=dst) for dst in "xy"} == naive.count(sent)

@@ -117,6 +117,14 @@ def test_a_node_unheard_for_30_days_is_retired_and_its_row_is_used_again():
     assert site.totals("b") == (232, 0)
 
 
+def test_a_receiver_is_kept_while_its_sender_is_heard_elsewhere_unless_it_is_retired():
+    site = Site().send([frame(0, dst=dst) for dst in ("gw", "far", "old")])
+    site.send([{"node": "old", "retired": True}], "devices")
+    for day in range(1, 40):
+        site.wait(86_400).send([frame(day, 86_400 * day)])
+    assert site.all_totals() == {("a", "gw"): (40, 0), ("a", "far"): (1, 39)}
+
+
 def test_names_and_availability_appear_whether_or_not_the_node_is_heard():
     site = Site().send([{"node": "a", "name": "Hall", "online": True}], "devices")
     assert (site.node("a").name, site.node("a").role, site.node("a").state) == ("Hall", None, None)

@@ -8,8 +8,11 @@ from river.checks import check_estimator
 
 from motewatch.errors import Refusal
 from motewatch.links import regressor
+from motewatch.links.analysis import analyze
 from motewatch.links.regressor import EFDTRegressor
+from motewatch.links.settings import LinkSettings
 from tests.links import naive
+from tests.links.site import checked
 
 
 def samples(count, seed=0, by="snr"):
@@ -80,3 +83,16 @@ def test_impossible_parameters_and_targets_are_refused():
             EFDTRegressor(**wrong)
     with pytest.raises(Refusal, match="finite"):
         EFDTRegressor().learn_one({"snr": 1}, np.nan)
+
+
+def test_the_links_jobs_default_tree_is_for_links():
+    random, seq = np.random.default_rng(0), np.arange(3000)
+    snr = (5 + 4 * np.sin(seq / 100)).round()
+    sent = checked({"src": "a", "dst": "gw", "seq": seq, "time": seq, "snr": snr})
+    sent = sent.filter(random.random(len(seq)) < snr / 10)
+    ours, own = (
+        pl.concat(analyze([("packets", sent)], LinkSettings(method=method)))["prr_estimated"]
+        for method in ("default", "motewatch.links.regressor:EFDTRegressor.for_links")
+    )
+    assert ours.count() > 900
+    assert ours.equals(own)

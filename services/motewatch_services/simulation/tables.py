@@ -46,7 +46,10 @@ def _tables(
     """The next `seconds`, as what to add to each file."""
     frames = simulator.advance(seconds)
     if output.suffix.lower() == ".jsonl":
-        line = pl.format('{{"topic":"{}","time":{},"payload":{}}}', "topic", "time", "payload")
+        # A payload is a JSON object or a bare word, which a line of JSON must quote.
+        text = pl.col("payload")
+        payload = pl.when(text.str.starts_with("{")).then(text).otherwise('"' + text + '"')
+        line = pl.format('{{"topic":"{}","time":{},"payload":{}}}', "topic", "time", payload)
         yield output, simulator.messages(frames).select(line)
         return
     for kind, frame in frames.items():

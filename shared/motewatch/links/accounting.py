@@ -5,10 +5,8 @@ from motewatch.links.conditions import airtime, flags, outages, patrol, receptio
 from motewatch.links.counting import bitmap, blindness, calendar, counter, rollups, summing, window
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import (
-    ABSENT,
     FLOOR,
     NEIGHBOUR,
-    RSSI,
     UNCOUNTED,
     Sighting,
     copy_signal,
@@ -53,6 +51,8 @@ def account(tables: Tables, sightings: Records[Sighting]) -> int:
         if (site.has_news and watching) or not closing.has_room(tables, stream, distance):
             return at
         _take(tables, link, stream, sighting)
+        if site.has_news and watching:
+            return at + 1
     return len(sightings)
 
 
@@ -125,8 +125,7 @@ def _take(tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting) 
         summing.add_reception(tables, link, stream, sighting, summing.sent(link, stream) - sent)
         if frame == stream.frame:
             airtime.heard_again(tables.nodes[link.src].conduct, sighting)
-            if sighting.signal[RSSI] != ABSENT:
-                reception.follow_signal(tables, link, sighting.signal[RSSI] / 100, sighting.time)
+            reception.follow_signal(tables, link, sighting)
 
 
 @jit(inline=True)
@@ -155,7 +154,8 @@ def _note_sender(
     tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting, now: float
 ) -> None:
     node = tables.nodes[link.src]
-    presence.spoke(stream, sighting, now + sighting.ahead, tables.config[0].window)
+    size = tables.config[0].window
+    presence.spoke(stream, sighting, now + sighting.ahead, node.conduct.usual_pace, size)
     other = tables.streams[node.stream]
     if other.seen + other.patience <= stream.seen + stream.patience or other.frames == 0:
         node.stream = link.stream
@@ -200,6 +200,7 @@ def _open(tables: Tables, link: LinkRecord, stream: Stream, sighting: Sighting, 
     _note_sender(tables, link, stream, sighting, now)
     stream.time, stream.opened, stream.hearers, stream.site_changes = time, now, 0, line.changes
     if frame > 0:
+        tables.nodes[link.src].lost += lost
         stream.frame, stream.closed, stream.seq = frame, frame - 1, sighting.seq
         stream.first, stream.floor = stream.first or frame, sighting.signal[FLOOR]
         closing.enqueue(tables, link.stream)
@@ -213,9 +214,9 @@ def _assess(tables: Tables, row: int, time: float, now: float) -> None:
     node.unassessed += 1
     new_period = rollups.period_of(time) > rollups.period_of(node.sent_time)
     if node.unassessed >= (tables.config[0].step if new_period else ASSESSED_EVERY):
-        node.unassessed = 0
         delivery.assess(tables, node, result, now, True)
         outages.judge_delivery(tables, row, result, time)
+        node.unassessed = 0
         if result.frames:
             sums = rollups.sums_at(tables.node_sums, row, node.sent_time)
             sums.delivery = verdict.rounded(result.heard / result.frames)

@@ -107,7 +107,6 @@ def pass_frame(tables: Tables, row: int, stream: Stream, heard: bool, now: float
     if heard:
         link.lost_in_a_row, link.heard_since_step, link.usual = 0, True, prr
         rate(tables, link, prr)
-        reception.follow_losses(tables, link)
     else:
         link.lost += 1
         link.lost_in_a_row += 1
@@ -118,6 +117,7 @@ def pass_frame(tables: Tables, row: int, stream: Stream, heard: bool, now: float
         line = tables.site[0].timeline
         if line.unsure or presence.was_down(line, receiver, stream, now):
             causes.lost_in_outage(link.losses, frames, link.lost_in_a_row, size)
+    reception.follow_losses(tables, link)
     # The paper's receiver waits for a packet before it moves its window.
     if (link.since_step >= config.step and (heard or not config.paper)) or frames.frames == 1:
         step(tables, row, now)

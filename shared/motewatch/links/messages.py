@@ -90,6 +90,10 @@ class Node(Message):
     """When any receiver last heard it, in Unix seconds."""
     pace: float | None = None
     """Its usual seconds between frames; for one that only receives, between those it hears."""
+    received: int = 0
+    """Its distinct frames that any receiver has heard."""
+    lost: int | None = None
+    """Its frames that none heard. Null without a counter."""
     frames: int = 0
     """How many frames `delivery` is counted over: the window, or fewer at first."""
     delivery: float | None = None

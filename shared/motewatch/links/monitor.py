@@ -134,10 +134,18 @@ class Monitor:
         stale = nodes["known"] & ~only_named & forgettable(known, quiet, nodes["resident"])
         if not stale.any():
             return None
+        # A receiver's links go on counting for as long as their senders are heard elsewhere.
+        live, links = network.live_links(), network.links.rows
+        counting = live[links["counted"][live] & ~stale[links["src"][live]]]
+        receivers = links["dst"][counting]
+        stale[receivers[(nodes["first_link"][receivers] < 0) & ~nodes["retired"][receivers]]] = (
+            False
+        )
+        if not stale.any():
+            return None
         for row in np.flatnonzero(stale & (nodes["conditions"]["found"] > 0)).tolist():
             patrol.end_all(network.tables, row, line["time"] + line["idle"])
         self.settle()
-        live, links = network.live_links(), network.links.rows
         return np.flatnonzero(stale), live[stale[links["src"][live]] | stale[links["dst"][live]]]
 
     def forget(self, nodes: Rows, links: Rows) -> None:

@@ -179,6 +179,9 @@ class LinkProcessor(Processor):
             record["retired"] = device["retired"]
         if device["retired"]:
             patrol.end_all(tables, row, time)
+        if device["online"]:
+            patrol.before_online(tables, row, time)
+            monitor.settle()
         if device["online"] is not None:
             # Networks give a profile to their devices, and none to their gateways and stations.
             receives = record["receiver"]["frames"] > 0 or "profile" not in said

@@ -170,6 +170,7 @@ class Receiver(Record):
     """The share of its recent frames that came over weaker links."""
     calm_time: float
     """When that share was last low."""
+    retell_time: float
     shown_down: bool
 
 
@@ -189,6 +190,8 @@ class Conduct(Record):
     wasteful_frames: int
     """Its recent frames at a needlessly high spreading factor, and the time of the first."""
     wasteful_time: float
+    wasteful_rssi: float
+    """The best RSSI of the last of those, in dBm."""
     airtime: float = np.nan
     """The airtime, floor and best signal figures of its newest frame."""
     floor: int
@@ -227,6 +230,13 @@ class NodeRecord(Record):
     stream: int = -1
     """The one of its streams that will be the last to fall silent."""
     sent_time: float = np.nan
+    reached: float
+    """The `now` at which its last frame was sent, by its own clock's steps."""
+    received: int
+    """Its frames that any receiver heard, and that none did."""
+    lost: int
+    shortfall: float
+    """The frames by which its delivery has lately fallen short of the limit, summed up."""
     unassessed: int
     """Its frames since its delivery was last assessed."""
     conditions: Conditions

@@ -71,9 +71,13 @@ def from_format_1(state: State) -> State:
     receiver = nodes["receiver"]
     receiver["time"][receiver["frames"] == 0] = np.nan
     receiver["gaps"]["count"] = receiver["frames"]
+    nodes["reached"] = nodes["last_age"]
     nodes["described_time"] = np.nan_to_num(clock["time"])
     streams["habit"]["period"], streams["hearers"] = streams["pace"], CROWD
     streams["first_missed"] = streams["last_blind"] + 1
+    # It kept no totals for a sender. Those of its best link are the least that they can be.
+    best = np.argsort(links["received"])
+    nodes["received"][links["src"][best]] = links["received"][best]
     links["newest"] = streams["frame"][links["stream"]]
     if len(waiting := np.flatnonzero(streams["closed"] < streams["frame"])):
         streams["queued"][waiting], streams["next_queued"][waiting[:-1]] = (

@@ -151,6 +151,7 @@ class Deployment(ABC):
             "group": [node.group for node in described],
             "profile": [node.profile and node.profile.name for node in described],
             "joined": [True if each else None for each in np.broadcast_to(joined, len(nodes))],
+            "online": [None] * len(nodes),
         }
         return {"devices": devices}
 

@@ -3,7 +3,15 @@
 import numpy as np
 
 from motewatch.links.conditions import flags
-from motewatch.links.counting.packets import FLOOR, RSSI, SF7_FLOOR, SNR, Sighting, spreading_factor
+from motewatch.links.counting.packets import (
+    ABSENT,
+    FLOOR,
+    RSSI,
+    SF7_FLOOR,
+    SNR,
+    Sighting,
+    spreading_factor,
+)
 from motewatch.links.records import Conduct, Tables
 from motewatch.stream.clock import HOUR
 from motewatch.stream.compiling import jit
@@ -22,10 +30,14 @@ TOO_OFTEN, FASTER = 5.0, 2.0
 TOO_OFTEN_SECONDS = HOUR
 """A shorter burst may be an alarm or a firmware update."""
 
-HIGH_SF = 10
-"""From here on a frame takes over five times as long as at SF7."""
+HIGH_SF = 11
+"""From here on a frame takes ten times as long as at SF7. Moving devices are often set to SF10."""
 ADR_MARGIN = 1000
 """The hundredths of a dB that LoRaWAN's adaptive data rate keeps above the floor by default."""
+STRONG_RSSI = -10_000
+"""Hundredths of a dBm that stand in for that margin where no SNR is reported."""
+WEAK_FRAME = 3
+"""A frame that needed its spreading factor makes up for this many that did not."""
 WASTEFUL_FRAMES, WASTEFUL_SECONDS = 16, 6 * HOUR
 """The network is given this long to lower the spreading factor after a join."""
 
@@ -91,15 +103,17 @@ def _judge_pace(tables: Tables, row: int, sighting: Sighting, gap: float) -> Non
 def _judge_spreading_factor(tables: Tables, row: int, own: Conduct, time: float) -> None:
     """Judge the previous frame, which all of its receivers have now reported."""
     high = spreading_factor(own.floor) >= HIGH_SF
-    if high and own.snr >= SF7_FLOOR + ADR_MARGIN:
+    strong = own.rssi >= STRONG_RSSI if own.snr == ABSENT else own.snr >= SF7_FLOOR + ADR_MARGIN
+    if high and strong:
+        own.wasteful_rssi = np.nan if own.rssi == ABSENT else own.rssi / 100
         if not own.wasteful_frames:
             own.wasteful_time = time
         own.wasteful_frames = min(own.wasteful_frames + 1, WASTEFUL_FRAMES)
     else:
-        own.wasteful_frames = max(own.wasteful_frames - 1, 0) if high else 0
+        own.wasteful_frames = max(own.wasteful_frames - WEAK_FRAME, 0) if high else 0
     if own.wasteful_frames == WASTEFUL_FRAMES and time - own.wasteful_time > WASTEFUL_SECONDS:
         # Every join starts at a high spreading factor, so a loop of them is the culprit.
         if not flags.holds(tables.nodes[row], flags.REJOINING):
             flags.put(tables, row, flags.HIGH_SF, True, own.wasteful_time)
-    elif not own.wasteful_frames:
+    elif not high:
         flags.put(tables, row, flags.HIGH_SF, False, time)

@@ -24,12 +24,23 @@ def holds(node: NodeRecord, condition: int) -> bool:
 @jit(inline=True)
 def put(tables: Tables, row: int, condition: int, active: bool, since: float) -> None:
     """Start or end a condition at the time `since`, unless that has been done."""
-    node, site = tables.nodes[row], tables.site[0]
-    if holds(node, condition) == (active and not node.retired):
-        return
-    own = node.conditions
-    own.found ^= 1 << condition
-    own.since[condition] = since
+    node = tables.nodes[row]
+    if holds(node, condition) != (active and not node.retired):
+        node.conditions.found ^= 1 << condition
+        node.conditions.since[condition] = since
+        _report(tables, row)
+
+
+@jit(inline=True)
+def retell(tables: Tables, row: int, condition: int) -> None:
+    """Have a condition that holds told again, with its present figures."""
+    tables.nodes[row].conditions.told &= ~(1 << condition)
+    _report(tables, row)
+
+
+@jit(inline=True)
+def _report(tables: Tables, row: int) -> None:
+    site, own = tables.site[0], tables.nodes[row].conditions
     if not own.listed:
         own.listed, own.next_changed, site.first_changed = True, site.first_changed, row
     site.has_news = tables.changed_nodes[row] = True

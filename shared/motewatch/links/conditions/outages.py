@@ -10,6 +10,9 @@ from motewatch.stream.compiling import jit
 
 LEAST_FRAMES = 50
 """With fewer, chance alone takes a delivery of 0.9 below 0.8 more than once in a hundred."""
+SHORTFALL = 6.0
+"""A delivery is degraded once it has been short of the limit by this much, summed over frames: 0.3
+short for 20 frames, or 0.06 for 100. A short fade, or chance at the limit, does not get there."""
 RECOVERY = 0.25
 """A degraded delivery must come this share of the way from the limit back to 1."""
 WITNESSES = 2
@@ -107,9 +110,13 @@ def judge_delivery(tables: Tables, row: int, result: Delivery, time: float) -> N
     if frames < min(LEAST_FRAMES, config.window):
         return
     worst = result.heard / frames
-    if config.by_forecast and not result.excused and result.forecast < worst:
-        worst = result.forecast
-    if worst < config.least_delivery:
+    # A link that fails pulls the forecast down even where others take over, so it needs losses too.
+    if config.by_forecast and not result.excused and worst < config.good:
+        worst = np.fmin(worst, result.forecast)
+    node = tables.nodes[row]
+    shortfall = node.shortfall + (config.least_delivery - worst) * node.unassessed
+    node.shortfall = min(max(shortfall, 0.0), SHORTFALL)
+    if shortfall >= SHORTFALL:
         flags.put(tables, row, flags.LOSSY, True, time)
-    elif worst >= config.least_delivery + RECOVERY * (1 - config.least_delivery):
+    elif shortfall <= 0 and worst >= config.least_delivery + RECOVERY * (1 - config.least_delivery):
         flags.put(tables, row, flags.LOSSY, False, time)

@@ -1,19 +1,25 @@
 """Receivers that still work, but badly: a damaged antenna, or interference around them."""
 
+import numpy as np
+
 from motewatch.links.conditions import flags
 from motewatch.links.counting import window
+from motewatch.links.counting.packets import ABSENT, FLOOR, RSSI, SNR, Sighting
 from motewatch.links.health import causes, presence, verdict
 from motewatch.links.records import LinkRecord, NodeRecord, Tables
+from motewatch.stream.clock import HOUR
 from motewatch.stream.compiling import jit
 
 RECENT_FRAMES, USUAL_FRAMES, KNOWN_FRAMES = 4, 64, 12
 """A link's RSSI of late is compared with its usual one, once that rests on a dozen frames."""
-WEAKER_DB, RECOVERED_DB = 6.0, 3.0
+WEAKER_DB, RECOVERED_DB = 4.5, 2.5
 """A link is weaker from a fall of the first until that is below the second. Fading seldom lasts."""
 SHARE_MEMORY = 48
 """The frames over which a receiver's share of frames from weaker links is taken."""
 WEAKENED, SUSPECT, CALM = 0.5, 0.25, 0.1
 """That share when its antenna is at fault, when it may be, and when it is not."""
+SETTLED_AFTER = 6 * HOUR
+"""By then every link shows the whole loss, so the condition is told again with that figure."""
 
 JAMMED_PRR, JAMMED_FRAMES = 0.75, 30
 """A link is jammed when interference takes it below this PRR, over at least this many frames."""
@@ -22,8 +28,14 @@ JAMMED_SHARE, CLEARED_SHARE = 0.5, 0.2
 
 
 @jit(inline=True)
-def follow_signal(tables: Tables, link: LinkRecord, rssi: float, time: float) -> None:
-    """Take the RSSI of a link's newest frame."""
+def follow_signal(tables: Tables, link: LinkRecord, sighting: Sighting) -> None:
+    """Take the signal of a link's newest frame."""
+    if sighting.signal[RSSI] == ABSENT:
+        return
+    rssi = sighting.signal[RSSI] / 100
+    if sighting.signal[FLOOR] and sighting.signal[SNR] != ABSENT:
+        # LoRa's RSSI includes the noise, which most frames are weaker than.
+        rssi -= 10 * np.log10(1 + 10 ** (-sighting.signal[SNR] / 1000))
     dst = tables.nodes[link.dst]
     receiver = dst.receiver
     link.rssi_frames += 1
@@ -37,17 +49,22 @@ def follow_signal(tables: Tables, link: LinkRecord, rssi: float, time: float) ->
         link.weaker = weaker
         receiver.weaker_share += (weaker - receiver.weaker_share) / SHARE_MEMORY
         if receiver.weaker_share < CALM:
-            receiver.calm_time = time
+            receiver.calm_time = sighting.time
 
 
 @jit(inline=True)
 def follow_losses(tables: Tables, link: LinkRecord) -> None:
-    """Note whether a link that has just been heard suffers interference."""
+    """Note whether a link suffers interference."""
     config, frames = tables.config[0], link.window
     limit = config.good if link.jammed else JAMMED_PRR
     jammed = frames.frames >= JAMMED_FRAMES and window.prr(frames, config.window) < limit
-    jammed = jammed and verdict.cause_of_losses(tables, link) == causes.INTERFERENCE
-    tables.nodes[link.dst].receiver.jammed_links += int(jammed) - int(link.jammed)
+    receiver = tables.nodes[link.dst].receiver
+    # A link that is on the move, or whose receiver hears everybody worse, has its explanation.
+    jammed = (
+        jammed and receiver.weaker_share < SUSPECT and (link.jammed or not verdict.is_moving(link))
+    )
+    jammed = jammed and verdict.cause_by_level(tables, link) == causes.INTERFERENCE
+    receiver.jammed_links += int(jammed) - int(link.jammed)
     link.jammed = jammed
 
 
@@ -65,7 +82,12 @@ def watch(tables: Tables, row: int, gateways: int, suspects: int, time: float) -
     is_weather = 2 * (suspects - 1) > gateways - 1
     weakened = receiver.weaker_share > WEAKENED and receiver.weaker_links >= presence.CROWD
     if weakened and is_gateway(node) and not is_weather:
+        if not flags.holds(node, flags.WEAKENED):
+            receiver.retell_time = time + SETTLED_AFTER
         flags.put(tables, row, flags.WEAKENED, True, receiver.calm_time)
+        if 0 < receiver.retell_time < time:
+            receiver.retell_time = 0.0
+            flags.retell(tables, row, flags.WEAKENED)
     elif receiver.weaker_share < CALM:
         flags.put(tables, row, flags.WEAKENED, False, time)
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from motewatch.links.conditions import airtime, flags
-from motewatch.links.counting.packets import ABSENT, FLOOR_STEP, SF7_FLOOR, spreading_factor
+from motewatch.links.conditions import flags
+from motewatch.links.counting.packets import spreading_factor
+from motewatch.links.counting.rollups import LOWEST_SF
 from motewatch.links.health import causes
+from motewatch.links.health.presence import CROWD
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
 from motewatch.links.records import Delivery, NodeRecord
@@ -121,8 +123,10 @@ class Teller:
                 return self._delivery(row)
             case flags.WEAKENED:
                 links = network.links.rows
-                weaker = (links["dst"] == row) & links["weaker"]
-                drop = np.median(links["usual_rssi"][weaker] - links["recent_rssi"][weaker])
+                weaker = links[(links["dst"] == row) & links["weaker"]]
+                # Of a faint sender only the lucky frames still arrive, which hides the loss.
+                loudest = weaker[np.argsort(-weaker["usual_rssi"])[:CROWD]]
+                drop = np.mean(loudest["usual_rssi"] - loudest["recent_rssi"])
                 details = self._affected(network.dependants(row))
                 details["figures"] |= {"drop_db": drop, "senders": node.receiver.senders}
                 return details
@@ -134,11 +138,10 @@ class Teller:
                 figures = {"pace": pace, "usual_pace": own.usual_pace, "wasted_airtime": wasted}
             case _:
                 sf = spreading_factor(own.floor)
-                enough = max(7, 7 - (own.snr - airtime.ADR_MARGIN - SF7_FLOOR) // FLOOR_STEP)
                 # Each step of the spreading factor about doubles a frame's airtime.
-                wasted = DAY / pace * own.airtime * (1 - 2.0 ** min(enough - sf, 0))
-                figures = {"sf": sf, "sf_enough": enough, "wasted_airtime": wasted}
-                figures |= {"rssi": own.rssi / 100 if own.rssi != ABSENT else np.nan}
+                wasted = DAY / pace * own.airtime * (1 - 2.0 ** min(LOWEST_SF - sf, 0))
+                figures = {"sf": sf, "sf_enough": LOWEST_SF, "rssi": own.wasteful_rssi}
+                figures["wasted_airtime"] = wasted
         return {"figures": figures}
 
     def _delivery(self, row: int) -> Details:

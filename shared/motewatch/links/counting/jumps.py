@@ -35,6 +35,8 @@ AMPLE = 2
 """A step that needs this many times the time that has passed is beyond any tolerance."""
 STEADY_SPEEDUP, SPEEDUP, BURST = 3, 20, 16
 """Unheard, a sender may have sent this many times faster than usual, and a burst on top of that."""
+KNOWN_STEPS = 3
+"""The steps in time after which a pace can be held against a counter."""
 SLOW = 0.5
 """Seconds per frame. A faster pace may be that of a program which feeds in packets with no time."""
 
@@ -256,7 +258,7 @@ def _longest_gap(counter: Counter) -> float:
     a counter that they had not yet saved.
     """
     own, due = counter.pace, _due(counter, counter.held_time)
-    timed = pace.is_known(own) and own.period >= SLOW and own.steps >= pace.CLOCKWORK_STEPS
+    timed = pace.is_known(own) and own.period >= SLOW and own.steps >= KNOWN_STEPS
     if timed and counter.held_time > counter.run.time:
         return BURST + due * (STEADY_SPEEDUP if pace.is_steady(own) else SPEEDUP)
     return max(LONGEST_GAP, AMPLE * due)

@@ -11,8 +11,8 @@ COARSEST = 32
 """When more frames than this share each time, the times say too little to count frames by."""
 STEADY_JITTER = 0.25
 """A sender whose intervals deviate by less than this share of its pace runs on a timer."""
-CLOCKWORK_JITTER, CLOCKWORK_STEPS, STEADY_STEPS = 0.05, 3, 12
-"""Chance may look that steady for a dozen steps, but it is not as exact as this for three."""
+CLOCKWORK_JITTER, CLOCKWORK_STEPS, STEADY_STEPS = 0.05, 8, 12
+"""Chance may look that steady for under a dozen steps, but not as exact as this for eight."""
 
 
 class Pace(Record):

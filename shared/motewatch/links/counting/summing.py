@@ -83,12 +83,17 @@ def add_reception(
     elif others == 0 and (newest or frame > 0):
         own: NodeSums = sums_at(tables.node_sums, link.src, time)
         _add_delivery(own, sighting)
+        sender = tables.nodes[link.src]
+        sender.received += 1
         if 0 < frame < stream.first:
             add_sent(own, stream.first - frame)
+            sender.lost += stream.first - frame - 1
             stream.first = frame
         elif frame > 0 and bitmap.has(stream.blind, frame):
             add_sent(own, 1)
             own.missed -= was_missed
+        elif not newest:
+            sender.lost -= 1
 
 
 @jit(inline=True)

@@ -68,10 +68,11 @@ def learn_habit(habit: Habit, gap: float, patience: float) -> None:
 
 
 @jit(inline=True)
-def spoke(stream: Stream, sighting: Sighting, now: float, window: int) -> None:
+def spoke(stream: Stream, sighting: Sighting, now: float, usual_pace: float, window: int) -> None:
     """Note a sign of life from a stream, and work out how long to wait for the next."""
     habit = stream.habit
-    habit.period, patience = max(sighting.pace, habit.typical), SECOND_MESSAGE_SECONDS
+    # A sender that is faster than usual may go back to its usual pace at any time.
+    habit.period, patience = max(sighting.pace, habit.typical, usual_pace), SECOND_MESSAGE_SECONDS
     if habit.period > 0:
         frames = run_length(1 / max(stream.stride, 1.0), window)
         if frames > PERIODS:
@@ -109,10 +110,11 @@ def is_watched(node: NodeRecord) -> bool:
 @jit(inline=True)
 def heard(receiver: Receiver, time: float, now: float) -> None:
     """Note that a receiver has heard something."""
-    if is_down(receiver, now):
+    outage = is_down(receiver, now)
+    if outage:
         receiver.returned = now
     if receiver.frames and now > 0:
-        learn_gap(receiver.gaps, max(now - receiver.heard, 0.0))
+        learn_gap(receiver.gaps, max(now - receiver.heard, 0.0), outage)
     receiver.frames += 1
     receiver.heard, receiver.time, receiver.missed, receiver.disconnected = now, time, 0.0, np.inf
 
@@ -134,12 +136,12 @@ def was_down(line: Timeline, receiver: Receiver, stream: Stream, now: float) -> 
 
 
 @jit(inline=True)
-def learn_gap(gaps: Gaps, gap: float) -> None:
+def learn_gap(gaps: Gaps, gap: float, outage: bool) -> None:
     # An outage counts only as a long usual gap, so that the next one is noticed too.
-    gap = min(gap, longest_usual(gaps))
+    usual = min(gap, longest_usual(gaps))
     gaps.count += 1
-    gaps.mean += (gap - gaps.mean) / min(gaps.count, GAP_MEMORY)
-    gaps.longest = max(gaps.longest * (1 - 1 / LONGEST_GAP_MEMORY), gap)
+    gaps.mean += (usual - gaps.mean) / min(gaps.count, GAP_MEMORY)
+    gaps.longest = max(gaps.longest * (1 - 1 / LONGEST_GAP_MEMORY), usual if outage else gap)
 
 
 @jit(inline=True)

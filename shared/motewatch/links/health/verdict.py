@@ -17,6 +17,8 @@ NONE = -1
 
 WARMING_FRAMES = 10
 """With fewer frames, a single loss would make a good link look unstable."""
+MOVING_DB = 3.5
+"""A signal that strays this far from its mean, on average, has an end that is on the move."""
 
 
 @jit(inline=True)
@@ -47,14 +49,23 @@ def judge(tables: Tables, link: LinkRecord, now: float, stopped: bool) -> tuple[
 
 @jit(inline=True)
 def cause_of_losses(tables: Tables, link: LinkRecord) -> int:
+    cause = cause_by_level(tables, link)
+    # Only frames that arrive show the signal. They say little about the lost ones if the node is
+    # moving or has gone out of range, unless the receiver's other links suffer in the same way.
+    unsure = is_moving(link) or link.lost_in_a_row >= presence.PERIODS
+    shared = tables.nodes[link.dst].receiver.jammed_links - link.jammed >= presence.CROWD - 1
+    return causes.WEAK_SIGNAL if cause == causes.INTERFERENCE and unsure and not shared else cause
+
+
+@jit(inline=True)
+def cause_by_level(tables: Tables, link: LinkRecord) -> int:
     levels, lora, size = tables.site[0].levels, link.signal[FLOOR] != 0, tables.config[0].window
-    cause = causes.of_losses(link.losses, link.window, levels, lora, size)
-    # Only frames that arrive show the signal, so the last ones say nothing about a long silence.
-    # Interference would hit the receiver's other links too.
-    alone = tables.nodes[link.dst].receiver.jammed_links - link.jammed < presence.CROWD - 1
-    if cause == causes.INTERFERENCE and link.lost_in_a_row >= presence.PERIODS and alone:
-        return causes.WEAK_SIGNAL
-    return cause
+    return causes.of_losses(link.losses, link.window, levels, lora, size)
+
+
+@jit(inline=True)
+def is_moving(link: LinkRecord) -> bool:
+    return link.losses.figure != LQI and link.forecast.swing > MOVING_DB
 
 
 @jit(inline=True)

@@ -25,6 +25,8 @@ class NodeReport(Record):
     first_heard: float
     last_heard: float
     pace: float = np.nan
+    received: int
+    lost: int = -1
     frames: int
     delivery: float = np.nan
     delivery_forecast: float = np.nan
@@ -142,6 +144,9 @@ def describe_nodes(
 def _as_sender(tables: Tables, node: NodeRecord, result: Delivery, report: NodeReport) -> None:
     report.pace = tables.streams[node.stream].pace or np.nan
     report.frames, report.receivers = result.frames, result.receivers
+    report.received = node.received
+    if tables.streams[node.stream].frame:
+        report.lost = node.lost
     if result.stopped:
         # How many frames it has sent since is unknown, and so is the share that arrived.
         report.state, report.cause = verdict.SILENT, result.cause

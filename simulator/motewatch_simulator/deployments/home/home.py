@@ -30,6 +30,9 @@ LOST = 0.01
 DIRECT_REACH = 4.5
 """Metres. A device that is farther from the coordinator goes through the nearest plug."""
 
+WILL_SECONDS = 30.0
+"""A broker takes about this long to notice that a client has gone."""
+
 _PROFILES = [profile for _, profile in DEVICES.values()]
 _ATTRIBUTES = list(dict.fromkeys(name for profile in _PROFILES for name in profile.attributes))
 _NAMES, _IS_SWITCH = texts(_ATTRIBUTES), np.isin(_ATTRIBUTES, SWITCHES)
@@ -92,6 +95,7 @@ class Home(Deployment):
 
     def _traffic(self, begin: float, end: float) -> Iterator[Tables]:
         yield from self._presence.between(begin, end)
+        yield from self._statuses(begin, end)
         nodes, times, values = self._reports(begin, end)
         if not len(nodes):
             return
@@ -114,6 +118,16 @@ class Home(Deployment):
             "readings": who | {"value": Indexed(_NAMES, np.where(_IS_SWITCH, np.nan, values))},
             "truth/switches": who | switches,
         }
+
+    def _statuses(self, begin: float, end: float) -> Iterator[Tables]:
+        """A station that stops leaves its MQTT will, and says that it is online on its return."""
+        for outage in self.incidents.all:
+            if outage.kind == "gateway_outage" and outage.node in self._stations:
+                will = outage.since + WILL_SECONDS
+                for time, online in (will, False), (outage.until, True):
+                    if begin <= time < end and will < outage.until:
+                        rows = self.describe(np.array([outage.node]), time)["devices"]
+                        yield {"devices": {**rows, "online": [online]}}
 
     def _reports(self, begin: float, end: float) -> tuple[Ints, Floats, Floats]:
         """The sender and time of each report, and its row of `_ATTRIBUTES`, in order of time."""

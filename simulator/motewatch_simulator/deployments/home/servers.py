@@ -17,7 +17,9 @@ from motewatch_simulator.frames import Frames
 
 def messages(frames: Frames) -> pl.DataFrame:
     zigbee = [_zigbee2mqtt(frames)] if "packets" in frames else []
-    return in_order(zigbee + ([_espresense(frames["ranges"])] if "ranges" in frames else []))
+    ranges = [_espresense(frames["ranges"])] if "ranges" in frames else []
+    statuses = [_statuses(frames["devices"])] if "devices" in frames else []
+    return in_order(zigbee + ranges + statuses)
 
 
 def _zigbee2mqtt(frames: Frames) -> pl.DataFrame:
@@ -51,4 +53,12 @@ def _espresense(ranges: pl.DataFrame) -> pl.DataFrame:
         topic=pl.format("espresense/devices/{}/{}", "src", "dst"),
         time="time",
         payload=an_object(members(**fields)),
+    )
+
+
+def _statuses(devices: pl.DataFrame) -> pl.DataFrame:
+    return devices.drop_nulls("online").select(
+        topic=pl.format("espresense/rooms/{}/status", "node"),
+        time="time",
+        payload=pl.when("online").then(pl.lit("online")).otherwise(pl.lit("offline")),
     )
