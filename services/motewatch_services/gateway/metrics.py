@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -14,32 +14,68 @@ from prometheus_client.registry import Collector
 
 from motewatch.links.messages import Link, Node
 from motewatch.messages.outputs import Message
+from motewatch.outliers.messages import Battery
 from motewatch_services.gateway.catalog import Catalog
 from motewatch_services.gateway.hub import Hub
 from motewatch_services.runtime.store.queries import Query
 
 Row = dict[str, Any]
-Figure = tuple[type[Counter | Gauge], str, str, str | Callable[[Row], float | None]]
 
 
-def _expected(link: Row) -> float | None:
+class Figure(NamedTuple):
+    family: type[Counter | Gauge]
+    name: str
+    meaning: str
+    source: str | Callable[[Row], float | None]
+    """A field of the message, or a function of them all. With None there is no series."""
+    labels: tuple[str, ...] = ()
+    """Fields that are labels too, beside the site and the message's ids."""
+
+
+def _expected(row: Row) -> float | None:
     # A late frame lowers `lost`, and a counter must never fall.
-    return None if link["lost"] is None else link["received"] + link["lost"]
+    return None if row["lost"] is None else row["received"] + row["lost"]
+
+
+def _is_up(row: Row) -> bool:
+    return row["state"] not in ("silent", "down")
+
+
+def _scaled(field: str, factor: float) -> Callable[[Row], float | None]:
+    return lambda row: None if row[field] is None else row[field] * factor
 
 
 FIGURES: dict[type[Message], list[Figure]] = {
     Link: [
-        (Counter, "link_received", "Frames received.", "received"),
-        (Counter, "link_expected", "Frames known to have been sent.", _expected),
-        (Gauge, "link_prr_ratio", "Counted PRR.", "prr_counted"),
-        (Gauge, "link_prr_estimated_ratio", "PRR estimated from the signal.", "prr_estimated"),
-        (Gauge, "link_prr_forecast_ratio", "PRR of the next window.", "prr_forecast"),
-        (Gauge, "link_rssi_dbm", "Mean RSSI.", "rssi"),
-        (Gauge, "link_frame_timestamp_seconds", "The time of the last closed frame.", "time"),
+        Figure(Gauge, "link_up", "0 while it is silent.", _is_up),
+        Figure(Counter, "link_received", "Frames received.", "received"),
+        Figure(Counter, "link_expected", "Frames known to have been sent.", _expected),
+        Figure(Gauge, "link_prr_ratio", "Counted PRR.", "prr_counted"),
+        Figure(
+            Gauge, "link_prr_estimated_ratio", "PRR estimated from the signal.", "prr_estimated"
+        ),
+        Figure(Gauge, "link_prr_forecast_ratio", "PRR of the next window.", "prr_forecast"),
+        Figure(Gauge, "link_rssi_dbm", "Mean RSSI.", "rssi"),
+        Figure(Gauge, "link_snr_db", "Mean SNR.", "snr"),
+        Figure(Gauge, "link_lqi", "Mean LQI.", "lqi"),
+        Figure(Gauge, "link_spreading_factor", "Of the latest frame received.", "sf"),
+        Figure(Gauge, "link_frame_counter", "The counter of the last closed frame.", "seq"),
+        Figure(Gauge, "link_frame_timestamp_seconds", "The time of the last closed frame.", "time"),
     ],
     Node: [
-        (Gauge, "node_delivery_ratio", "Share of frames that any receiver heard.", "delivery"),
-        (Gauge, "node_heard_timestamp_seconds", "When it was last heard.", "last_heard"),
+        # As labels of the other series, a new name would start each of them afresh.
+        Figure(Gauge, "node_info", "Always 1.", lambda _: 1, ("name", "group", "role")),
+        Figure(Gauge, "node_up", "0 while it is silent, or as a receiver, down.", _is_up),
+        Figure(Counter, "node_received", "Its frames that any receiver heard.", "received"),
+        Figure(Counter, "node_expected", "Frames that it is known to have sent.", _expected),
+        Figure(
+            Gauge, "node_delivery_ratio", "Share of frames that any receiver heard.", "delivery"
+        ),
+        Figure(Gauge, "node_heard_timestamp_seconds", "When it was last heard.", "last_heard"),
+    ],
+    Battery: [
+        Figure(Gauge, "node_battery_ratio", "The charge that is left.", _scaled("level", 0.01)),
+        Figure(Gauge, "node_battery_left_seconds", "By its trend.", _scaled("days_left", 86_400)),
     ],
 }
 
@@ -64,20 +100,18 @@ class Figures(Collector):
             rows = list(self._rows(kind, list(sites)))
             total = sum(topics.get(kind.topic, 0) for topics in sites.values())
             omitted.add_metric([kind.topic], max(0, total - len(rows)))
-            for family, name, meaning, source in figures:
-                metric = family(f"motewatch_{name}", meaning, labels=["site", *kind.keys])
-                for site, row in rows:
-                    if (value := source(row) if callable(source) else row[source]) is not None:
-                        metric.add_metric([site, *(row[key] for key in kind.keys)], value)
-                yield metric
+            yield from (_metric(figure, kind, rows) for figure in figures)
         yield omitted
 
-    def _rows(self, kind: type[Message], sites: list[str]) -> Iterator[tuple[str, Row]]:
+    def _rows(self, kind: type[Message], sites: list[str]) -> Iterator[Row]:
         """In the order of their ids, so that the same series come at every scrape."""
-        room = self.most
+        # A message that an earlier release stored lacks the newer fields.
+        room, blank = self.most, dict.fromkeys(kind.model_fields)
         for site in sites:
             bodies, _ = self.catalog.stored(site, kind, Query(sort=kind.keys[0], limit=room))
-            yield from ((site, json.loads(body)) for body in bodies)
+            for body in bodies:
+                row = blank | json.loads(body)
+                yield row | {"site": site, "name": row.get("name") or row.get("node")}
             if not (room := room - len(bodies)):
                 return
 
@@ -93,6 +127,15 @@ class Figures(Collector):
                 if value is not None:
                     metric.add_metric([name], value)
         yield from metrics
+
+
+def _metric(figure: Figure, kind: type[Message], rows: list[Row]) -> Metric:
+    source, labels = figure.source, ["site", *kind.keys, *figure.labels]
+    metric = figure.family(f"motewatch_{figure.name}", figure.meaning, labels=labels)
+    for row in rows:
+        if (value := source(row) if callable(source) else row[source]) is not None:
+            metric.add_metric([row[label] or "" for label in labels], value)
+    return metric
 
 
 def router(figures: Figures) -> APIRouter:
