@@ -50,8 +50,11 @@ def samples(town, tmp_path_factory):
 def test_none_of_a_town_s_links_is_left_out(town, samples):
     links = town.frames["packets"].n_unique(["src", "dst"])
     assert links > 1000
-    for name in "received_total", "snr_db", "spreading_factor", "frame_counter":
-        assert len(samples[f"motewatch_link_{name}"]) == links
+    assert len(samples["motewatch_link_received_total"]) == links
+    # A link whose only frame is still open has no figures yet.
+    settled = sum(link.value > 1 for link in samples["motewatch_link_received_total"])
+    for name in "snr_db", "spreading_factor", "frame_counter":
+        assert len(samples[f"motewatch_link_{name}"]) >= settled > 1000
     assert {sample.value for sample in samples["motewatch_omitted"]} == {0}
 
 

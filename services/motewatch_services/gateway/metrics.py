@@ -1,6 +1,7 @@
 """`/metrics`, for Prometheus. The number of series is bounded."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -105,13 +106,14 @@ class Figures(Collector):
 
     def _rows(self, kind: type[Message], sites: list[str]) -> Iterator[Row]:
         """In the order of their ids, so that the same series come at every scrape."""
-        # A message that an earlier release stored lacks the newer fields.
-        room, blank = self.most, dict.fromkeys(kind.model_fields)
+        room = self.most
         for site in sites:
             bodies, _ = self.catalog.stored(site, kind, Query(sort=kind.keys[0], limit=room))
             for body in bodies:
-                row = blank | json.loads(body)
-                yield row | {"site": site, "name": row.get("name") or row.get("node")}
+                # A message that an earlier release stored lacks the newer fields.
+                row: Row = defaultdict(lambda: None, json.loads(body), site=site)
+                row["name"] = row["name"] or row["node"]
+                yield row
             if not (room := room - len(bodies)):
                 return
 
