@@ -37,9 +37,9 @@ def _batches(nodes: int, first: int, last: int) -> Iterator[pl.DataFrame]:
         )
 
 
-def _detector_cost(nodes: int) -> float:
+def _detector_cost(nodes: int, rounds: int = 30) -> float:
     """CPU seconds per reading, once every node is past its warm-up and has its peers."""
-    detectors, warm, rounds = [Detector() for _ in range(max(2_000 // nodes, 1))], 40, 30
+    detectors, warm = [Detector() for _ in range(max(60_000 // (nodes * rounds), 1))], 40
     batches = list(_batches(nodes, warm, warm + rounds))
     for detector, batch in product(detectors, _batches(nodes, 0, warm)):
         detector.judge(batch)
@@ -73,10 +73,10 @@ def _size(state: object) -> int:
 
 
 def measure() -> Iterator[Figure]:
-    small, large = _detector_cost(100), _detector_cost(10_000)
+    small, large, usual = _detector_cost(100), _detector_cost(10_000), _detector_cost(100, 1_200)
     peer = _one_by_one(preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0))
-    rates = f"{1 / small:,.0f} against {1 / peer:,.0f} readings/s, of 4 attributes"
-    yield Figure("Detector, against HalfSpaceTrees", peer / small, at_least=5, detail=rates)
+    rates = f"{1 / usual:,.0f} against {1 / peer:,.0f} readings/s, of 4 attributes"
+    yield Figure("Detector, against HalfSpaceTrees", peer / usual, at_least=5, detail=rates)
     yield Figure("The same, one reading at a time", peer / _one_by_one(FaultDetector()), at_least=5)
     costs = f"{large * 1e6:.1f} against {small * 1e6:.1f} µs"
     yield Figure("Cost at 10,000 nodes, against 100", large / small, at_most=1.5, detail=costs)

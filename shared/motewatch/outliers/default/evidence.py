@@ -178,7 +178,7 @@ def stuck(sensor: Sensor, value: float, waited: float, rules: Thresholds) -> flo
 def _is_at_rest(sensor: Sensor, rules: Thresholds) -> bool:
     """Whether its last value is at an end of its range, as in darkness, calm or saturation."""
     usual = sensor.usual
-    edge = rules.rest_share / 2 * (usual.highest - usual.lowest)
+    edge = min(rules.margin * usual.step, rules.rest_share * (usual.highest - usual.lowest))
     within = usual.lowest + edge < sensor.last < usual.highest - edge
     # Scales end at round numbers, such as 0, 100 or 99.9.
     is_round = abs(sensor.last - round(sensor.last)) < 0.11 or usual.repeats > 1 / 2

@@ -11,6 +11,8 @@ from motewatch.stream.records import Records
 
 SAMPLES, SPAN = 256, 60 * DAY
 """They are spread evenly over the site's life, or over the last `SPAN` once it is older."""
+SHORTEST = 0.5
+"""The least seconds between samples. Nor are they taken much faster than readings come."""
 REFIT_SHARE = 0.2
 """References are fitted again when the site has aged by this share, and at least once a day."""
 
@@ -32,16 +34,16 @@ class History:
         heard = now - sensors["seen"] <= rules.stale * sensors["pace"]
         heard &= sensors["count"] >= rules.warm_up
         if not heard.any():
-            self.due = now + max(min(now, SPAN) / SAMPLES, 0.5)
+            self.due = now + max(min(now, SPAN) / SAMPLES, SHORTEST)
             return
         # What was expected stands in for a faulty value, so that a long fault keeps its peers.
         faulty = np.where(sensors["witnesses"] > 0, sensors["predicted"], np.nan)
         values = np.where(sensors["state"] <= EVENT, sensors["last"], faulty) - sensors["offset"]
         slot = self._least_needed(now)
         self._samples[slot] = np.where(heard, values, np.nan)
-        self._ages[slot], self._dates[slot] = now, np.median(sensors["time"][heard])
-        pace = np.median(sensors["pace"][heard])
-        self.due = now + float(max(min(now, SPAN) / SAMPLES, 0.9 * pace, 0.5))
+        self._ages[slot], self._dates[slot] = now, _middle(sensors["time"][heard])
+        pace = _middle(sensors["pace"][heard])
+        self.due = now + max(min(now, SPAN) / SAMPLES, 0.9 * pace, SHORTEST)
         if now >= self._refit_due:
             self._refit_due = now + min(REFIT_SHARE * now, DAY)
             slots = np.argsort(self._ages)[np.isinf(self._ages).sum() :]
@@ -65,3 +67,8 @@ class History:
         order = np.argsort(self._ages)
         ages = self._ages[order]
         return int(order[0 if ages[0] < now - SPAN else 1 + np.argmin(ages[2:] - ages[:-2])])
+
+
+def _middle(values: reference.Floats) -> float:
+    """The upper median. On a small site, `np.median` would take most of a sample's time."""
+    return float(np.sort(values)[len(values) // 2])

@@ -35,7 +35,7 @@ class Thresholds(Record):
 
     # Spikes and bias.
     jump_steps: float = 8.0  # The least jump, in median steps: 5.4 σ if steps are Gaussian.
-    speeding: float = 3.0  # A change that is under way may speed up by this much in one step.
+    speeding: float = 4.0  # A change that is under way may speed up by this much in one step.
     novice_step: float = 0.5  # The share of its level by which a novice may move in an hour.
     gross_ranges: float = 6.0  # A quantity that is not smooth may outdo its whole range by this,
     gross_levels: float = 2.5  # or its level by this. A thermometer's 85 °C error code is more.
@@ -44,7 +44,7 @@ class Thresholds(Record):
     slight: float = 2.0  # In limits: a jump that is no bias unless its peers say so.
     gross: float = 7.0  # In limits: a jump too large for most real changes.
     habit: float = 6.0  # After more falls to exactly zero in a week, it is being switched off.
-    abetting: float = 0.6  # From this surprise, a jump counts against its reading's other values.
+    abetting: float = 0.7  # From this surprise, a jump counts against its reading's other values.
 
     # Noise.
     noise_steps: float = 4.0  # The least noise, in median steps. Ordinary white noise is about 1.
@@ -61,13 +61,13 @@ class Thresholds(Record):
     withheld: float = 0.3  # The latest share of history is not fitted, so a drift is not learned.
     correlation: float = 0.35  # The least for a peer, after the time of day and week is removed.
     worse_peer: float = 2.0  # A peer with this many times the second best's error only adds doubt.
-    error_quantile: float = 0.95  # Of past errors. A higher one would rest on very few samples.
-    band: float = 3.0  # The band's half-width, in that quantile: about 6 σ.
-    away: float = 0.25  # A sensor within this share of its band agrees with its peers.
+    error_quantile: float = 0.9  # Of past errors. A higher one would rest on very few samples.
+    band: float = 3.0  # The band's half-width, in that quantile: about 5 σ.
+    away: float = 0.2  # A sensor within this share of its band agrees with its peers.
     band_spread: float = 0.5  # The least half-width that matters, in the quantity's deviations.
     steady: float = 60.0  # Seconds of history for which the band is not yet widened for youth.
     novice_band: float = 0.15  # The share of its level by which a novice may stray in an hour.
-    persistence: float = 32.0  # Readings that a departure is averaged over, so a shower passes.
+    persistence: float = 48.0  # Readings that a departure is averaged over, so a shower passes.
     stale: float = 4.0  # In its own paces: the age at which a peer's value says nothing.
 
     # Shared changes.
