@@ -30,9 +30,9 @@ def test_run_serves_every_job_and_any_gateway_gives_the_same_answers(rig, listen
     port, client = free_port(), listen(rig.rabbit.mqtt_port, f"{rig.prefix}/farm/#")
     stack = rig.start("run", "--broker", rig.rabbit.url, "--store", rig.store, "--port", port)
     until(lambda: "is running" in stack.output or stack.popen.poll() is not None, 240)
-    children = psutil.Process(stack.popen.pid).children(recursive=True)
-    assert len(children) == 7, stack.output
-    assert not any("s3cret" in " ".join(child.cmdline()) for child in children)
+    children = psutil.Process(stack.popen.pid).children
+    until(lambda: len(children(recursive=True)) == 7, 240)  # there are more while it compiles
+    assert not any("s3cret" in " ".join(child.cmdline()) for child in children(recursive=True))
     rig.environment |= {"MOTEWATCH_BROKER": rig.rabbit.url, "MOTEWATCH_STORE": rig.store}
     first = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
     second, packets = rig.gateway(), traffic.packets(3, 2, 150)
