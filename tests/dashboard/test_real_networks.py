@@ -147,6 +147,7 @@ def test_a_large_reading_keeps_its_digits(page, demo):
     demo.post("mast", "readings", {"node": "barometer", "pressure": 101_349})
     page.goto(demo.address("mast", "nodes", "barometer"))
     expect(page.locator(".attributes strong")).to_have_text("101,349")
+    expect(card(page, "Frames sent")).to_be_hidden()
     pair = """import("./static/base/format.js").then(({reading}) =>
         [reading(101349.2, 101349.4), reading(101349.4, 101349.2), reading(21.5, 21.5)])"""
     assert page.evaluate(pair) == ["101,349.2", "101,349.4", "21.5"]

@@ -22,6 +22,8 @@ import { systemView } from "./views/system.js";
 const DRAW_MS = 500;
 const LARGE_DRAW_MS = 2000;
 const REFRESH_MS = 2000;
+/** A view that is costly to read, such as a gateway's month, is read less often. */
+const [PAUSE_PER_WORK, LONGEST_PAUSE_MS] = [8, 20_000];
 /** By name and number of ids. */
 const VIEWS = new Map([
   ["/0", overview],
@@ -73,20 +75,24 @@ function open(create, ids) {
 
 /** A view whose figures cannot be read says so, in a notice. */
 async function refreshView() {
-  const refreshed = view;
+  const [refreshed, began] = [view, performance.now()];
+  refreshed.due = Infinity;
   try {
     await refreshed.refresh?.();
     refreshed.failure = null;
   } catch (error) {
     tolerate(error);
     refreshed.failure = error.message;
+  } finally {
+    const pause = PAUSE_PER_WORK * (performance.now() - began);
+    refreshed.due = performance.now() + Math.min(pause, LONGEST_PAUSE_MS);
   }
 }
 
 async function refresh() {
   await server.refresh();
   await site.refresh();
-  await refreshView();
+  if (performance.now() >= view.due) await refreshView();
 }
 
 /** A round starts only when the last has ended. */

@@ -40,8 +40,8 @@ export function trafficCharts(site, id) {
   }
 
   function draw() {
-    const { last_heard: lastSent, senders } = site.nodes.get(id) ?? {};
-    sent.element.hidden = lastSent == null;
+    const { sendsFrames, senders } = site.known.get(id) ?? {};
+    sent.element.hidden = !sendsFrames;
     heard.element.hidden = signal.element.hidden = !senders;
     element.hidden = cards.every((each) => each.element.hidden);
   }

@@ -1,6 +1,6 @@
 // The list of gateways, and of the devices that depend on one.
 
-import { change, count, delivered, percent } from "../base/format.js";
+import { change, count, delivered } from "../base/format.js";
 import { dependantsOf } from "../live/nodes.js";
 import { inGroup } from "../live/scope.js";
 import { note } from "../parts/basics.js";
@@ -9,6 +9,8 @@ import { MINOR, ifKnown, nodeColumn, numberColumn, textColumn } from "./columns.
 import { conditionColumn, lastHeardColumn } from "./devices.js";
 import { List } from "./list.js";
 import { held } from "./sources.js";
+
+const HARM = "lose their route, or miss the delivery target";
 
 const decibels = (value) => change(value, " dB");
 
@@ -61,7 +63,6 @@ export function dependantList(site, id) {
     );
   };
   const group = textColumn("Group", "group", ({ node }) => site.known.get(node)?.group, MINOR);
-  const harm = () => `lose their route, or fall below ${percent(site.totals.target)} delivery`;
   return new List({
     title: "If it fails",
     noun: "dependants",
@@ -69,8 +70,8 @@ export function dependantList(site, id) {
     size: 10,
     prefix: "dependants-",
     keyOf: ({ node }) => node,
-    intro: () => rows().length > 0 && note(`Without it, these devices would ${harm()}.`),
-    nothing: () => `Without it, no device would ${harm()}.`,
+    intro: () => rows().length > 0 && note(`Without it, these devices would ${HARM}.`),
+    nothing: () => `Without it, none of the devices would ${HARM}.`,
     columns: () => [
       nodeColumn(site, "Device"),
       ifKnown(rows(), group),

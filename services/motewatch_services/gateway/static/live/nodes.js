@@ -31,11 +31,13 @@ export function gatherNodes(site) {
   const tables = [site.nodes, site.sensors, site.positions];
   const ids = new Set(tables.flatMap((table) => [...table.keys()]));
   const sinks = new Set(site.nodes.all().map(({ route }) => route?.at(-1)));
+  const senders = new Set(site.links.all().map(({ src }) => src));
   const incidents = Map.groupBy(site.incidents.values(), ({ subject }) => subject);
   const gather = (id) => {
     const node = {
       ...site.nodes.get(id),
       node: id,
+      sendsFrames: senders.has(id),
       sensor: site.sensors.get(id),
       position: site.positions.get(id),
       battery: batteryNow(site.batteries.get(id), site.clock),
@@ -69,8 +71,8 @@ function batteryNow(battery, clock) {
 }
 
 /** An anchor that sends no frames and no readings is there to listen. */
-function isBaseStation({ position, last_heard: heard, sensor }) {
-  return position?.anchor && heard == null && !sensor;
+function isBaseStation({ position, sendsFrames, sensor }) {
+  return position?.anchor && !sendsFrames && !sensor;
 }
 
 /** A node known only by its name has a `time` but no `role`. An anchor's time is not kept up. */

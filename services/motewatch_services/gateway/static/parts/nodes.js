@@ -66,7 +66,7 @@ export function batteryLevel({ level }) {
 /** A level that is estimated from a voltage is shown with that voltage. */
 export function batteryDetail(battery) {
   const { value, unit } = battery;
-  return dotted(unit !== "%" && `${reading(value)} ${unit}`, batteryOutlook(battery));
+  return dotted(unit !== "%" && `${reading(value)}\u00a0${unit}`, batteryOutlook(battery));
 }
 
 export function batteryOutlook({ days_left: days }) {

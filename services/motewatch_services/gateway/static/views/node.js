@@ -57,7 +57,7 @@ export function nodeView(site, id) {
     open.draw(incidents);
     for (const part of parts) part.draw();
     attention.hidden = !incidents.length;
-    links.element.hidden = !node.senders && node.last_heard == null;
+    links.element.hidden = !node.senders && !node.sendsFrames;
     dependants.element.hidden = !(node.gateway && node.senders) && !dependantsOf(node).length;
     past.element.hidden = !past.total && !past.isSearched;
   }
@@ -124,7 +124,7 @@ function figuresOf(site, node) {
   const how = miss ? `${metres(miss)} off the truth` : position?.warning;
   const rhythm = dotted(pace && `every ${duration(pace)}`, sf && `SF${sf}`);
   return [
-    node.last_heard != null && senderFigures(site, node),
+    node.sendsFrames && senderFigures(site, node),
     node.gateway && node.role && node.receiving && receiverFigures(site, node),
     battery && figure("Battery", batteryLevel(battery), batteryDetail(battery), "outliers"),
     position && figure("Position", h("small", place(position)), how, "positions"),

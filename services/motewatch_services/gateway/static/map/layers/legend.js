@@ -5,7 +5,7 @@ import { phrase } from "../../base/format.js";
 import { COVERAGE } from "./ground.js";
 import { mark } from "./nodes.js";
 
-const MARKS = { gateway: "Gateway", anchor: "Known place", trouble: "Trouble", silent: "Silent" };
+const MARKS = { gateway: "Gateway", anchor: "Anchor", trouble: "Trouble", silent: "Silent" };
 
 export function legend({ site, toScale, truth, coverage }) {
   const symbol = (shape, label) =>

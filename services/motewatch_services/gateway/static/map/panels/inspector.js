@@ -25,7 +25,7 @@ export function inspector(site, map) {
         Dependants:
           dependants.length > 0 && someNodes(site, dependants, NAMED_DEPENDANTS, { rest }),
         Uptime: node.gateway && delivered(node.receiving?.uptime),
-        Delivery: node.last_heard != null && deliveryText(node),
+        Delivery: node.sendsFrames && deliveryText(node),
         Battery: batteryText(node.battery),
         Route: route(site, node),
         Position: place(node.position) || "None",
