@@ -88,7 +88,10 @@ def test_a_node_has_its_sensor_and_the_history_of_its_readings(web):
     (outlier,) = until(lambda: items(web, f"{hall}/outliers", node="n0", kind="spike"))
     assert outlier["value"] == rows[-30]["temperature"]
     pages = [items(web, f"{hall}/nodes", limit=3, offset=offset) for offset in (0, 3)]
-    assert {n["node"]: (bool(n["sensor"]), bool(n["receivers"] or n["senders"])) for n in pages[0] + pages[1]} == {
+    nodes = pages[0] + pages[1]
+    assert {
+        n["node"]: (bool(n["sensor"]), bool(n["receivers"] or n["senders"])) for n in nodes
+    } == {
         "gw": (False, True),
         "n0": (True, False),
         "n1": (True, True),

@@ -23,7 +23,7 @@ const DRAW_MS = 500;
 const LARGE_DRAW_MS = 2000;
 const REFRESH_MS = 2000;
 /** A view that is costly to read, such as a gateway's month, is read less often. */
-const [PAUSE_PER_WORK, LONGEST_PAUSE_MS] = [8, 20_000];
+const [PAUSE_PER_WORK, LONGEST_PAUSE_MS] = [4, 10_000];
 /** By name and number of ids. */
 const VIEWS = new Map([
   ["/0", overview],
