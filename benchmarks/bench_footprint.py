@@ -1,4 +1,4 @@
-"""What `run` costs a small machine: the town at its real pace, through the bridge, and then idle.
+"""What `run` costs a small machine: idle, and then on the town at its real pace.
 
 Every process counts, Mosquitto too. Writes are the bytes that Linux sends to the disk for them,
 so the temporary folder must be on a disk. `FOOTPRINT_SECONDS` sets the length of each measurement.
@@ -96,16 +96,16 @@ def measure():
             return all(status["state"] == "online" and not status["lag"] for status in statuses)
 
         until(lambda: len(client.latest) >= 7 and caught_up(), 900)
+        processes = family(run)
+        time.sleep(10)  # for the broker's one save after the start
+        written = megabytes_a_day(processes, lambda: time.sleep(SECONDS))
+        yield figure("Before any traffic, written", written, "MB a day", 50)
         publish(client, past, paced=False)
         until(lambda: client.latest["motewatch/status/bridge"]["messages"] >= len(past) * 0.9, 900)
         until(caught_up, 900)
         publish(client, settling, paced=True)
-        processes = family(run)
         written = megabytes_a_day(processes, lambda: publish(client, live, paced=True))
         yield figure("The town at its real pace, written", written, "MB a day", 1500)
         for listing in "links", "nodes", "sensors", "positions":
             web.get(f"/api/sites/chirpstack/{listing}").raise_for_status()
         yield memory(processes)
-        time.sleep(SETTLING_SECONDS)
-        written = megabytes_a_day(processes, lambda: time.sleep(SECONDS))
-        yield figure("The town with no traffic, written", written, "MB a day", 50)
