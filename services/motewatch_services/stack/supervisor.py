@@ -18,8 +18,9 @@ from motewatch.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-SHORTEST_BACK_OFF, LONGEST_BACK_OFF = 0.25, 30.0
-"""Seconds before a restart. The wait doubles each time that a child dies young."""
+SHORTEST_BACK_OFF, LONGEST_BACK_OFF = 0.25, 5.0
+"""Seconds before a restart. The wait doubles each time that a child dies young. It stays short,
+since a restart is cheap and several services may be waiting for it."""
 STEADY_SECONDS = 30.0
 """A child that has lived this long did start properly, so its back-off begins afresh."""
 STOP_SECONDS = 20.0
