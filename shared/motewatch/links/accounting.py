@@ -98,6 +98,7 @@ def _list(tables: Tables, row: int) -> None:
     dst.receiver.reliable_senders += link.reliable
     dst.receiver.weaker_links += link.weaker
     dst.receiver.jammed_links += link.jammed
+    src.swinging_links += link.swings
 
 
 @jit(inline=True)

@@ -107,6 +107,7 @@ def pass_frame(tables: Tables, row: int, stream: Stream, heard: bool, now: float
     if heard:
         link.lost_in_a_row, link.heard_since_step, link.usual = 0, True, prr
         rate(tables, link, prr)
+        verdict.follow_swing(tables, link)
     else:
         link.lost += 1
         link.lost_in_a_row += 1

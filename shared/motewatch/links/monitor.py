@@ -102,15 +102,13 @@ class Monitor:
         (of_links, of_nodes), self._sums = self._sums, ([], [])
         if of_links:
             sums, links = _joined(of_links), network.links.rows
-            ends = [
-                texts_at(end, network.nodes.ids, links[end][sums["row"]]) for end in ("src", "dst")
-            ]
-            outputs[LinkRollup.topic] = rollup_columns(LinkRollup, sums, ends)
+            rows = sums["row"].astype(np.int64)
+            ends = [texts_at(end, network.nodes.ids, links[end][rows]) for end in ("src", "dst")]
+            outputs[LinkRollup.topic] = rollup_columns(sums, ends)
         if of_nodes:
             sums = _joined(of_nodes)
-            outputs[NodeRollup.topic] = rollup_columns(
-                NodeRollup, sums, [texts_at("node", network.nodes.ids, sums["row"])]
-            )
+            nodes = texts_at("node", network.nodes.ids, sums["row"].astype(np.int64))
+            outputs[NodeRollup.topic] = rollup_columns(sums, [nodes])
         return outputs
 
     def drop_rollups(self) -> None:

@@ -188,7 +188,7 @@ class Network:
         """Build the lists of links, and the counts that go with them, anew."""
         streams, nodes = self.streams.rows, self.nodes.rows
         streams["first_link"][:] = nodes["first_link"][:] = nodes["stream"][:] = -1
-        streams["size"][:] = 0
+        streams["size"][:] = nodes["swinging_links"][:] = 0
         for count in ("senders", "reliable_senders", "weaker_links", "jammed_links"):
             nodes["receiver"][count] = 0
         self.site["holders"][0] = self.links.rows["holds"].sum()

@@ -130,6 +130,8 @@ class LinkRecord(Record):
     """Whether its sender would miss the delivery target without this receiver."""
     alone: int
     """A running count, while `depends` is worked out."""
+    swings: bool
+    """Whether its signal varies as much as that of a moving node."""
     jammed: bool
     weaker: bool
     """Whether its recent RSSI is well below the usual one."""
@@ -230,6 +232,7 @@ class NodeRecord(Record):
     stream: int = -1
     """The one of its streams that will be the last to fall silent."""
     sent_time: float = np.nan
+    swinging_links: int
     reached: float
     """The `now` at which its last frame was sent, by its own clock's steps."""
     received: int

@@ -23,6 +23,10 @@ WITNESSES = 2
 def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) -> None:
     node = tables.nodes[row]
     receiver = node.receiver
+    if receiver.disconnected < np.inf:
+        # `now` may have stood still since it was worked out when this would be.
+        ago = tables.site[0].timeline.time - node.offline_time
+        receiver.disconnected = np.fmin(receiver.disconnected, now - ago)
     if now - receiver.disconnected > presence.RECONNECT_SECONDS:
         flags.put(tables, row, flags.DOWN, True, node.offline_time)
     elif (

@@ -60,9 +60,7 @@ def follow_losses(tables: Tables, link: LinkRecord) -> None:
     jammed = frames.frames >= JAMMED_FRAMES and window.prr(frames, config.window) < limit
     receiver = tables.nodes[link.dst].receiver
     # A link that is on the move, or whose receiver hears everybody worse, has its explanation.
-    jammed = (
-        jammed and receiver.weaker_share < SUSPECT and (link.jammed or not verdict.is_moving(link))
-    )
+    jammed = jammed and receiver.weaker_share < SUSPECT and not verdict.is_moving(tables, link)
     jammed = jammed and verdict.cause_by_level(tables, link) == causes.INTERFERENCE
     receiver.jammed_links += int(jammed) - int(link.jammed)
     link.jammed = jammed

@@ -1,4 +1,7 @@
-"""The increments of `link-rollups` and `node-rollups`, as kernels hold them."""
+"""The increments of `link-rollups` and `node-rollups`, as kernels hold them.
+
+Every field is a float, so that a whole buffer becomes a data frame in one call.
+"""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -19,22 +22,22 @@ LOWEST_SF, HIGHEST_SF = SPREADING_FACTORS[0], SPREADING_FACTORS[-1]
 class LinkSums(Record):
     """One link's frames in one period. The fields are those of `LinkRollup`."""
 
-    row: int
+    row: float
     period: float
     time: float
     sent: float = np.nan
-    missed: int
-    received: int
-    alone: int
-    rssi_count: int
+    missed: float
+    received: float
+    alone: float
+    rssi_count: float
     rssi_sum: float
     rssi_least: float = np.nan
     rssi_most: float = np.nan
-    snr_count: int
+    snr_count: float
     snr_sum: float
     snr_least: float = np.nan
     snr_most: float = np.nan
-    lqi_count: int
+    lqi_count: float
     lqi_sum: float
     prr_counted: float = np.nan
     prr_estimated: float = np.nan
@@ -46,16 +49,16 @@ class LinkSums(Record):
 class NodeSums(Record):
     """One node's frames in one period. The fields are those of `NodeRollup`."""
 
-    row: int
+    row: float
     period: float
     time: float
     sent: float = np.nan
-    missed: int
-    received: int
-    frames: int
-    joins: int
+    missed: float
+    received: float
+    frames: float
+    joins: float
     airtime: float = np.nan
-    sf: Annotated[NDArray[np.int32], "i4", len(SPREADING_FACTORS)]
+    sf: Annotated[NDArray[np.float64], "f8", len(SPREADING_FACTORS)]
     delivery: float = np.nan
     delivery_forecast: float = np.nan
 

@@ -24,7 +24,7 @@ HABIT_MEMORY = 100
 BUSY_GAP, BUSY_FRAMES = 60.0, 16
 """A sender with this many frames and no gap this long is not waiting for something to happen."""
 NIGHT, WEEKEND = 10 * HOUR, 96 * HOUR
-"""A sensor that reports on change and has been quiet for a night may be so for a long weekend."""
+"""A sensor that is new, or has been quiet for a night, may be quiet for a long weekend."""
 
 INTERVALS = 16.0
 """A receiver's usual intervals that chance leaves empty once in ten million (e⁻¹⁶)."""
@@ -72,7 +72,7 @@ def spoke(stream: Stream, sighting: Sighting, now: float, usual_pace: float, win
     """Note a sign of life from a stream, and work out how long to wait for the next."""
     habit = stream.habit
     # A sender that is faster than usual may go back to its usual pace at any time.
-    habit.period, patience = max(sighting.pace, habit.typical, usual_pace), SECOND_MESSAGE_SECONDS
+    habit.period, patience = max(sighting.pace, habit.typical, usual_pace), WEEKEND
     if habit.period > 0:
         frames = run_length(1 / max(stream.stride, 1.0), window)
         if frames > PERIODS:
@@ -80,10 +80,10 @@ def spoke(stream: Stream, sighting: Sighting, now: float, usual_pace: float, win
             frames = max(frames, 2 * min(stream.longest_loss, window))
         patience = max(frames * habit.period, 2 * habit.longest, LEAST_PATIENCE)
         busy = stream.frames >= BUSY_FRAMES and habit.longest < BUSY_GAP
-        if not (sighting.steady or busy):
-            # It reports on change. Its longest normal gap is known only after a day and a night.
-            least = SECOND_MESSAGE_SECONDS if habit.observed < SECOND_MESSAGE_SECONDS else 0.0
-            patience = max(patience, WEEKEND if habit.longest > NIGHT else least)
+        # One that reports on change shows its longest normal gap only over a day and a night.
+        known = habit.observed > SECOND_MESSAGE_SECONDS and habit.longest < NIGHT
+        if not (sighting.steady or busy or known):
+            patience = max(patience, WEEKEND)
         lag = min(now - stream.seen - max(sighting.time - stream.time, 0.0), 2 * stream.patience)
         stream.lag = max(stream.lag * (1 - 1 / LAG_MEMORY), lag)
     stream.seen, stream.shown_silent = now, False

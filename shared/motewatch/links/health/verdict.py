@@ -51,10 +51,12 @@ def judge(tables: Tables, link: LinkRecord, now: float, stopped: bool) -> tuple[
 def cause_of_losses(tables: Tables, link: LinkRecord) -> int:
     cause = cause_by_level(tables, link)
     # Only frames that arrive show the signal. They say little about the lost ones if the node is
-    # moving or has gone out of range, unless the receiver's other links suffer in the same way.
-    unsure = is_moving(link) or link.lost_in_a_row >= presence.PERIODS
+    # moving, or if it has vanished while the receiver's other links are not jammed.
     shared = tables.nodes[link.dst].receiver.jammed_links - link.jammed >= presence.CROWD - 1
-    return causes.WEAK_SIGNAL if cause == causes.INTERFERENCE and unsure and not shared else cause
+    out_of_range = link.lost_in_a_row >= presence.PERIODS and not shared
+    if cause == causes.INTERFERENCE and (out_of_range or is_moving(tables, link)):
+        return causes.WEAK_SIGNAL
+    return cause
 
 
 @jit(inline=True)
@@ -64,8 +66,15 @@ def cause_by_level(tables: Tables, link: LinkRecord) -> int:
 
 
 @jit(inline=True)
-def is_moving(link: LinkRecord) -> bool:
-    return link.losses.figure != LQI and link.forecast.swing > MOVING_DB
+def follow_swing(tables: Tables, link: LinkRecord) -> None:
+    swings = link.losses.figure != LQI and link.forecast.swing > MOVING_DB
+    tables.nodes[link.src].swinging_links += int(swings) - int(link.swings)
+    link.swings = swings
+
+
+@jit(inline=True)
+def is_moving(tables: Tables, link: LinkRecord) -> bool:
+    return link.swings or tables.nodes[link.src].swinging_links > 1
 
 
 @jit(inline=True)

@@ -169,18 +169,11 @@ class Publisher:
         return {"nodes": pl.DataFrame(list(fields))}
 
 
-def rollup_columns(
-    kind: type[Rollup], sums: NDArray[Any], keys: Sequence[pl.Series]
-) -> pl.DataFrame:
-    columns = {name: sums[name] for name in sums.dtype.names or () if name in kind.model_fields}
-    if kind is NodeRollup:
-        columns |= {f"sf{sf}": sums["sf"][:, at] for at, sf in enumerate(SPREADING_FACTORS)}
-    return pl.DataFrame(
-        [
-            *keys,
-            *(pl.Series(name, np.ascontiguousarray(values)) for name, values in columns.items()),
-        ]
-    )
+def rollup_columns(sums: NDArray[Any], keys: list[pl.Series]) -> pl.DataFrame:
+    factors = [f"sf{sf}" for sf in SPREADING_FACTORS]
+    names = [name for field in sums.dtype.names or () for name in (factors if field == "sf" else [field])]
+    numbers = pl.from_numpy(sums.view(np.float64).reshape(len(sums), -1), names, orient="row")
+    return pl.DataFrame(keys + [c for c in numbers.get_columns() if c.name not in ("row", "period")])
 
 
 def _column(name: str, values: NDArray[Any]) -> pl.Series:
