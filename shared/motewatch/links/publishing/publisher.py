@@ -15,7 +15,6 @@ from motewatch.links.network import Network
 from motewatch.links.publishing import summary
 from motewatch.links.publishing.curves import Curves
 from motewatch.links.records import Delivery, LinkReport
-from motewatch.messages.rollups import NodeRollup, Rollup
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
 from motewatch.stream.records import Records
@@ -171,9 +170,14 @@ class Publisher:
 
 def rollup_columns(sums: NDArray[Any], keys: list[pl.Series]) -> pl.DataFrame:
     factors = [f"sf{sf}" for sf in SPREADING_FACTORS]
-    names = [name for field in sums.dtype.names or () for name in (factors if field == "sf" else [field])]
-    numbers = pl.from_numpy(sums.view(np.float64).reshape(len(sums), -1), names, orient="row")
-    return pl.DataFrame(keys + [c for c in numbers.get_columns() if c.name not in ("row", "period")])
+    names = [
+        name for field in sums.dtype.names or () for name in (factors if field == "sf" else [field])
+    ]
+    matrix = pl.Series(sums.view(np.float64).reshape(len(sums), -1))
+    numbers = matrix.arr.to_struct(names).struct.unnest()
+    return pl.DataFrame(
+        keys + [c for c in numbers.get_columns() if c.name not in ("row", "period")]
+    )
 
 
 def _column(name: str, values: NDArray[Any]) -> pl.Series:
