@@ -9,14 +9,9 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_hexdigest
-
-Record = Any
-Records = NDArray[Any]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _LIBRARY = Path(__file__).parents[1]
@@ -52,11 +47,6 @@ def jit(
     return decorate
 
 
-def record(**fields: Any) -> np.dtype[np.void]:
-    """An aligned record type. A field is a dtype, or a dtype and a shape."""
-    return np.dtype(list(fields.items()), align=True)
-
-
 @cache
 def cache_folder() -> Path | None:
     """The folder for this version's compiled code, or None if none can be written.
@@ -68,7 +58,10 @@ def cache_folder() -> Path | None:
     sources = b"".join(map(Path.read_bytes, sorted(_LIBRARY.rglob("*.py"))))
     version = xxh3_64_hexdigest(sources + numba.__version__.encode())
     installation = f"kernels-{xxh3_64_hexdigest(bytes(_LIBRARY))}"
-    for home in _NUMBA.CACHE_DIR or _LIBRARY / "__pycache__", user_cache_path("motewatch"):
+    homes = [_NUMBA.CACHE_DIR or _LIBRARY / "__pycache__"]
+    with suppress(RuntimeError):  # a container's user may have no home
+        homes.append(user_cache_path("motewatch"))
+    for home in homes:
         folder = Path(home, installation, version, "checked" if _NUMBA.BOUNDSCHECK else "plain")
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
