@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks.harness import Figure
 from tests.outliers.trial import planted
 
-SEEDS = range(5, 10)
+SEEDS = range(15, 20)
 SENSOR_MONTHS = len(SEEDS) * (300 + 15 * 7 / 30)
 
 

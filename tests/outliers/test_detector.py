@@ -122,7 +122,7 @@ def test_each_run_of_zeros_from_a_sensor_with_no_echo_is_flagged():
     assert not flagged[distance > 0].any()
 
 
-def test_co2_in_an_occupied_room_is_no_lasting_fault():
+def test_co2_in_an_occupied_room_is_no_lasting_fault_unless_it_sticks():
     times, random = days(21)[0], np.random.default_rng(0)
     hours, co2 = times % 86_400 / 3600, np.full((len(times), 3), 420.0)
     for step in range(1, len(times)):
@@ -130,6 +130,9 @@ def test_co2_in_an_occupied_room_is_no_lasting_fault():
         co2[step] = co2[step - 1] + 35 * people - 0.15 * (co2[step - 1] - 420)
     co2 = (co2 + random.normal(0, 8, co2.shape)).round()
     assert {report["kind"] for report in reported(timed(times, co2=co2))} <= {"spike", "event"}
+    night = 144 * 15 + hours[144 * 15 :].argmin()
+    co2[night:, 0] = 407
+    assert ("n0", "stuck") in {each[:2] for each in brief(reported(timed(times, co2=co2)))}
 
 
 @pytest.mark.parametrize("night", [4, 8, 12])

@@ -180,8 +180,9 @@ def _is_at_rest(sensor: Sensor, rules: Thresholds) -> bool:
     usual = sensor.usual
     edge = min(rules.margin * usual.step, rules.rest_share * (usual.highest - usual.lowest))
     within = usual.lowest + edge < sensor.last < usual.highest - edge
-    # Scales end at round numbers, such as 0, 100 or 99.9.
-    is_round = abs(sensor.last - round(sensor.last)) < 0.11 or usual.repeats > 1 / 2
+    # Scales end at numbers that are round for the size of the steps, such as 400, 100 or 99.9.
+    unit = 100.0 if usual.step > 10 else 10.0 if usual.step > 1 else 1.0
+    is_round = abs(sensor.last - unit * round(sensor.last / unit)) < 0.11 or usual.repeats > 1 / 2
     return sensor.last == 0 or (is_round and not within and not sensor.jumped)
 
 
