@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from motewatch.links.conditions import flags
 from motewatch.links.counting import bitmap, window
 from motewatch.links.health import causes, presence, verdict
 from motewatch.links.records import Delivery, LinkRecord, NodeRecord, Stream, Tables
@@ -116,9 +117,10 @@ def _note_dependence(tables: Tables, row: int, frames: int, heard: int, now: flo
     else:
         depends = link.received > 0 and link.reliable and tables.streams[link.stream].hearers == 1
         depends &= tables.streams[link.stream].hearer == row
-    # An outage empties the window, and who depends on a receiver matters most just then.
-    down = presence.is_down(tables.nodes[link.dst].receiver, now)
-    if depends != link.depends and not down:
+    # A receiver's failure empties the window, and who depends on it matters most just then.
+    dst = tables.nodes[link.dst]
+    failed = presence.is_down(dst.receiver, now) or flags.holds(dst, flags.WEAKENED)
+    if depends != link.depends and not failed:
         link.depends, tables.changed_nodes[link.dst] = depends, True
 
 
