@@ -35,7 +35,7 @@ OURS = [found[1] for line in LINES if (found := re.search(r"(?:^| )motewatch (.*
 OURS += re.findall(r"^\|.*`motewatch ([^`]+)` \|$", PAGES[0].read_text(), re.M)
 # The others run until they are stopped, or need a clone, Docker or a cluster.
 FINITE = (
-    r"(cat \S+ \| )?motewatch (analyze|compare|replay|backup|simulate|doctor|record) "
+    r"(cat \S+ \| )?motewatch (analyze|compare|replay|report|backup|simulate|doctor|record) "
     r"|curl |mosquitto_[ps]ub "
 )
 
