@@ -72,10 +72,11 @@ def test_a_survey_point_is_recorded_shown_counted_and_deleted(plant, demo, liste
     plant.get_by_label("Floor").fill("2")
     press(plant, "Record survey point")
     spot = click_plan(plant, 0.25, 0.5)
-    scans = [{"node": "other", "rssi": {"ap": -90}}, {"node": "phone", "rssi": {"ap": -50}}]
+    own = [{"ap": rssi} for rssi in (-50, -51, -53)]
+    scans = [{"node": "other", "rssi": {"ap": -90}}, *({"node": "phone", "rssi": r} for r in own)]
     until(lambda: broker.send("motewatch/plant/scans", scans) or broker.on(""), every=0.3)
     metres = pytest.approx(10, abs=0.1)
-    assert broker.on("") == [[{"x": metres, "y": metres, "floor": 2, "rssi": {"ap": -50}}] * 3]
+    assert broker.on("") == [[{"x": metres, "y": metres, "floor": 2, "rssi": r} for r in own]]
 
     expect(plant.get_by_text("1 point with 3 scans")).to_be_visible()
     expect(plant.locator("path.survey")).to_have_attribute("d", re.compile("^M"))

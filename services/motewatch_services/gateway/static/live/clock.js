@@ -30,7 +30,9 @@ export class Clock {
 
   advance({ nodes, sensors, positions, progress, incidents }) {
     this.pace = median(nodes.all().map(({ pace }) => pace));
-    const results = [nodes, sensors, positions, progress].flatMap((table) => table.all());
+    // A node with no role has only been named, and its time says when that was.
+    const heard = nodes.all().filter(({ role }) => role);
+    const results = [...heard, ...sensors.values(), ...positions.values(), ...progress.values()];
     const times = results.map(({ time }) => time).filter(Number.isFinite);
     // A few nodes with clocks far ahead must not make all the others look old.
     const credible = Math.max(this.#server.now, quantile(times, 0.9)) + this.patience;
