@@ -88,10 +88,8 @@ def test_a_node_has_its_sensor_and_the_history_of_its_readings(web):
     (outlier,) = until(lambda: items(web, f"{hall}/outliers", node="n0", kind="spike"))
     assert outlier["value"] == rows[-30]["temperature"]
     pages = [items(web, f"{hall}/nodes", limit=3, offset=offset) for offset in (0, 3)]
-    nodes = pages[0] + pages[1]
-    assert {
-        n["node"]: (bool(n["sensor"]), bool(n["receivers"] or n["senders"])) for n in nodes
-    } == {
+    linked = [(n, n["receivers"] or n["senders"]) for n in pages[0] + pages[1]]
+    assert {n["node"]: (bool(n["sensor"]), bool(links)) for n, links in linked} == {
         "gw": (False, True),
         "n0": (True, False),
         "n1": (True, True),
@@ -102,7 +100,9 @@ def test_a_node_has_its_sensor_and_the_history_of_its_readings(web):
     span = {"since": "2023-11-14T22:13:50Z", "until": traffic.START + 90}
     found = items(web, f"{hall}/nodes/n0/history", **span)
     assert [point["values"]["light"] for point in found] == [r["light"] for r in rows[3:12:3]]
-    assert len(items(web, f"{hall}/nodes/n0/history", points=7)) == 7
+    merged = items(web, f"{hall}/nodes/n0/history", points=7)
+    assert 3 < len(merged) <= 7
+    assert sum(point["count"]["light"] for point in merged) == len(rows) // 3
     assert "values.light" in web.get(f"{hall}/nodes/n0/history?format=csv").text
     assert web.get(f"{hall}/floor-plan").content == b"a plan"
     assert [web.get(hall).json()[name] for name in ("window", "floor_plan_box")] == [
