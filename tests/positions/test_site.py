@@ -61,7 +61,7 @@ def test_a_room_on_another_floor_does_not_count():
 
 def test_survey_points_are_listed_counted_and_deleted():
     site = surveyed()
-    site.step(survey=survey().filter(x=6, y=12))
+    site.step(survey=survey().filter(x=6, y=12).with_columns(pl.col("value") - 1))
     points = {point["id"]: SurveyPoint(**point) for point in site.told["survey-points"]}
     assert sorted(point.scans for point in points.values()) == [1] * 120 + [2]
     remove = [{"x": p.x, "y": p.y, "floor": p.floor, "remove": True} for p in points.values()]
