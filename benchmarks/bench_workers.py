@@ -78,8 +78,8 @@ def tracked_tags(tags, seconds):
 
 def measure():
     packets = traffic.packets(senders=50, receivers=4, frames=6000, seed=7)
-    yield ratio("Link worker, one packet per message", 2, "links", "packets", packets[:120_000], 1)
-    yield ratio("Link worker, arrays of 100", 4, "links", "packets", packets, 100)
+    yield ratio("Link worker, one packet per message", 3, "links", "packets", packets[:120_000], 1)
+    yield ratio("Link worker, arrays of 100", 3.5, "links", "packets", packets, 100)
     readings = traffic.readings(nodes=50, count=4000, seed=7, spikes=0.001)
     case = "outliers", "readings", readings[:50_000]
     yield ratio("Outlier worker, one reading per message", 2, *case, 1, rounds=2)

@@ -13,7 +13,6 @@ from motewatch.links.counting.packets import (
 )
 from motewatch.links.forecast import prr as forecasting
 from motewatch.links.health import delivery, presence, timeline, verdict
-from motewatch.links.records import CLOSES_AFTER as CLOSES_AFTER
 from motewatch.links.records import LinkRecord, NodeRecord, Stream, Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
