@@ -13,7 +13,7 @@ test: lint
 
 test-cluster: .venv/.tools
 	.ci/install-cluster
-	$(BIN)/pytest -m cluster tests/cluster $(ARGS)
+	$(BIN)/pytest -m cluster tests/cluster tests/upgrade $(ARGS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from motewatch_services.settings import load
 from motewatch_services.workers.outlets import Outlets, webhook
 from tests.alerts.receiver import Receiver
 from tests.alerts.site import NOW, begins, ends, status
+from tests.runtime.rig import Worker
 from tests.support.processes import free_port, until
 
 
@@ -129,3 +130,18 @@ def test_a_receiver_that_is_away_is_waited_for(results, tell, caplog):
         server.handle_request()
         until(lambda: hooks.turn([]) or results.marks["webhook"] > results.newest_event)
     assert "s3cret" not in caplog.text
+
+
+def test_a_group_s_incidents_include_those_of_the_gateway_that_it_needs(tmp_path):
+    worker = Worker("alerts", tmp_path)
+    groups = {"a": 'Eau "potable" é', "b": "Eau"}
+    worker.send("town", "devices", *({"node": n, "group": group} for n, group in groups.items()))
+    told = begins("gw", NOW, "receiver_down", nodes=["a"]), begins("b", NOW)
+    worker.send("town", "transitions", *(body for _, body in told))
+    worker.until(lambda: worker.get("town/incidents"))
+    listed = {n: worker.get("town/incidents", group=group) for n, group in groups.items()}
+    assert {n: [x["subject"] for x in some] for n, some in listed.items()} == {
+        "a": ["gw"],
+        "b": ["b"],
+    }
+    worker.stop()

@@ -1,5 +1,6 @@
 """Reading results: pages of a site's messages, filtered and sorted."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import UnionType
@@ -97,6 +98,10 @@ def _rows(db: Sql, site: str, kind: type[Message], query: Query) -> tuple[str, l
             need("key > ? AND key < ?", encode(value) + "/", encode(value) + "0")  # "/" + 1
         elif kind.keys[1:] == (name,):
             need("other = ?", encode(value))
+        elif name == "group" and "groups" in kind.model_fields:
+            # An incident is in every group that it affects. The list is searched as JSON text.
+            groups = db.field("groups")
+            need(f"replace({groups}, ?, '') <> {groups}", json.dumps(value, ensure_ascii=False))
         else:
             indexed = name == "state" and kind.nature == "state"
             need(f"{name if indexed else db.field(name)} = ?", value)
