@@ -306,6 +306,15 @@ def test_a_start_without_the_settings_deletes_nothing_that_was_taught():
     assert len(site.processor.snapshot()["groups"][0]["examples"]["examples"]) == 80
 
 
+def test_a_group_known_for_days_is_retired_only_after_a_month():
+    site = Site()
+    rounds(site, 1440, t=lambda at: [20, 21])
+    site.processor.tick(limits.FORGET_SECONDS - 10)
+    assert site.published() == {}
+    site.processor.tick(3600)
+    assert site.published()["site"]["gone"]
+
+
 def test_a_long_silent_group_is_retired():
     site = Site()
     site.send("readings", room(0, 5))

@@ -45,7 +45,16 @@ def test_a_lasting_fault_is_named_once_and_flagged_until_it_ends(kind, nodes):
     assert not flagged[:, 1:].any()
 
 
-def test_a_node_that_leaves_its_neighbours_has_drifted():
+@pytest.mark.parametrize("seed", range(5))
+def test_a_node_that_leaves_its_neighbours_has_drifted(seed):
+    values = room(2000, seed=seed)
+    values[1200:, 0] += np.arange(800) * 0.2 / 120
+    [report] = reported(readings(values))
+    assert (report["node"], report["kind"]) == ("n0", "drift")
+    assert report["value"] - report["expected"] > 0.3
+
+
+def test_a_drift_of_a_degree_a_day_is_found_among_slow_sensors():
     times, values = days(16)
     values[144 * 12 :, 0] += np.arange(144 * 4) / 144
     [report] = [r for r in reported(timed(times, temperature=values)) if r["kind"] != "event"]
@@ -55,13 +64,28 @@ def test_a_node_that_leaves_its_neighbours_has_drifted():
     assert "has drifted to" in report["reason"]
 
 
-@pytest.mark.parametrize("shift", [2, 30])
+@pytest.mark.parametrize("shift", [2, 50])
 def test_a_lone_sensors_shift_is_accepted_and_so_is_its_end(shift):
     values = room(1500, 1)
-    values[200:1200, 0] += shift
-    values[1100, 0] += 5
-    assert brief(reported(readings(values))) == [("n0", "bias", 200), ("n0", "spike", 1100)]
-    assert flags(readings(values))[950:].sum() == 1
+    values[200:1000, 0] += shift
+    values[900, 0] += 5
+    assert brief(reported(readings(values))) == [("n0", "bias", 200), ("n0", "spike", 900)]
+    assert flags(readings(values))[700:].sum() == 1
+
+
+def test_a_small_shift_among_neighbours_is_named_once_and_does_not_come_back_as_drift():
+    values = room(3000, 5)
+    values[300:, 0] += 1
+    assert brief(reported(readings(values))) == [("n0", "bias", 300)]
+
+
+@pytest.mark.xfail(strict=True, reason="Its values are like a steady 3,005 mV among plugs' 230 V.")
+def test_a_sensor_that_was_always_stuck_is_shown_up_by_its_neighbours():
+    values = room()
+    values[:, 0], values[:, 1] = 85, 0
+    [report] = reported(readings(values))
+    assert (report["node"], report["kind"]) == ("n0", "stuck")
+    assert report["expected"] < 25
 
 
 @pytest.mark.parametrize("fault", ["bias", "drift", "noise", "stuck"])
@@ -147,9 +171,10 @@ def test_lasting_noise_is_accepted():
     assert not flags(readings(values))[1000:].any()
 
 
-def test_a_drift_is_flagged_for_as_long_as_it_grows_and_its_end_is_no_fault():
+@pytest.mark.parametrize("per_hour", [0.2, 2])
+def test_a_drift_is_flagged_for_as_long_as_it_grows_and_its_end_is_no_fault(per_hour):
     values = room(3200)
-    values[1200:3000, 0] += np.arange(1800) * 2 / 120
+    values[1200:3000, 0] += np.arange(1800) * per_hour / 120
     assert [report[:2] for report in brief(reported(readings(values)))] == [("n0", "drift")]
     flagged = flags(readings(values)).reshape(values.shape)[:, 0]
     assert flagged[2100:3000].all()

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from river import anomaly, base
 from sklearn.naive_bayes import GaussianNB
@@ -55,6 +56,15 @@ def test_both_follow_rivers_interface(kind):
     assert guarded.classify(guarded.score_one({"x": 85}))
 
 
+TEMPERED = pytest.mark.xfail(strict=True, reason="Its odds are tempered, so it scores 0.9989.")
+
+
+@pytest.mark.parametrize("kind", [pytest.param(FaultDetector, marks=TEMPERED), FusionBayes])
+def test_a_jump_from_21_to_50_passes_a_threshold_of_one_in_a_thousand(kind):
+    guarded = trained(anomaly.ThresholdFilter(kind(), threshold=0.999))
+    assert guarded.classify(guarded.score_one({"x": 50}))
+
+
 @pytest.mark.parametrize("kind", [FaultDetector, FusionBayes])
 def test_what_is_no_measurement_poisons_neither(kind):
     model = trained(kind())
@@ -73,11 +83,12 @@ def test_one_reading_at_a_time_scores_as_a_whole_frame_does():
         reading = {"node": node, "temperature": values[step, node], "rh": humidity[step, node]}
         scores.append(model.score_one(reading))
         model.learn_one(reading)
-    rows = readings(values, rh=humidity)
+    # The estimator takes the readings of one round to be simultaneous.
+    rows = readings(values, rh=humidity).with_columns(time=time_of(pl.col("row") // 4))
     whole = (
         rows.with_columns(score=Detector().judge(rows)["score"]).group_by("row").max().sort("row")
     )
-    assert scores == pytest.approx(whole["score"].to_list(), abs=0.02)
+    assert scores == pytest.approx(whole["score"].to_list(), abs=0.01)
     assert sum(score > 0.5 for score in scores) == 51
 
 

@@ -15,6 +15,7 @@ from motewatch.outliers.messages import Outlier, Sensor
 from tests.outliers.streams import (
     between,
     brief,
+    days,
     frame,
     outliers,
     processor,
@@ -22,6 +23,7 @@ from tests.outliers.streams import (
     reported,
     room,
     time_of,
+    timed,
     transitions,
 )
 from tests.runtime.rig import Worker
@@ -159,6 +161,14 @@ def test_a_clock_that_is_put_right_is_followed(wrong):
     late = pl.col("row").is_in(list(range(0, 800, 2))[wrong]) * 1e7
     rows = readings(values).with_columns(pl.col("time") + late)
     assert brief(reported(rows)) == [("n0", "spike", 300)]
+
+
+def test_a_node_known_for_days_is_retired_only_after_a_month():
+    running = processor()
+    times, values = days(10, nodes=1, pace=3600)
+    running.process("readings", timed(times, temperature=values))
+    assert "sensors" not in running.tick(limits.FORGET_SECONDS - 10)
+    assert running.tick(4000)["sensors"]["gone"].to_list() == [True]
 
 
 def test_a_silent_node_is_retired_and_its_room_used_again():

@@ -14,18 +14,20 @@ HOUR = 3600
 KINDS = ("spike", "noise", "stuck", "bias", "drift")
 QUIET = Scenario().vary(radio={"period": 10_000, "wifi": []})
 """The default network, with next to no packets to simulate."""
-EVENTFUL = QUIET.vary(
-    script=[
+
+
+def eventful(**drift):
+    """That network with every kind of fault and real events. `drift` may give its drifts a size."""
+    script = [
         *(
             {"at": (4 + at) * HOUR, "every": 7 * HOUR, "jitter": 0.3, "action": "fault", "kind": k}
-            # In °C an hour. The simulator's usual 0.2 stays within the band of a site this young.
-            | ({"size": 2} if k == "drift" else {})
+            | (drift if k == "drift" else {})
             for at, k in enumerate(KINDS)
         ),
         {"at": 20 * HOUR, "every": 20 * HOUR, "action": "fault", "kind": "battery"},
         {"at": 3 * HOUR, "every": 5 * HOUR, "jitter": 0.3, "action": "event"},
     ]
-)
+    return QUIET.vary(script=script)
 
 
 def run(scenario, seed, seconds):

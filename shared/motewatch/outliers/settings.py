@@ -14,7 +14,7 @@ class OutlierSettings(Section):
     """Multiplies the default method's thresholds: at 2 a fault must be twice as large."""
     patience: int = Field(240, ge=10, le=1_000_000)
     """Readings, or at most a day, after which a fault that no other sensor contradicts is accepted
-    as normal. A small shift is accepted sooner, and a gross fault after three times as long."""
+    as normal. A small shift is accepted sooner, and a gross fault up to three times as late."""
     hold: float = Field(1200, ge=0, le=86_400)
     """The most seconds for which a report waits for the readings that tell what kind it is."""
     stuck: bool = True

@@ -1,4 +1,4 @@
-"""One test for each kind of fault. Each gives a surprise, where 1 is its limit."""
+"""One test for each kind of fault. Each gives a surprise: what it measured, over its limit."""
 
 import math
 
@@ -71,7 +71,7 @@ def consult_peers(
             votes[count], count, fall, rise = vote, count + 1, min(fall, step), max(rise, step)
     low = high = 0.0
     if count:
-        sensor.pull = (votes[count // 2] + votes[(count - 1) // 2]) / 2
+        sensor.peer_anomaly = (votes[count // 2] + votes[(count - 1) // 2]) / 2
         low, high = votes[0], votes[count - 1]
     elif reference.peers[0].channel >= 0:
         # Its band is narrow for the help of peers that are now away or faulty.
@@ -80,7 +80,7 @@ def consult_peers(
     if count == 1:
         # Of two sensors that part, the one that keeps to its own profile is not to blame.
         low, high = min(low, 0.0), max(high, 0.0)
-    sensor.witnesses, sensor.predicted = count, value - sensor.anomaly + sensor.pull
+    sensor.sound_peers, sensor.predicted = count, value - sensor.anomaly + sensor.peer_anomaly
     beyond = sensor.anomaly - min(max(sensor.anomaly, low), high)
     sensor.outside = beyond / (reference.band * tolerance(sensor, rules))
     step = value - sensor.usual.level
@@ -126,15 +126,18 @@ def dropout(sensor: Sensor, value: float, rules: Thresholds) -> float:
 @jit(inline=True)
 def noise(sensor: Sensor, value: float, rules: Thresholds) -> float:
     """Noise: large steps to and fro. A real change, however fast, keeps its direction."""
-    if sensor.quantity != SMOOTH:
+    usual, step = sensor.usual, value - sensor.last
+    # What switches off or holds still, as a machine's power does, may go to and fro by nature.
+    lively = sensor.quantity == BURSTY and usual.repeats < rules.lively and usual.lowest > 0
+    if sensor.quantity != SMOOTH and not lively:
         sensor.roughness = sensor.roughness_peak = 0.0
         return 0.0
-    usual, step = sensor.usual, value - sensor.last
     limit = tolerance(sensor, rules) * max(
         rules.noise_steps * _usual_step(sensor, rules),
         rules.margin * usual.roughest,
         rules.noise_spread * sensor.reference.spread,
         _novice_step(sensor, rules) / 4,
+        rules.burst_noise * usual.highest if lively else 0.0,
     )
     size = min(abs(step), abs(step - sensor.change))
     sensor.calm = sensor.calm + 1 if size < rules.release * limit else 0

@@ -5,7 +5,7 @@
 | any | stuck, or else noise | That test is past its limit |
 | normal, drift | spike | A jump, unless it leads back to where the sensor should be |
 | spike | normal | It has come back, or the jump proves real |
-| spike | bias | It has stayed for `undecided` readings |
+| spike | bias | It has stayed for `undecided` readings, and is large or its peers object |
 | bias, noise, stuck | normal | The jump is undone, the steps are calm, or the value changes |
 | normal | drift, and back | The departure from its peers passes its limit, and falls below half |
 | bias, noise, drift | normal | No other sensor has contradicted it for `patience` readings |
@@ -20,7 +20,8 @@ from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.outliers.verdicts import BIAS, DRIFT, NOISE, NORMAL, SPIKE, STUCK
 from motewatch.stream.compiling import jit
 
-MOST_PATIENCE = 3.0  # Times `patience`, for noise, drift and a gross jump, which are seldom real.
+# Multiples of `patience`. Noise and drift are seldom real; a gross jump may be a sensor's move.
+MOST_PATIENCE, JUMP_PATIENCE = 3.0, 2.0
 
 
 @jit(inline=True)
@@ -45,7 +46,7 @@ def next_state(
     if was in (NOISE, STUCK):
         return NORMAL
     if jumps:
-        return NORMAL if value and _leads_home(sensor, value, rules) else SPIKE
+        return NORMAL if value and _leads_back(sensor, value, rules) else SPIKE
     if was == DRIFT:
         return DRIFT if drift > rules.release else NORMAL
     return DRIFT if drift > 1 and abs(sensor.outside) > rules.release else NORMAL
@@ -53,7 +54,10 @@ def next_state(
 
 @jit(inline=True)
 def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> bool:
-    """Whether a jump that has not come back is shared, glides on, or is something switched."""
+    """Whether a jump that has not come back is shared, glides on, or is something switched.
+
+    If so, its size is put on probation as the channel's largest natural step.
+    """
     usual, step, modest = sensor.usual, value - sensor.last, sensor.jump < rules.gross
     smaller, larger = min(abs(step), abs(sensor.change)), max(abs(step), abs(sensor.change))
     glides = step * sensor.change > 0 and smaller > rules.glide * abs(sensor.shift)
@@ -65,12 +69,14 @@ def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) 
     # Peers that were found in its first days may only have been switched on at the same time.
     free = empties or sensor.reference.peers[0].channel < 0 or not sensor.reference.shaped
     shared &= modest or glides or larger < rules.release * sensor.limit
-    if shared or (glides and modest) or (switches and free) or sensor.quantity != SMOOTH:
+    # In its first days even a gross glide may be real: a room's first crowd dwarfs a night's CO₂.
+    glides &= modest or not sensor.reference.shaped
+    if shared or glides or (switches and free) or sensor.quantity != SMOOTH:
         # Its own limit need not allow for a step that others will explain again.
         if switches or not shared or higher > 1.5 * lower >= 0:
             size = abs(sensor.shift) if switches else min(abs(sensor.shift), sensor.limit)
-            usual.lesson = max(usual.lesson, size)
-        usual.lesson_switches |= switches
+            usual.pending_step = max(usual.pending_step, size)
+        usual.pending_switch |= switches
         return True
     return False
 
@@ -83,7 +89,7 @@ def _is_back(sensor: Sensor, value: float) -> bool:
 
 
 @jit(inline=True)
-def _leads_home(sensor: Sensor, value: float, rules: Thresholds) -> bool:
+def _leads_back(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     """Whether a jump brings it back to its trend or its reference, as the end of a fault does."""
     reference = sensor.predicted - sensor.offset
     if abs(sensor.usual.level - reference) < rules.away * sensor.reference.band:
@@ -98,11 +104,11 @@ def _leads_home(sensor: Sensor, value: float, rules: Thresholds) -> bool:
 def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     """Whether a fault has gone on for long with no other sensor to contradict it."""
     band = sensor.reference.band * evidence.tolerance(sensor, rules)
-    opposed, share = sensor.witnesses > 0, MOST_PATIENCE
+    opposed, share = sensor.sound_peers > 0, MOST_PATIENCE
     if sensor.state == BIAS:
         error = (value - sensor.predicted) * math.copysign(1, sensor.shift)
         opposed &= error > max(rules.away * band, abs(sensor.shift) / 3)
-        share *= min(abs(sensor.shift) / sensor.limit / rules.gross, 1.0) ** 2
+        share = min(share * (sensor.shift / sensor.limit / rules.gross) ** 2, JUMP_PATIENCE)
     elif sensor.state == DRIFT:
         opposed = sensor.reference.peers[0].channel >= 0
     lasts = sensor.state in (BIAS, NOISE, DRIFT)
@@ -114,6 +120,10 @@ def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
 def accept(sensor: Sensor, value: float) -> None:
     """Take its fault as the new normal."""
     usual = sensor.usual
+    if sensor.state == BIAS and sensor.quantity == SMOOTH:
+        # Its range moves with it, or the two levels together would look like bursts.
+        usual.lowest += value - usual.level
+        usual.highest += value - usual.level
     if sensor.state in (STUCK, NOISE):
         sensor.count = usual.changes = 0  # Its steps are learned again.
         sensor.roughness = usual.step = 0.0
@@ -129,9 +139,9 @@ def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresh
     It may have shared a real change with other sensors, or stood still while its reference moved.
     """
     error = value - sensor.predicted
-    left = sensor.reference.agreed and abs(sensor.outside) > rules.release and sensor.jump <= 1
+    refitted = sensor.reference.agreed and abs(sensor.outside) > rules.release and sensor.jump <= 1
     if abs(error) > rules.away * sensor.reference.band:
-        if shared or left:
+        if shared or refitted:
             _move_offset(sensor, error)
         elif error * sensor.offset < 0:
             _move_offset(sensor, -sensor.offset if abs(error) > abs(sensor.offset) else error)

@@ -37,7 +37,7 @@ class History:
             self.due = now + max(min(now, SPAN) / SAMPLES, SHORTEST)
             return
         # What was expected stands in for a faulty value, so that a long fault keeps its peers.
-        faulty = np.where(sensors["witnesses"] > 0, sensors["predicted"], np.nan)
+        faulty = np.where(sensors["sound_peers"] > 0, sensors["predicted"], np.nan)
         values = np.where(sensors["state"] <= EVENT, sensors["last"], faulty) - sensors["offset"]
         slot = self._least_needed(now)
         self._samples[slot] = np.where(heard, values, np.nan)

@@ -35,13 +35,13 @@ def judge(
             sensor.jump = evidence.jump(
                 sensor, line.value, step, abs(line.time - sensor.time), rules
             )
-            joint = min(joint * _abetting(sensor, rules), 1e100)
+            joint = min(joint * _support(sensor, rules), 1e100)
         for at in range(start, end):
             line, sensor = lines[at], sensors[lines[at].channel]
             if sensor.count < rules.warm_up:
                 _warm_up(sensor, line.value, rules)
             else:
-                others = joint / _abetting(sensor, rules)
+                others = joint / _support(sensor, rules)
                 _decide(sensors, attributes[line.attribute], line, others, rules)
             sensor.change, sensor.last = line.value - sensor.last, line.value
             sensor.reference.agreed = False
@@ -56,15 +56,16 @@ def _arrive(sensor: Sensor, named: Attribute, line: Line, rules: Thresholds) -> 
     quantities.fade(sensor.usual, line.elapsed - sensor.seen, rules)
     sensor.seen, sensor.pace = line.elapsed, line.pace
     sensor.quantity = quantities.classify(sensor, rules)
+    quantities.presume_bursty(sensor, named, line.value, rules)
     sensor.anomaly, phase = line.value - sensor.offset, int(line.time / PHASE_SECONDS) % len(CYCLES)
     for term in range(TERMS):
         sensor.anomaly -= sensor.reference.profile[term] * CYCLES[phase, term]
 
 
 @jit(inline=True)
-def _abetting(sensor: Sensor, rules: Thresholds) -> float:
+def _support(sensor: Sensor, rules: Thresholds) -> float:
     """The factor by which its jump raises the odds on the other attributes of its reading."""
-    factor = evidence.odds(sensor.jump) / evidence.odds(rules.abetting)
+    factor = evidence.odds(sensor.jump) / evidence.odds(rules.suspicious)
     return max(factor, 1.0) if sensor.state <= SPIKE and sensor.count >= rules.warm_up else 1.0
 
 
@@ -83,22 +84,23 @@ def _decide(
     """Give a value its verdict. `others` is the odds factor from the rest of its reading."""
     sensor, value = sensors[line.channel], line.value
     usual, was = sensor.usual, sensor.state
-    jump = evidence.odds(sensor.jump) * (others if sensor.jump > rules.abetting else 1.0)
-    jump = max(jump, evidence.odds(evidence.dropout(sensor, value, rules)))
+    jump_odds = evidence.odds(sensor.jump) * (others if sensor.jump > rules.suspicious else 1.0)
+    jump_odds = max(jump_odds, evidence.odds(evidence.dropout(sensor, value, rules)))
+    jumps = jump_odds > 1
     noise = evidence.noise(sensor, value, rules)
     sensor.stuck = evidence.stuck(sensor, value, line.time - sensor.time, rules)
     shared = evidence.is_shared(sensors, named, line.channel, value, rules)
     if was in (NORMAL, DRIFT):
-        faults.follow_real_change(sensor, value, shared and jump <= 1 and was == NORMAL, rules)
-    odds = max(jump, evidence.odds(max(noise, sensor.stuck, evidence.drift(sensor, rules))))
+        faults.follow_real_change(sensor, value, shared and not jumps and was == NORMAL, rules)
+    odds = max(jump_odds, evidence.odds(max(noise, sensor.stuck, evidence.drift(sensor, rules))))
 
-    sensor.state = faults.next_state(sensor, value, jump > 1, noise, shared, rules)
+    sensor.state = faults.next_state(sensor, value, jumps, noise, shared, rules)
     sensor.age += 1
     if sensor.state != was and (was == NORMAL or sensor.state == SPIKE):
         sensor.since, sensor.age, sensor.shift = line.time, 0, value - usual.level
-    returned = jump <= 1 if was == SPIKE else jump > 1 and sensor.state == NORMAL
-    if sensor.state > SPIKE or (returned and not usual.lesson_switches):
-        quantities.drop_lesson(usual)
+    returned = not jumps if was == SPIKE else jumps and sensor.state == NORMAL
+    if sensor.state > SPIKE or (returned and not usual.pending_switch):
+        quantities.drop_pending(usual)
     if faults.outlasts_patience(sensor, value, rules):
         faults.accept(sensor, value)
 
@@ -114,7 +116,7 @@ def _decide(
         quantities.learn_largest_step(
             usual, (value - usual.level) / sensor.gap if ordinary else 0.0, shared, rules
         )
-        usual.stride = value - sensor.last if was == SPIKE and jump > 1 else usual.stride
+        usual.stride = value - sensor.last if was == SPIKE and jumps else usual.stride
         quantities.learn(sensor, value, rules)
     elif sensor.quantity != quantities.SMOOTH and sensor.jump < rules.gross:
         usual.highest = max(usual.highest, value)  # A burst may last for a single reading.
@@ -130,7 +132,7 @@ def _describe(sensor: Sensor, line: Line, shared: bool, rules: Thresholds) -> No
         line.expected = line.value - sensor.shift
     elif state == SPIKE:
         line.kind = NORMAL if abs(sensor.shift) <= sensor.pardoned else SPIKE
-        line.band = min(line.band, abs(line.value - line.expected) * rules.abetting)
+        line.band = min(line.band, abs(line.value - line.expected) * rules.suspicious)
     elif state == NORMAL and shared:
         line.kind, line.expected = EVENT, usual.trend
         line.strength = abs(line.value - usual.trend) / max(usual.swing, usual.step)

@@ -62,12 +62,17 @@ class DefaultMethod:
         sensor = self.sensors.view(np.recarray)[channel]
         before = dict(zip(Usual.dtype.names or (), sensor.usual.tolist(), strict=True))
         shift, offset = float(sensor.shift) * (sensor.state in (SPIKE, BIAS)), float(sensor.offset)
+        bursty = bool(sensor.reference.bursty)
         faults.accept(sensor, sensor.last)
-        return {"usual": before, "shift": shift, "offset": offset}
+        return {"usual": before, "shift": shift, "offset": offset, "bursty": bursty}
 
     def reject(self, channel: int, accepted: State) -> None:
         """Undo `accept`. If the fault is still there, the next values will show it again."""
         sensor = self.sensors.view(np.recarray)[channel]
+        # Accepted noise may have been taken for bursts, and an accepted bias moved the range.
+        sensor.reference.bursty = accepted["bursty"]
+        for name in "lowest", "highest":
+            sensor.usual[name] = accepted["usual"][name]
         if not accepted["shift"]:
             for name, value in accepted["usual"].items():
                 sensor.usual[name] = value

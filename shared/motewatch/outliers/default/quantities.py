@@ -1,6 +1,6 @@
 """Learning what is usual for a channel, and from that, what kind of quantity it measures."""
 
-from motewatch.outliers.default.records import Sensor, Usual
+from motewatch.outliers.default.records import Attribute, Sensor, Usual
 from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
 from motewatch.stream.compiling import jit
 
@@ -33,6 +33,20 @@ def classify(sensor: Sensor, rules: Thresholds) -> int:
     rests = abs(usual.lowest) < rules.rest_share * usual.highest
     rests |= usual.repeats > 1 / 2 and sensor.pace > (1 - usual.repeats) * HOUR / 6
     return BURSTY if rests and not reference.shaped else SMOOTH
+
+
+@jit(inline=True)
+def presume_bursty(sensor: Sensor, named: Attribute, value: float, rules: Thresholds) -> None:
+    """Take a channel for bursty in its first days if several others of its name are.
+
+    A few hours of daylight look smooth, and a site's lamps would all be faults on its first day.
+    """
+    named.count += 1
+    weight = max(1 / named.count, min(sensor.pace / DAY, 1.0) / named.members)
+    named.bursty += ((sensor.quantity == BURSTY or value == 0) - named.bursty) * weight
+    several = named.bursty > max(rules.bursty_kin, 1 / named.members)
+    if several and sensor.quantity == SMOOTH and sensor.seen - sensor.born < rules.seasoned:
+        sensor.quantity = BURSTY
 
 
 @jit(inline=True)
@@ -91,24 +105,24 @@ def _learn_median_step(usual: Usual, change: float) -> None:
 
 @jit(inline=True)
 def learn_largest_step(usual: Usual, step: float, shared: bool, rules: Thresholds) -> None:
-    """Take an ordinary step. A record is learned only if it is kept, and no fault soon follows."""
+    """Take an ordinary step. A new largest one counts if it is not undone and no fault follows."""
     net = usual.stride + step
     kept = min(abs(usual.stride), abs(net))
     if kept < abs(usual.stride) / 4 and abs(usual.stride) > usual.largest_step > 0:
-        drop_lesson(usual)  # That was a small spike.
+        drop_pending(usual)  # That was a small spike.
     elif kept > usual.largest_step and not shared:
-        usual.lesson = max(usual.lesson, kept)
+        usual.pending_step = max(usual.pending_step, kept)
     usual.stride = net if abs(net) < abs(step) else step
-    usual.lesson_age += usual.lesson > 0
-    if usual.lesson_age >= rules.probation:
-        usual.largest_step = max(usual.largest_step, usual.lesson)
-        usual.switched = 1.0 if usual.lesson_switches else usual.switched
-        drop_lesson(usual)
+    usual.pending_age += usual.pending_step > 0
+    if usual.pending_age >= rules.probation:
+        usual.largest_step = max(usual.largest_step, usual.pending_step)
+        usual.switched = 1.0 if usual.pending_switch else usual.switched
+        drop_pending(usual)
 
 
 @jit(inline=True)
-def drop_lesson(usual: Usual) -> None:
-    usual.lesson, usual.lesson_age, usual.lesson_switches = 0.0, 0, False
+def drop_pending(usual: Usual) -> None:
+    usual.pending_step, usual.pending_age, usual.pending_switch = 0.0, 0, False
 
 
 @jit(inline=True)

@@ -33,9 +33,9 @@ class Usual(Record):
     dropouts: float  # Recent falls to exactly zero.
     switched: float  # 1 when it switches to a level of another order, and fading afterwards.
     wraps: bool  # Whether it has passed between 360 and 0.
-    lesson: float  # A step that will be `largest_step` if no fault follows it.
-    lesson_age: int
-    lesson_switches: bool  # Whether that step was a switch.
+    pending_step: float  # A step that will be `largest_step` if no fault follows it.
+    pending_age: int  # Readings since that step.
+    pending_switch: bool  # Whether that step was a switch.
 
 
 class Peer(Record):
@@ -54,13 +54,14 @@ class Reference(Record):
     spread: float  # The standard deviation of its values.
     anomaly_spread: float  # That of their distances from the profile.
     band: float = np.inf  # How far it may be from what its peers predict.
-    agreed: bool  # Until its next value: whether it agreed with the reference before this one.
-    shaped: bool  # Whether `bursty` has been decided.
+    agreed: bool  # Whether it agreed with the previous fit. Its next value clears this.
+    tight: bool  # Whether its peers predict it to within its own measurement noise.
+    shaped: bool  # Whether two days of samples have decided `bursty`; until then it is a guess.
     bursty: bool
 
 
 class Sensor(Record):
-    """One attribute of one node."""
+    """A channel: one attribute of one node. Its anomaly is no fault, but a term of its model."""
 
     usual: Usual
     reference: Reference
@@ -76,8 +77,8 @@ class Sensor(Record):
     seen: float  # The site's elapsed time.
     pace: float
     anomaly: float  # Its distance from the profile, less `offset`.
-    witnesses: int  # How many peers had a sound value.
-    pull: float  # The anomaly that they predicted, when there last were any.
+    sound_peers: int  # How many peers had a sound value.
+    peer_anomaly: float  # The anomaly that they predicted, when there last were any.
     predicted: float
 
     # The evidence against it.
@@ -112,5 +113,7 @@ class Attribute(Record):
     """All the channels of one name."""
 
     members: int
+    count: int  # Their values so far.
+    bursty: float  # The share of the last day's values that were zero or from a bursty channel.
     movers: Annotated[NDArray[np.int64], "i8", MOVERS] = np.full(MOVERS, -1)
     next: int  # The next place in `movers`, a ring of the last channels to start changing fast.

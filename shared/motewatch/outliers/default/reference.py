@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from motewatch.outliers.default.quantities import BURSTY, SMOOTH
 from motewatch.outliers.default.records import PEERS, TERMS, Peer, Sensor
 from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
+from motewatch.outliers.verdicts import DRIFT
 from motewatch.stream.records import Records
 
 Floats = NDArray[np.float64]
@@ -82,12 +83,19 @@ def _fit_block(
     votes = peers["intercept"][..., None] + peers["slope"][..., None] * anomalies[peers["channel"]]
     votes[peers["channel"] < 0] = np.nan
     (predicted,) = _quantiles(votes.transpose(0, 2, 1), 0.5)
-    (error,) = _quantiles(np.abs(own - np.nan_to_num(predicted)), rules.error_quantile)
+    errors = anomalies - np.nan_to_num(predicted)
+    (error,) = _quantiles(np.where(learned, np.abs(errors), np.nan), rules.error_quantile)
     spread = np.std(values, axis=1, where=learned)
     least = np.maximum(rules.band * sensors["usual"]["step"][rows], rules.band_spread * spread)
     band = _allow_for_youth(np.maximum(rules.band * error, least), profiles[:, 0], span, rules)
+    tight = _is_tight(errors, learned, spread, peers, rules)
+    band = np.where(tight, np.clip(rules.tight_band * error, least, band), band)
 
     references = sensors["reference"]
+    # The start of a drift is among the samples, and must not loosen the band that found it.
+    frozen = references["tight"][rows] & (sensors["state"][rows] == DRIFT)
+    band = np.where(frozen, references["band"][rows], band)
+    references["tight"][rows] = tight | frozen
     peers["channel"] = np.where(peers["channel"] < 0, -1, rows[peers["channel"]])
     references["profile"][rows], references["peers"][rows] = profiles, peers
     references["spread"][rows], references["anomaly_spread"][rows] = spread, np.nanstd(own, axis=1)
@@ -96,7 +104,30 @@ def _fit_block(
     # Its peers read the anomaly before the channel's next value renews it.
     profile_now = (profiles * _cycles(sensors["time"][rows])).sum(axis=1)
     sensors["anomaly"][rows] = sensors["last"][rows] - sensors["offset"][rows] - profile_now
-    sensors["pull"][rows[peers["channel"][:, 0] < 0]] = 0
+    sensors["peer_anomaly"][rows[peers["channel"][:, 0] < 0]] = 0
+
+
+def _is_tight(
+    errors: Floats,
+    learned: NDArray[np.bool_],
+    spread: Floats,
+    peers: NDArray[Any],
+    rules: Thresholds,
+) -> NDArray[np.bool_]:
+    """Whether each has followed its peers through a wide swing, to within its own noise.
+
+    Such sensors measure one and the same thing, so new weather will not part them. Its peers
+    must also have kept their fit over the latest samples, in which it may itself be drifting.
+    """
+    fitted, later = np.where(learned, errors, 0), np.isfinite(errors) & ~learned
+    squares = np.square(fitted).sum(axis=1)
+    white = (fitted[:, 1:] * fitted[:, :-1]).sum(axis=1) < rules.tight_white * squares
+    variance = squares / learned.sum(axis=1)
+    later_squares = np.sum(np.square(errors), axis=1, where=later)
+    still_agrees = later_squares < rules.tight_growth**2 * variance * later.sum(axis=1)
+    close = variance < (rules.tight_spread * spread) ** 2
+    agreeing = (white & close & still_agrees)[peers["channel"]] & (peers["channel"] >= 0)
+    return np.asarray(white & close & (agreeing.sum(axis=1) >= rules.tight_peers))
 
 
 def _allow_for_youth(band: Floats, level: Floats, span: Floats, rules: Thresholds) -> Floats:

@@ -32,11 +32,12 @@ class Thresholds(Record):
     burst_ratio: float = 2.5  # They also reach this multiple of the floor, as CO₂ does,
     leap: float = 0.15  # by steps of up to this share of the median, which no room's warmth takes.
     turbulent: float = 0.1  # Steps of this share of the level are wind or dust, not temperature.
+    bursty_kin: float = 0.05  # A young channel is bursty if this share of its name's values are.
 
-    # Spikes and bias.
+    # Spikes and bias. A limit is the largest natural step; a novice is a channel in its first week.
     jump_steps: float = 8.0  # The least jump, in median steps: 5.4 σ if steps are Gaussian.
     speeding: float = 4.0  # A change that is under way may speed up by this much in one step.
-    novice_step: float = 0.5  # The share of its level by which a novice may move in an hour.
+    novice_step: float = 0.45  # The share of its level by which a novice may move in an hour.
     gross_ranges: float = 6.0  # A quantity that is not smooth may outdo its whole range by this,
     gross_levels: float = 2.5  # or its level by this. A thermometer's 85 °C error code is more.
     undecided: int = 3  # Readings for which a jump may yet be a spike or a real change.
@@ -44,11 +45,12 @@ class Thresholds(Record):
     slight: float = 2.0  # In limits: a jump that is no bias unless its peers say so.
     gross: float = 7.0  # In limits: a jump too large for most real changes.
     habit: float = 6.0  # After more falls to exactly zero in a week, it is being switched off.
-    abetting: float = 0.7  # From this surprise, a jump counts against its reading's other values.
+    suspicious: float = 0.7  # From this surprise, a jump counts against its reading's other values.
 
     # Noise.
     noise_steps: float = 4.0  # The least noise, in median steps. Ordinary white noise is about 1.
     noise_spread: float = 0.1  # The least noise that matters, in the quantity's own deviations.
+    burst_noise: float = 0.15  # In a bursty quantity, as a share of its peak: more than flicker.
     calm: int = 4  # This many small steps in a row end noise at once.
 
     # Stuck values.
@@ -65,10 +67,17 @@ class Thresholds(Record):
     band: float = 3.0  # The band's half-width, in that quantile: about 5 σ.
     away: float = 0.2  # A sensor within this share of its band agrees with its peers.
     band_spread: float = 0.5  # The least half-width that matters, in the quantity's deviations.
-    steady: float = 60.0  # Seconds of history for which the band is not yet widened for youth.
+    steady: float = 60.0  # Seconds of history over which the widening of a young band sets in.
     novice_band: float = 0.15  # The share of its level by which a novice may stray in an hour.
     persistence: float = 48.0  # Readings that a departure is averaged over, so a shower passes.
     stale: float = 4.0  # In its own paces: the age at which a peer's value says nothing.
+
+    # A tight reference: one whose errors are only measurement noise, so that slight drift shows.
+    tight_white: float = 0.2  # The most autocorrelation of its errors. Real differences persist.
+    tight_spread: float = 0.2  # The most error, in the quantity's deviations: it has really moved.
+    tight_peers: int = 3  # Peers that fit as well, so that the one which strays is outvoted.
+    tight_growth: float = 1.3  # Their errors may have grown by this since the fit, by chance.
+    tight_band: float = 10.0  # Its half-width, in `error_quantile`s, with no allowance for youth.
 
     # Shared changes.
     fast: float = 5.0  # A change is fast at this many times the usual distance from the trend.
