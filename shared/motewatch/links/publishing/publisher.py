@@ -173,11 +173,10 @@ def rollup_columns(sums: NDArray[Any], keys: list[pl.Series]) -> pl.DataFrame:
     names = [
         name for field in sums.dtype.names or () for name in (factors if field == "sf" else [field])
     ]
-    matrix = pl.Series(sums.view(np.float64).reshape(len(sums), -1))
-    numbers = matrix.arr.to_struct(names).struct.unnest()
-    return pl.DataFrame(
-        keys + [c for c in numbers.get_columns() if c.name not in ("row", "period")]
-    )
+    # One copy makes every column contiguous, and polars then takes each as it is.
+    columns = zip(names, sums.view(np.float64).reshape(len(sums), -1).T.copy(), strict=True)
+    numbers = [pl.Series(name, values) for name, values in columns if name not in ("row", "period")]
+    return pl.DataFrame(keys + numbers)
 
 
 def _column(name: str, values: NDArray[Any]) -> pl.Series:

@@ -40,6 +40,8 @@ UNSORTED_CHUNKS, UNSORTED_ROWS = 100, 20_000
 """Every query must read all that are unsorted, so past either limit they are put into tiers."""
 CHUNK_ROWS = 2000
 """One key's series takes a chunk from each block, which should cost well under a millisecond."""
+MERGED_BELOW = 0.8
+"""Rows are merged if that leaves less than this share of them. Every query merges them anyway."""
 AGED_AT_ONCE = 200_000
 """Rows, beyond as many as have just come. More would hold up the input for too long."""
 
@@ -67,12 +69,14 @@ class RollupWriter:
             self._sort_into_tiers(site, kind, pl.concat([earlier, rows]))
 
     def put(self, site: str, kind: type[Rollup], tier: Tier, rows: pl.DataFrame) -> None:
-        """Merge `rows` into the periods of `tier`, and store them."""
+        """Store `rows`, which have the columns of their `schema`, in the periods of `tier`."""
         if rows.is_empty():
             return
-        merged = merge(kind, [rows], tier.period).with_columns(block=pl.col("time") // tier.block)
-        for block in merged.sort("block", *kind.keys, "time").partition_by("block"):
-            self._insert(site, kind, tier.period, block.drop("block"), CHUNK_ROWS)
+        series = rows[list(kind.keys)].with_columns(rows["time"] // tier.period)
+        if series.hash_rows().n_unique() < MERGED_BELOW * len(rows):
+            rows = merge(kind, [rows], tier.period)
+        for _, block in rows.group_by(pl.col("time") // tier.block, maintain_order=True):
+            self._insert(site, kind, tier.period, _by_key(kind, block), CHUNK_ROWS)
 
     def erase(self, site: str) -> None:
         self._bytes -= int(
@@ -158,6 +162,13 @@ class RollupWriter:
         self._db.change(f"DELETE {one}", taken)
         self._bytes -= sum(map(len, found))
         return chunks.decode(kind, found)
+
+
+def _by_key(kind: type[Rollup], rows: pl.DataFrame) -> pl.DataFrame:
+    """Each key's rows together and in order of time, and the keys in order."""
+    numbered = rows[*kind.keys, "time"].with_row_index()
+    series = numbered.sort("time", maintain_order=True).group_by(kind.keys).agg("index")
+    return rows[series.sort(kind.keys)["index"].explode()]
 
 
 def _present(kind: type[Rollup], rows: pl.DataFrame) -> float:
