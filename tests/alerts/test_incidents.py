@@ -37,7 +37,7 @@ def test_the_text_follows_new_figures_and_a_new_name_without_a_second_alert():
     site.send(begins("a", NOW, "battery_low", figures={"level": 14, "days_left": 20.3}))
     later = begins("a", NOW + 9, "battery_low", figures={"level": 3, "days_left": 1})
     assert site.send(later, device("a", name="{name} 0%")) == []
-    text = "The battery of {name} 0% is low: 3%, with about 1 day left"
+    text = "The battery of {name} 0% is running out: 3%, with about 1 day left"
     assert site.incident["message"] == site.open[0]["message"] == text
     assert site.incident["since"] == NOW
 
@@ -60,6 +60,12 @@ def test_a_large_reading_keeps_its_digits():
     site.send(begins("a", NOW, "sensor_faulty", detail="pressure", cause="bias", figures=figures))
     text = "a has a faulty pressure sensor (bias): it read 101,349 where 101,301 was expected"
     assert site.incident["message"] == text
+
+
+def test_a_stuck_value_is_not_set_against_the_same_expected_one():
+    site, figures = Site(), {"value": 477, "expected": 477.01}
+    site.send(begins("a", NOW, "sensor_faulty", detail="co2", cause="stuck", figures=figures))
+    assert site.incident["message"] == "a has a faulty co2 sensor (stuck): it read 477"
 
 
 def test_a_service_is_alerted_only_if_it_stays_offline():

@@ -122,9 +122,9 @@ RULES = {
     ),
     "battery_low": Wording(
         "warning",
-        ("The battery of {name} is low", ": {level:.0f}%", ", with about {days_left} left"),
+        ("The battery of {name} is running out", ": {level:.0f}%", ", with about {days_left} left"),
         "Replace or charge the battery.",
-        "The battery of {name} is no longer low",
+        "The battery of {name} is no longer running out",
     ),
     "node_moved": Wording(
         "warning",
@@ -200,6 +200,8 @@ def _words(transition: Transition, names: Mapping[str, str]) -> dict[str, object
             words[name] = str(words[name]).removeprefix("1 ")
     for name in figures.keys() & {"value", "expected"}:
         words[name] = _reading(figures[name])
+    if words.get("expected") == words.get("value"):  # as for a sensor stuck at a likely value
+        words["expected"] = None
     return {name: word for name, word in words.items() if word is not None}
 
 
