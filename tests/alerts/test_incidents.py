@@ -46,7 +46,7 @@ def test_the_text_follows_new_figures_and_a_new_name_without_a_second_alert():
 def test_every_rule_makes_a_sentence_with_no_figures_and_uses_each_clause_with_all(rule):
     names = "pace usual_pace drop_db delivery forecast joins_per_day wasted_airtime sf rssi"
     figures = dict.fromkeys(f"{names} sf_enough value expected level days_left metres".split(), 2.0)
-    bare, full = Site(), Site()
+    figures["expected"], bare, full = 3.0, Site(), Site()
     bare.send(begins("a", NOW, rule))
     full.send(begins("a", NOW, rule, figures=figures, nodes=["b"], cause="offline", detail="t"))
     assert bare.incident["message"] and "None" not in bare.incident["message"]
