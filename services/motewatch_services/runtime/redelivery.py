@@ -1,7 +1,9 @@
 """Telling a message that comes a second time from a new one that only says the same.
 
 Processors count every row that they are given, so this is the one place that keeps a message
-from counting twice. It compares a suspect with the end of the journal:
+from counting twice. Equal content alone proves nothing, since a sensor may well send the same
+payload twice. So a message is checked only if it is a *suspect*, which is one of the four kinds
+below. It is compared with the newest messages in the journal, which is the log of input on disk.
 
 | The message                                      | Is a repeat if the journal has         |
 |--------------------------------------------------|----------------------------------------|
@@ -20,27 +22,33 @@ from motewatch_services.runtime.mqtt import GAP, Again, Delivery, first_topic
 from motewatch_services.runtime.store.journal import Journal
 
 REACH = 60_000
-"""How many messages back one is looked for: nearly MQTT's 65,535 ids. Some Mosquittos ignore their
-own smaller window, and a killed client's last thousands of acknowledgements are lost."""
+"""A suspect is compared with at most this many earlier messages, as far as the journal has them.
+That is nearly all of MQTT's 65,535 packet ids, because some versions of Mosquitto ignore their own
+limit on messages in flight, and a killed client's last thousands of acknowledgements are lost."""
 
 Fingerprint = tuple[float | None, str, int]
-"""A packet id, a stamp or neither; then the topic, and a hash of the payload."""
+"""A label, the topic, and a hash of the payload. The label is a packet id, or the time at which a
+cluster's router stamped the message, or None to match on the content alone."""
 
 
 class RedeliveryFilter:
-    """It reads the journal, and holds anything in memory, only while suspects are coming."""
+    """Picks out the deliveries that the journal does not have yet.
+
+    It loads fingerprints from the journal when a suspect comes, and drops them at the first batch
+    that has none. Ordinary traffic therefore costs it no memory and no reading.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._taking_over = True
         self._recent: dict[Fingerprint, int] | None = None
         self._count = 0
-        """Of the messages in `_recent`, whose values say when each came by this count."""
+        """How many messages have been remembered. `_recent` holds this count as it was at each."""
 
     def fresh(
         self, deliveries: Sequence[Delivery], stamps: Sequence[float] | None = None
     ) -> list[bool]:
-        """Which of these are new. They must be journalled before the next call.
+        """Return whether each delivery is new. New ones must be journalled before the next call.
 
         In a cluster, `stamps` are their times of arrival at the router.
         """
@@ -59,7 +67,8 @@ class RedeliveryFilter:
             new = delivery.topic == GAP or not self._is_repeat(self._recent, delivery, stamp)
             if new and delivery.topic != GAP:
                 self._remember(self._recent, delivery, stamp)
-                self._taking_over = False  # a queue keeps its order, so no more can follow
+                # A queue keeps its order, so nothing that its last owner took can come after this.
+                self._taking_over = False
             found.append(new)
         return found
 
@@ -85,7 +94,7 @@ class RedeliveryFilter:
                 del recent[old]
 
     def _journalled(self) -> Iterator[tuple[Delivery, float]]:
-        """Newest first."""
+        """Yield the journal's messages with their times of arrival, newest first."""
         for entry in self._journal.newest_first():
             if "topics" in entry:
                 batch = Batch.unpack(entry)

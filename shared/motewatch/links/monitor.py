@@ -1,4 +1,12 @@
-"""Runs the kernels on one set of tables, and gathers what they leave behind."""
+"""Runs the compiled functions that count frames and watch nodes, and collects their results.
+
+Those functions, the *kernels*, update a `Network`'s tables in place and write their results into
+buffers of a fixed size. A kernel stops early when a buffer is full, or when a condition such as
+`node_silent` has begun or ended. The monitor then empties the buffers and calls it again.
+
+A link takes a *step* every few frames, at which its PRR is estimated anew. *Rollups* are the sums
+for each period of time from which the history of a link or a node is made.
+"""
 
 from typing import Any
 
@@ -30,7 +38,11 @@ FORGET_EVERY = 600.0
 
 
 class Monitor:
-    """Its callers empty `transitions`, `blind_periods` and `steps`, and ask for `rollups`."""
+    """Feeds packets and idle time to one `Network`, and keeps the results until they are fetched.
+
+    The caller must read and empty `transitions`, `blind_periods` and `steps`, and call `rollups`
+    or `drop_rollups`. Otherwise they grow without limit.
+    """
 
     def __init__(self, network: Network) -> None:
         self.network, self._teller = network, Teller(network)
@@ -39,19 +51,21 @@ class Monitor:
         self._watching = bool(network.config["watching"][0])
         self.transitions: list[Transition] = []
         self.blind_periods: list[tuple[float, float]] = []
-        """The start and length of each."""
+        """The start time and the length in seconds of each period in which motewatch was blind."""
         self.steps: list[dict[str, NDArray[Any]]] = []
-        """Where no rollups are wanted, the columns of a link's message at each of its steps."""
+        """When recording, these columns hold a row for every step of every link."""
         self._sums: tuple[list[NDArray[Any]], list[NDArray[Any]]] = [], []
         self._sightings = Sighting.blank(0)
         network.make_buffers(FIRST_ROOM)
 
     def take(self, rows: pl.DataFrame, links: Rows) -> None:
-        """Take packets, each with the row of its link."""
+        """Count the packets in `rows`. `links` gives each packet's row in the table of links."""
         network = self.network
         if rows["last_hop"].null_count() < len(rows):
             network.links.rows["last_hop"][links] = rows["last_hop"].fill_null(False).to_numpy()
         for packets in pack(rows, links, counted=network.settings.counter != "none"):
+            # A sighting is a packet with its frame's number. Each packet gives one, and a packet
+            # whose counter was held in doubt gives a second when that doubt is settled.
             if (most := 2 * len(packets) + network.site["holders"][0]) > len(self._sightings):
                 self._sightings = Sighting.blank(2 * most)
             tables = network.site[0], network.counters.rows, network.tables.links
@@ -61,6 +75,7 @@ class Monitor:
                 sightings
             ):
                 self._make_way()
+            # The first frame that proves a blind period carries that period's start and length.
             proofs = sightings[np.flatnonzero(sightings["blind_for"])]
             self.blind_periods += zip(
                 proofs["blind_from"].tolist(), proofs["blind_for"].tolist(), strict=True
@@ -68,6 +83,7 @@ class Monitor:
         self.settle()
 
     def tick(self, idle: float) -> None:
+        """Let `idle` seconds of wall time pass without input, and look for silent nodes."""
         network = self.network
         blindness.tick(network.site[0], idle)
         line = network.site["timeline"][0]
@@ -77,12 +93,12 @@ class Monitor:
         self.settle()
 
     def close(self, now: float) -> None:
-        """Close the frames that are due by `now`."""
+        """Count as received or lost each frame that its receivers have had time to report."""
         while not closing.close_due(self.network.tables, now):
             self._make_way()
 
     def settle(self) -> None:
-        """Empty the kernels' buffers."""
+        """Empty the kernels' buffers: estimate PRRs, and collect rollups and changed conditions."""
         network = self.network
         if count := int(network.site["steps"][0]):
             network.site["steps"][0] = 0
@@ -90,6 +106,7 @@ class Monitor:
         for buffer, gathered in zip(
             (network.tables.link_sums, network.tables.node_sums), self._sums, strict=True
         ):
+            # Row 0 of a buffer is a blank that stands for no rollup, so the sums start at row 1.
             if buffer.used[0] > 1:
                 gathered.append(buffer.sums[1 : buffer.used[0]].copy())
                 buffer.used[0] = 1
@@ -97,7 +114,7 @@ class Monitor:
             self.transitions += self._teller.news()
 
     def rollups(self) -> Outputs:
-        """The increments since the last call."""
+        """Return what is to be added to the history of links and nodes since the last call."""
         network, outputs = self.network, {}
         (of_links, of_nodes), self._sums = self._sums, ([], [])
         if of_links:
@@ -115,9 +132,10 @@ class Monitor:
         self._sums = [], []
 
     def stale(self) -> tuple[Rows, Rows] | None:
-        """The nodes to forget and their links, if it is time to look and there are any.
+        """Return the nodes to forget and their links, if it is time to look and there are any.
 
-        Their conditions end here. A node that has only a name stays, since that is all it shows.
+        This also ends those nodes' conditions. A node that was given a name but has no links and
+        was never heard is kept, unless it is retired.
         """
         network = self.network
         line = network.site["timeline"][0]
@@ -132,7 +150,8 @@ class Monitor:
         stale = nodes["known"] & ~only_named & forgettable(known, quiet, nodes["resident"])
         if not stale.any():
             return None
-        # A receiver's links go on counting for as long as their senders are heard elsewhere.
+        # A dead gateway is kept until it is retired, for as long as its senders are heard
+        # elsewhere, because its links go on counting their frames as lost.
         live, links = network.live_links(), network.links.rows
         counting = live[links["counted"][live] & ~stale[links["src"][live]]]
         receivers = links["dst"][counting]
@@ -163,7 +182,11 @@ class Monitor:
             self._teller.restore(state["told"])
 
     def _make_way(self) -> None:
-        """A kernel has stopped early: for news, or for want of room."""
+        """Empty the buffers after a kernel has stopped early, and enlarge them if need be.
+
+        A kernel that stopped to report a changed condition needs no more room. Otherwise the
+        buffers grow until they hold `AT_ONCE` rows, and further if even empty ones were too small.
+        """
         network = self.network
         was_empty = not network.site["steps"][0] and network.tables.link_sums.used[0] == 1
         has_news = self._watching and network.site["has_news"][0]
@@ -172,10 +195,12 @@ class Monitor:
             network.make_buffers(4 * len(network.steps))
 
     def _estimate(self, count: int) -> None:
+        """Estimate the PRR from the signal for the first `count` steps in the buffer."""
         network = self.network
         steps = network.steps[:count]
         asked = steps["has_signal"]
         links, x, y = steps["link"][asked], steps["signal"][asked], steps["prr"][asked]
+        # Either model learns from the counted PRRs in `y`, and overwrites them with its estimates.
         if self._own_models:
             self._own_models.run(links, x, y)
         else:
@@ -185,7 +210,8 @@ class Monitor:
         estimates[asked] = y.round(4)
         network.links.rows["estimate"][steps["link"]] = estimates
         if self._watching:
-            # A step that is in no rollup has no estimate either, so the blank row stays blank.
+            # A step that is in no rollup points at the blank row 0. Its estimate is NaN, so that
+            # row stays blank.
             network.tables.link_sums.sums["prr_estimated"][steps["sums"]] = estimates
         else:
             reports = network.reports[:count]

@@ -1,4 +1,4 @@
-"""The links job for one site."""
+"""The links job for one site: packets go in, and PRRs, history and conditions come out."""
 
 import sys
 from collections.abc import Iterator
@@ -22,17 +22,19 @@ from motewatch.stream.processor import Outputs, Processor, State
 from motewatch.stream.transitions import as_outputs
 
 NOBODY = ""
-"""The receiver of the packets that readings are taken for. No node has this id."""
+"""A reading is counted as a packet from its node to this made-up receiver. No node has this id."""
 
 
 class LinkProcessor(Processor):
-    """Takes `packets`, `devices`, `away` and `readings`.
+    """Takes `packets`, `devices`, `readings`, and `away`, which says that input may be missing.
 
-    Readings only show that a node which sends no packets is alive. They are followed apart, with a
-    clock of their own, so that it does not matter how the two kinds are interleaved.
+    Sensor readings serve only to notice the silence of a node for which no packets are reported.
+    They go to a second `Monitor` with a clock of its own, so that it does not matter how readings
+    and packets are interleaved.
 
-    With `recording` it keeps a row for every step of every link, for `steps` to hand over, and
-    takes any number of links. It then gives no rollups or transitions, and forgets nothing.
+    `recording` is for analysing a file. The processor then keeps a row for each new estimate of
+    each link, which `steps` returns, and takes any number of links. Packets then give no rollups
+    or transitions, and their nodes are never forgotten.
     """
 
     def __init__(
@@ -70,11 +72,13 @@ class LinkProcessor(Processor):
         return _joined(outputs, self._events())
 
     def tick(self, idle: float) -> Outputs:
+        # A lack of readings means that the whole site is silent only if it has no packets at all.
         self._readings.network.configure(whole_site=not self._radio.network.links.index)
         for monitor in self._radio, self._readings:
             if monitor.network.nodes.index:
                 monitor.tick(float(idle))
-        # Rollups are named by their rows, so they go before any row is given up.
+        # Rollups refer to links and nodes by table row, so they are collected before forgetting
+        # frees any row.
         return _joined(self._events(), self._forget())
 
     def changes(self, now: float) -> Outputs:
@@ -120,7 +124,7 @@ class LinkProcessor(Processor):
         self._readings_publisher = Publisher(self._readings.network, said, reports)
 
     def _only_reports(self, node: str) -> bool:
-        """Whether it has sent readings and no packet."""
+        """Whether the node is known from its readings, and is at neither end of any radio link."""
         return node in self._readings.network.nodes.index and not self._radio.network.has_links(
             node
         )
@@ -135,6 +139,7 @@ class LinkProcessor(Processor):
         return outputs
 
     def _take_readings(self, lines: pl.DataFrame) -> None:
+        """Count each reading of a node that has no radio links as one packet with no counter."""
         radio, network = self._radio.network, self._readings.network
         nodes = [node for node in lines["node"].unique().to_list() if not radio.has_links(node)]
         if not nodes:
@@ -143,7 +148,8 @@ class LinkProcessor(Processor):
         packets = rows.select("row", "time", src="node", dst=pl.lit(NOBODY))
         packets = packets.match_to_schema(INPUTS["packets"].schema, missing_columns="insert")
         links = network.find(packets["src"], packets["dst"])
-        # Past the limit on links a node is not watched. Its readings are not ours to reject.
+        # Past the limit on links a node is not watched. Its readings are not rejected, because
+        # other jobs still use them.
         packets, links = packets.filter(links >= 0), links[links >= 0]
         network.nodes.rows["resident"][network.links.rows["src"][links]] = True
         network.configure(whole_site=not radio.links.index)
@@ -165,6 +171,7 @@ class LinkProcessor(Processor):
         )
 
     def _describe(self, monitor: Monitor, device: dict[str, Any]) -> None:
+        """Apply one `devices` row, which may say that its node is retired, online or has joined."""
         network, node, time = monitor.network, device["node"], device["time"]
         if (row := network.nodes.row(node)) >= len(network.tables.nodes):
             network.refresh()
@@ -183,7 +190,9 @@ class LinkProcessor(Processor):
             patrol.before_online(tables, row, time)
             monitor.settle()
         if device["online"] is not None:
-            # Networks give a profile to their devices, and none to their gateways and stations.
+            # An offline gateway is `receiver_down`, and an offline device is `node_silent`. A node
+            # that has sent nothing is taken for a gateway if it has received frames or has no
+            # profile, since networks give profiles only to their devices.
             receives = record["receiver"]["frames"] > 0 or "profile" not in said
             patrol.take_online(
                 tables, row, device["online"], bool(receives and record["stream"] < 0), time
@@ -207,6 +216,7 @@ class LinkProcessor(Processor):
         return outputs | self._events()
 
     def _events(self) -> Outputs:
+        """Return and clear the rollups, transitions and blind periods that have been collected."""
         radio = self._radio
         outputs = radio.rollups() | as_outputs([*radio.transitions, *self._silences_of_readings()])
         if radio.blind_periods:
@@ -230,7 +240,7 @@ class LinkProcessor(Processor):
 
 
 def _nodes_only(outputs: Outputs) -> Outputs:
-    """Readings say nothing about receivers."""
+    """Keep only the `nodes` messages, and hide the made-up receiver of readings in them."""
     if "nodes" not in outputs:
         return {}
     return {

@@ -1,4 +1,12 @@
-"""One queue's sites, and the order that makes them safe: journal, acknowledge, process, publish."""
+"""A shard is the sites whose input comes through one queue of the broker, for one job.
+
+Each batch of input is written to the journal, acknowledged to the broker, and then processed. Its
+outputs are stored, and only then published. After a crash, the shard loads its last snapshot and
+processes the journal's later entries again, so acknowledged input is neither lost nor doubled.
+
+Outputs are of three kinds. States are retained messages, such as a link's latest PRR. Events happen
+once. Rollups are increments to the history, and are the only kind that must not be stored twice.
+"""
 
 import time
 from collections.abc import Callable, Iterable
@@ -22,16 +30,19 @@ from motewatch_services.settings import Settings
 
 PUBLISH_EVERY = 0.01
 PUBLISHING_SHARE, PUBLISHING_BURST = 0.2, 0.25
-"""Of the time, while input is waiting. The once-a-second rule makes messages come due together."""
+"""While input is waiting, publishing states may take this share of the time, in bursts of so many
+seconds. Each state is published at most once a second, so many of them come due together."""
 REPLAY_SECONDS, REPLAY_BYTES = 5.0, 2**27
 """A snapshot is taken when a restart would have this much processing, or this much input, to
 replay. So a quiet network's disk is left alone for hours."""
 HANDOVER_SHARE = 1 / 8
-"""Of those limits, in a cluster, where the replay holds up a worker that has other sites."""
+"""In a cluster a snapshot is taken at this share of those limits, because the replay holds up the
+other sites of the worker that takes over."""
 SNAPSHOT_SHARE = 0.05
-"""Of the time, at most."""
+"""Taking snapshots may use at most this share of the time."""
 HELD_ENTRIES = 1000
-"""Entries of the journal that may wait in memory for something worth writing."""
+"""Entries that a crash may safely lose, such as ticks, wait in memory until there is an output to
+store, or until there are this many."""
 
 
 class Shard:
@@ -40,7 +51,7 @@ class Shard:
     def __init__(
         self, name: str, job: Job, settings: Settings, db: Sql, broker: Connection, alone: bool
     ) -> None:
-        """Unless it is `alone`, another worker may have to take over at any moment."""
+        """`alone` is false in a cluster, where another worker may take over at any moment."""
         self._job, self._db, self._broker, self._alone = job, db, broker, alone
         self._journal, snapshots = Journal(db, name), Snapshots(db, name)
         self.results = Results(db, name, job.messages, settings.history_mb * 1e6)
@@ -59,7 +70,7 @@ class Shard:
         self._hear(self.sites.processors)
 
     def take(self, batch: Batch, acknowledge: Callable[[], None]) -> None:
-        """Once `acknowledge` is called, a crash can no longer lose these messages."""
+        """Journal a batch, call `acknowledge` once no crash can lose it, and then process it."""
         self._journal.hold(batch.pack())
         if not (self._alone and self._comes_again_anyway(batch)):
             self._journal.flush(durable=True)
@@ -69,8 +80,9 @@ class Shard:
     def turn(self, listening: bool, backlog: bool, among: int = 1) -> float:
         """Do what is due: results of tasks, ticks, publishing, a snapshot. Return seconds to wait.
 
-        Time passes for a quiet site only while we are `listening` and have no `backlog`. The
-        shard is one `among` so many that share this process's time.
+        A site counts as idle only while we are `listening` to the broker and have no `backlog` of
+        input, since otherwise its silence may be our own doing. `among` is the number of shards
+        that share this process's time.
         """
         for site, result in self._tasks.results(self.sites.processors):
             self._journal.append(entry := {"site": site, "result": result}, durable=False)
@@ -90,11 +102,15 @@ class Shard:
         return 0.0 if self.outbox.busy else min(max(0.0, due - now), 1.0)
 
     def tick(self, idle: dict[str, float]) -> None:
-        """Tick these sites, each with the seconds for which it has been idle."""
+        """Tell each site's processor how many more seconds have passed without input.
+
+        Ticks are journalled like input, so that a replay gives the same results.
+        """
         self._journal.hold(entry := {"ticks": idle})
         self._mark_changed(self._apply(entry))
 
     def save(self) -> None:
+        """Store all outputs and take a snapshot, so that a restart has nothing to replay."""
         with self._saving.spending():
             self._store(everything=True)
             with self._db.transaction(durable=True):
@@ -104,7 +120,7 @@ class Shard:
 
     def close(self) -> None:
         """Store and publish the last of everything."""
-        later = time.monotonic() + 60  # by when no message is held back any more
+        later = time.monotonic() + 60  # By then every state is due to be published.
         for site in self.sites.processors:
             while self.sites.gather(site, later):
                 self._store()
@@ -114,7 +130,11 @@ class Shard:
         self.save()
 
     def _replay(self) -> None:
-        """Rollups are sums, so the outputs up to the mark must not be stored again."""
+        """Process the journal's entries since the snapshot again.
+
+        The outputs up to the position marked `stored` are in the database already. They are
+        dropped, because storing a rollup again would add it to the history twice.
+        """
         stored = self.results.marks["stored"]
         for position, entries in self._journal.rows():
             for entry in entries:
@@ -133,8 +153,9 @@ class Shard:
     def _store(self, everything: bool = False, position: int | None = None) -> None:
         """Store the outputs so far, with the entries that they follow from, then publish them.
 
-        Rollups may wait for more, unless `everything` is asked for. Whenever none waits, the mark
-        `stored` moves to the journal's `position`, by default its end.
+        Rollups are held back so that many are written at once, unless `everything` is asked for.
+        Whenever none is left waiting, the mark `stored` moves to `position`, which is by default
+        the end of the journal.
         """
         outputs, self.sites.outputs = self._rollups.hold_back(self.sites.outputs), []
         reset = any(frames is None for _, frames in outputs)
@@ -150,11 +171,11 @@ class Shard:
         self.outbox.retain(retained)
 
     def _gather_states(self, backlog: bool, among: int) -> float:
-        """Publish the retained messages that are due, or else return when to try again."""
+        """Publish the states that are due and return infinity, or return when to try again."""
         now = time.monotonic()
         if backlog:
             self._backlog_at = now
-        elif now - self._backlog_at > SHORTEST_TICK:  # the input has paused: nothing can starve
+        elif now - self._backlog_at > SHORTEST_TICK:  # No input waits, so publishing delays none.
             self._publishing.reset()
         allowed_at = max(self._published_at + PUBLISH_EVERY, self._publishing.available_at)
         if now < allowed_at or self._broker.congested:
@@ -168,7 +189,10 @@ class Shard:
         return float("inf")
 
     def _comes_again_anyway(self, batch: Batch) -> bool:
-        """Whether it holds only other services' retained messages, which each start brings."""
+        """Whether the batch holds only other services' retained messages.
+
+        The broker sends those again at each start, so they need not be on disk to be acknowledged.
+        """
         routes = (route(batch.prefix, topic) for topic in batch.topics)
         return all(site == "status" or kind in self._job.retained_inputs for site, kind in routes)
 

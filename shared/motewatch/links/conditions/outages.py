@@ -1,4 +1,11 @@
-"""Senders that fall silent or lose frames, and receivers that stop, with one culprit for each."""
+"""Senders that fall silent or lose frames, and receivers that stop, with one culprit for each.
+
+This module raises `node_silent`, `delivery_degraded` and `receiver_down`. A sender is not blamed
+for what its receivers' faults explain, so a dead gateway raises one alert and its devices none.
+
+`now` is in seconds on the site's own clock, which stands still while nobody is heard. `time` is a
+date. A stream's `patience` is how many seconds it may go unheard before it counts as silent.
+"""
 
 import numpy as np
 
@@ -9,22 +16,25 @@ from motewatch.links.records import Delivery, LinkRecord, NodeRecord, Stream, Ta
 from motewatch.stream.compiling import jit
 
 LEAST_FRAMES = 50
-"""With fewer, chance alone takes a delivery of 0.9 below 0.8 more than once in a hundred."""
+"""Delivery is judged on at least this many frames. With fewer, chance alone takes a delivery of 0.9
+below 0.8 more than once in a hundred."""
 SHORTFALL = 6.0
 """A delivery is degraded once it has been short of the limit by this much, summed over frames: 0.3
 short for 20 frames, or 0.06 for 100. A short fade, or chance at the limit, does not get there."""
 RECOVERY = 0.25
-"""A degraded delivery must come this share of the way from the limit back to 1."""
+"""To recover, delivery must come this share of the way from the limit to 1: from 0.8 to 0.85."""
 WITNESSES = 2
-"""One sender that a receiver stops hearing may just have moved."""
+"""A receiver must lose this many reliable senders to be called down. One may just have moved."""
 
 
 @jit(inline=True)
 def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) -> None:
+    """Raise `receiver_down` if the node has been offline, or has heard nobody, for too long."""
     node = tables.nodes[row]
     receiver = node.receiver
     if receiver.disconnected < np.inf:
-        # `now` may have stood still since it was worked out when this would be.
+        # The site's clock may have stood still since the network called the receiver offline.
+        # So that moment is worked out again from the dates, and the earlier answer is kept.
         ago = tables.site[0].timeline.time - node.offline_time
         receiver.disconnected = np.fmin(receiver.disconnected, now - ago)
     if now - receiver.disconnected > presence.RECONNECT_SECONDS:
@@ -34,7 +44,8 @@ def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) ->
         and not site_is_quiet
         and presence.is_down(receiver, now)
     ):
-        # A mote that stops is missed as a receiver first. Only one that sends on is just deaf.
+        # A mesh node that dies is missed as a receiver before it is missed as a sender, but should
+        # raise only `node_silent`. So it is called down only if it went on sending while deaf.
         sent_for = tables.streams[node.stream].seen - receiver.heard if node.stream >= 0 else np.inf
         if sent_for > presence.longest_usual(receiver.gaps):
             flags.put(tables, row, flags.DOWN, True, receiver.time)
@@ -42,6 +53,7 @@ def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) ->
 
 @jit(inline=True)
 def watch_sender(tables: Tables, row: int, now: float) -> None:
+    """Raise `node_silent` if the sender is overdue and its receivers are not the reason."""
     node = tables.nodes[row]
     if not presence.is_watched(node) or flags.holds(node, flags.SILENT):
         return
@@ -62,7 +74,11 @@ def set_reliable(tables: Tables, link: LinkRecord, reliable: bool) -> None:
 
 @jit(inline=True)
 def _is_to_blame(tables: Tables, node: NodeRecord, now: float) -> bool:
-    """Whether a silent sender's receivers all worked, or one listened long enough in vain."""
+    """Whether a sender's silence is its own fault, and not that of its receivers.
+
+    It is if all of them worked throughout its patience, or if one has listened in vain for longer
+    than chance explains at that link's PRR.
+    """
     stream, size = tables.streams[node.stream], tables.config[0].window
     all_worked, row = True, node.first_link
     while row >= 0:
@@ -83,17 +99,24 @@ def _listened(tables: Tables, link: LinkRecord, stream: Stream, now: float) -> f
     """The seconds since the sender's last frame for which this receiver is known to have worked."""
     dst = tables.nodes[link.dst]
     receiver = dst.receiver
+    # A link shows as `weaker` only by frames that still arrive. If a degraded receiver's link does
+    # not, the fault may have put this sender out of its range.
     has_lost_it = flags.holds(dst, flags.WEAKENED) and not link.weaker
     if has_lost_it or flags.holds(dst, flags.JAMMED) or presence.is_down(receiver, now):
         return 0.0
-    # A busy receiver shows that it works by hearing others. A lone sender's must be trusted.
+    # A busy receiver is known to have worked up to the last frame that it heard from anyone. One
+    # with few senders can give no such proof, so it is assumed to be working still.
     until = receiver.heard if receiver.reliable_senders >= presence.CROWD else now
     return until - max(stream.seen, receiver.returned)
 
 
 @jit(inline=True)
 def explains_gap(tables: Tables, stream: Stream, span: float, now: float) -> bool:
-    """Whether the frames lost in the last `span` seconds belong to another condition."""
+    """Whether another condition explains the frames lost in the last `span` seconds.
+
+    It does if the whole site or the sender was silent, or if a receiver that the sender relies on
+    was down, degraded or jammed. Such frames do not count towards `delivery_degraded`.
+    """
     line = tables.site[0].timeline
     explained = line.unsure or stream.site_changes != line.changes or span > stream.patience
     row = stream.first_link
@@ -109,12 +132,16 @@ def explains_gap(tables: Tables, stream: Stream, span: float, now: float) -> boo
 
 @jit(inline=True)
 def judge_delivery(tables: Tables, row: int, result: Delivery, time: float) -> None:
-    """Only the losses that no other condition explains count against a sender."""
+    """Raise or end `delivery_degraded`, by a CUSUM of how far delivery is below its limit.
+
+    Only the losses that no other condition explains count against a sender.
+    """
     config, frames = tables.config[0], result.frames - result.excused
     if frames < min(LEAST_FRAMES, config.window):
         return
     worst = result.heard / frames
-    # A link that fails pulls the forecast down even where others take over, so it needs losses too.
+    # One failing link pulls the forecast down even where other receivers take over. So the forecast
+    # is used only if the counted delivery is no longer good either.
     if config.by_forecast and not result.excused and worst < config.good:
         worst = np.fmin(worst, result.forecast)
     node = tables.nodes[row]

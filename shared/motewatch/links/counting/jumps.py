@@ -1,7 +1,13 @@
 """What a packet's counter means: the same frame, an old one, a step forward, or a restart.
 
-Anything else is a *jump*. It is held until the sender's next frame confirms or contradicts it.
-`judge` goes through the table in docs/links.md, with one function for each row.
+Anything else is a *jump*, which is held in doubt until the sender's next frame confirms or
+contradicts it. In `5, 40000, 6` the 6 contradicts the jump, so 40000 was corrupt. In `199, 0, 1`
+the 1 confirms it, so the sender restarted. `judge` gives the first verdict on a packet, and
+`confirms` and `confirmed_step` settle a jump. docs/links.md has a table of the cases.
+
+`seq` is the counter as it was sent, which wraps and restarts. A frame's *number* is our own, and
+does neither. A *step* is the difference between two counters or two numbers. A sender's *pace* is
+its usual time between frames, which tells how large a step to expect after a given time.
 """
 
 import numpy as np
@@ -16,7 +22,7 @@ SAME, OLD, FORWARD, RESTART, JUMP = range(5)
 FIRST_FRAME = 2 * bitmap.DEPTH
 """Numbering starts here, to leave room for earlier frames that arrive late."""
 SPARE = 8
-"""Numbers left free on either side of a restart, for the same reason."""
+"""So many frame numbers are left free on either side of a restart, also for late frames."""
 
 NEAR = 32
 """A step of this many frames is small whatever the time says."""
@@ -28,17 +34,19 @@ LONGEST_GAP = 2**24
 """Two days at 100 frames a second. A longer jump is loss only if there was time for it."""
 
 SLACK = 2
-"""Frames by which a step may differ from what the time suggests, through rounding and delays."""
+"""Rounding and delays may make a step differ by this many frames from what the time suggests."""
 STEADY_TOLERANCE, TOLERANCE = 0.2, 0.5
-"""The share by which it may differ beyond that, for a sender on a timer and for any other."""
+"""A step may also differ by this share: the first for senders on a timer, the second for others."""
 AMPLE = 2
 """A step that needs this many times the time that has passed is beyond any tolerance."""
 STEADY_SPEEDUP, SPEEDUP, BURST = 3, 20, 16
-"""Unheard, a sender may have sent this many times faster than usual, and a burst on top of that."""
+"""While it was unheard, a sender on a timer may have sent 3 times as fast as usual, and any other
+20 times. Either may have sent a burst of 16 frames on top of that."""
 KNOWN_STEPS = 3
-"""The steps in time after which a pace can be held against a counter."""
+"""A pace must rest on this many intervals before it can show that a gap is too long to be loss."""
 SLOW = 0.5
-"""Seconds per frame. A faster pace may be that of a program which feeds in packets with no time."""
+"""A pace under this many seconds per frame is not used to rule out a long gap. The packets may have
+had no time of their own, and the pace is then only that of the program which feeds them in."""
 
 
 class Run(Record):
@@ -63,7 +71,7 @@ class Counter(Record):
     lowest: int
     """The lowest frame number that can belong to the current run."""
     unused: int
-    """The numbers left unused before the newest frame."""
+    """How many frame numbers were left unused just before the newest frame, at a restart."""
     first_time: float
     trusted_time: float
     """The newest frame's time, or what that should have been if the clock leapt ahead."""
@@ -73,12 +81,12 @@ class Counter(Record):
     joined: float = -np.inf
     """The time of a join that no frame has followed yet."""
     aways: int
-    """How often motewatch had been away at the newest frame."""
+    """How many `away` messages the site had had when the newest frame came."""
     pace: pace.Pace
     taken: bitmap.ShortBitmap
     """The recent frames that moved the counter on."""
     holder: int = -1
-    """The first of the links that heard the jump being held, or -1 with no such jump."""
+    """The first row in the list of links that heard the held jump, or -1 if no jump is held."""
     held_seq: int
     held_time: float
     likely_step: int
@@ -100,7 +108,11 @@ class Counter(Record):
 
 @jit(inline=True)
 def judge(counter: Counter, packet: Packet, newest: int, aways: int) -> tuple[int, int]:
-    """The verdict, and the frame's number if known. Its link has heard up to frame `newest`."""
+    """Return the verdict on a packet, and its frame's number or else `DOUBTFUL`.
+
+    `newest` is the highest frame number that the packet's link has heard. `aways` is the number of
+    `away` messages that the site has had.
+    """
     run = counter.run
     step = packet.seq - run.seq
     if run.frame == 0:
@@ -127,7 +139,7 @@ def judge(counter: Counter, packet: Packet, newest: int, aways: int) -> tuple[in
 
 @jit(inline=True)
 def _opens_a_session(counter: Counter, packet: Packet) -> bool:
-    """It is the first frame after a join, or has a new session."""
+    """Whether the packet is the first frame after a join, or has a new session."""
     run = counter.run
     after_join = packet.time >= counter.joined or packet.seq < run.seq
     if counter.joined > run.time and after_join and _is_later(counter, packet.time):
@@ -137,7 +149,7 @@ def _opens_a_session(counter: Counter, packet: Packet) -> bool:
 
 @jit(inline=True)
 def _is_from_the_former_run(counter: Counter, packet: Packet) -> bool:
-    """It was sent before the last wrap or restart, as the 199 in `198, 0, 1, 199`."""
+    """Whether the packet predates the last wrap or restart, as the 199 in `198, 0, 1, 199`."""
     run, former, seq, time = counter.run, counter.former, packet.seq, packet.time
     if former.frame == 0 or not counter.first_time <= time <= run.start:
         return False
@@ -151,7 +163,7 @@ def _is_from_the_former_run(counter: Counter, packet: Packet) -> bool:
 
 @jit(inline=True)
 def _former_frame(counter: Counter, packet: Packet) -> int:
-    """Its number in the former run; `DOUBTFUL` if it is from a yet earlier one."""
+    """The packet's frame number in the former run, or `DOUBTFUL` if it does not fit that run."""
     former = counter.former
     frame = former.frame + packet.seq - former.seq
     earliest = former.time if packet.seq > former.seq else former.start
@@ -160,7 +172,10 @@ def _former_frame(counter: Counter, packet: Packet) -> int:
 
 @jit(inline=True)
 def _belongs_with_the_held_jump(counter: Counter, packet: Packet) -> bool:
-    """Its counter was seen before, but now follows a restart, as the last 1 in `0, 1, 0, 1`."""
+    """Whether a packet that looks like a duplicate is really the held jump or a frame after it.
+
+    The last 1 in `0, 1, 0, 1` is such a packet, if the times show that the sender restarted.
+    """
     run = counter.run
     if packet.seq == counter.held_seq:
         # Another receiver's clock may be behind, but a duplicate has about its original time.
@@ -173,7 +188,7 @@ def _belongs_with_the_held_jump(counter: Counter, packet: Packet) -> bool:
 
 @jit(inline=True)
 def _fits_the_pace(counter: Counter, packet: Packet, forward: int) -> bool:
-    """The time since the newest frame has room for this step forward."""
+    """Whether the sender has had time since its newest frame to send `forward` more frames."""
     if not pace.is_known(counter.pace) and 0 < packet.seq - counter.run.seq <= NEAR // 2:
         return True
     room = (1 + TOLERANCE) * _due(counter, packet.time) + pace.sharing_a_time(counter.pace)
@@ -182,7 +197,7 @@ def _fits_the_pace(counter: Counter, packet: Packet, forward: int) -> bool:
 
 @jit(inline=True)
 def _is_from_before_a_wrap(counter: Counter, packet: Packet) -> bool:
-    """It is higher only because the counter has just wrapped, as the 255 in `254, 0, 255`."""
+    """Whether the packet is a late one from just before a wrap, as the 255 in `254, 0, 255`."""
     run, former = counter.run, counter.former
     frame = run.frame + packet.seq - run.seq - _modulus(packet.seq)
     wrap_was_seen = frame == former.frame + packet.seq - former.seq
@@ -194,7 +209,7 @@ def _is_from_before_a_wrap(counter: Counter, packet: Packet) -> bool:
 def _may_be_a_restart(
     counter: Counter, packet: Packet, forward: int, newest: int, aways: int
 ) -> bool:
-    """It is lower, and neither a duplicate nor a late frame explains that."""
+    """Whether a lower counter cannot be explained as a duplicate or as a late frame."""
     run = counter.run
     if packet.time == run.time and packet.seq < counter.opening - NEAR:
         return True
@@ -206,9 +221,10 @@ def _may_be_a_restart(
 
 @jit(inline=True)
 def _was_stamped_late(counter: Counter, packet: Packet, aways: int) -> bool:
-    """It is an old frame that got its time on arrival, as the 97 in `98, 99, 97, 100`.
+    """Whether the packet is an old frame stamped on arrival, as the 97 in `98, 99, 97, 100`.
 
-    That needs too little time to have passed for a restarted counter to have got this far.
+    Its time is new, so it looks like a restart. It is taken for an old frame only if too little
+    time has passed for a restarted counter to have climbed this high.
     """
     seq, back, due = packet.seq, counter.run.seq - packet.seq, _due(counter, packet.time)
     if _was_skipped(counter, seq) and seq > due + TOLERANCE:
@@ -245,7 +261,7 @@ def confirms(counter: Counter, packet: Packet) -> bool:
 
 @jit(inline=True)
 def confirmed_step(counter: Counter) -> int:
-    """The frames from the newest to the held jump, if that is true; 0 for a restart."""
+    """The step from the newest frame to the held jump if that is confirmed, or 0 for a restart."""
     step = _step_forward(counter, counter.held_seq, counter.held_time)
     return step if step <= _longest_gap(counter) else 0
 
@@ -254,8 +270,8 @@ def confirmed_step(counter: Counter) -> int:
 def _longest_gap(counter: Counter) -> float:
     """The most frames that can have been sent up to the held jump.
 
-    A counter that skips more lost nothing. Devices do so at a power cycle, to be sure not to reuse
-    a counter that they had not yet saved.
+    A longer jump is treated as a restart, and no frames count as lost. Devices skip ahead like that
+    at a power cycle, to be sure not to reuse a counter that they had not yet saved.
     """
     own, due = counter.pace, _due(counter, counter.held_time)
     timed = pace.is_known(own) and own.period >= SLOW and own.steps >= KNOWN_STEPS
@@ -266,7 +282,7 @@ def _longest_gap(counter: Counter) -> float:
 
 @jit(inline=True)
 def contradicted_frame(counter: Counter) -> int:
-    """The recent frame that the held jump is, if it is false; otherwise `DOUBTFUL`."""
+    """The frame number of a contradicted jump if it can be a late frame, or else `DOUBTFUL`."""
     run = counter.run
     frame = run.frame + counter.held_seq - run.seq
     oldest = max(run.frame - RECENT, counter.lowest, FIRST_FRAME - SPARE)
@@ -275,7 +291,10 @@ def contradicted_frame(counter: Counter) -> int:
 
 @jit(inline=True)
 def likely_step(counter: Counter) -> int:
-    """The step that the held jump most likely is: negative for a late frame, 0 for corruption."""
+    """Guess the held jump's step, before the next frame has settled it.
+
+    The guess is negative for a late frame, 0 for a corrupt counter, and 1 for a restart or a skip.
+    """
     seq, timed = counter.held_seq, pace.is_known(counter.pace)
     step, back = confirmed_step(counter), counter.run.seq - seq
     if counter.held_time < counter.run.time:
@@ -303,7 +322,10 @@ def began_corrupt(counter: Counter, step: int, packet: Packet) -> bool:
 
 @jit(inline=True)
 def _step_forward(counter: Counter, seq: int, time: float) -> int:
-    """The step up to `seq`. For a lower one it is the step through a wrap if that fits, or 0."""
+    """The step from the newest frame up to the counter `seq`.
+
+    For a lower counter it is the step through a wrap, or 0 if a wrap does not fit the time.
+    """
     run = counter.run
     step, modulus = seq - run.seq, _modulus(run.seq)
     if step >= 0 or time < run.time or run.seq >= modulus:
@@ -312,8 +334,9 @@ def _step_forward(counter: Counter, seq: int, time: float) -> int:
     tolerance = SLACK + due * (STEADY_TOLERANCE if steady else TOLERANCE)
     if -tolerance <= step - due <= tolerance + pace.sharing_a_time(counter.pace):
         return step
-    # A short step is a wrap even so, unless there was time to restart and count up to `seq`.
-    # A restart seldom happens to fall near the end of a wide counter.
+    # The time does not fit, but a short step is still taken for a wrap, unless there was time to
+    # restart and count up to `seq`. A counter of 16 or 32 bits gets more benefit of the doubt,
+    # because a restart seldom happens to fall just before it wraps.
     may_restart = (steady or due > AMPLE * step + NEAR) and seq <= max(due, 1.0)
     if modulus == 2**8:
         return step if step <= NEAR and not may_restart else 0
@@ -336,7 +359,7 @@ def _due(counter: Counter, time: float) -> float:
 
 @jit(inline=True)
 def _is_later(counter: Counter, time: float) -> bool:
-    """Later than the newest frame; or if that one's clock leapt ahead, than its likely time."""
+    """Whether `time` is after the newest frame's, or its likely time if the clock leapt ahead."""
     newest, trusted = counter.run.time, counter.trusted_time
     return time > newest or trusted < time < (trusted + newest) / 2
 

@@ -1,8 +1,9 @@
 """The default method for signal strength: the middle of all the maps that could explain it.
 
-Shadowing is so large that the single best map fits mostly noise, so many maps are drawn
-(`posterior`). Their middle is the position, and their spread gives the radius. The weighted
-centroid needs no model, so some of it is mixed in as a hedge against a wrong one.
+A *map* is one guess at the places of all the nodes. Shadowing is so large that the single best map
+fits mostly noise, so `posterior` draws many maps by Markov chain Monte Carlo. A node's geometric
+median over them is its position, and their spread gives its error radius. The weighted centroid of
+the anchors that a node hears needs no model, so some of it is mixed in, in case the model is wrong.
 """
 
 from dataclasses import replace
@@ -17,22 +18,29 @@ from motewatch.positions.signal import path_loss, posterior
 from motewatch.positions.signal.place_prior import beyond_hull
 
 CHAINS, LIVE_CHAINS = 14, 4
-"""The most chains in one solve. Live, the tracking filter averages over solves as well."""
+"""The most Markov chains in one solve, for a file and live. A live solve needs fewer, because the
+tracking filter averages over solves as well."""
 DB_PER_DECADE = 12.0
-"""The centroid's weights are a little flatter than power, so that no anchor takes all."""
+"""An anchor's weight in the centroid grows tenfold for so many dB. Received power would do so for
+10 dB, which lets the strongest anchor take too much of the weight."""
 CENTROID_SHARE = 0.3
 """The most of the centroid that is mixed in, unless there are too few anchors to test the model."""
 PLAUSIBLE = 2.0
-"""A mesh takes all of that share while the centroid is within so many variances of the fit."""
+"""A mesh takes all of that share while the squared distance between the centroids and the fitted
+places is at most this many times the variance of the maps."""
 CORRELATION = 0.08
-"""Between the shadowing on one node's links. The sampler takes them to be independent."""
+"""The correlation between the shadowing on one node's links. The sampler takes the links to be
+independent, so the variance that it finds is widened afterwards."""
 SMALL_MESH = 20
-"""A mesh can be wrong as a whole. That risk is taken to fall in proportion beyond so many nodes."""
+"""A mesh can be misplaced as a whole, for example folded over. Beyond this many nodes, that risk is
+taken to be inversely proportional to their number."""
 BETWEEN_CHAINS, OVERHANG, UNSETTLED = 3.0, 5.0, 5.0
-"""The weights of three signs of it, as calibrated on real and generated meshes: chains that differ,
-nodes beyond the anchors, and chains that differ although each carried on from the last."""
+"""Three signs of a misplaced mesh add to its variance with these weights: chains that differ, nodes
+beyond the anchors' hull, and chains that differ although each carried on from the last. The weights
+were calibrated on real and generated meshes."""
 SOFTENING = 0.5
-"""In a node's standard deviations. Without it, a median would settle on one of the few maps."""
+"""This many of a node's standard deviations are added to each distance in finding its median.
+Without that, the median would settle on one of the few maps."""
 MOST_TRIALS, FEWEST_TRIALS = 200, 20
 """Devices of known place are also placed as if they were unknown, as a trial of the method. It
 takes 20 of them to choose the centroid's share, and to count for half in scaling the radius."""
@@ -42,9 +50,10 @@ SHARES_TRIED = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0)
 def locate(
     signals: Links, known: Floats, live: bool = False, trackers: int = 0
 ) -> tuple[Floats, Floats]:
-    """Places and error radii for the nodes that `known` has as NaN.
+    """Return places and 90 % error radii for the nodes that `known` has as NaN.
 
-    The last so many known nodes are single uplinks of `trackers`.
+    `known` has a row of x, y, z for each node. Its last `trackers` rows are not devices: each is
+    one uplink of a GPS tracker, at the place from which it was sent.
     """
     count, role = signals.count, path_loss.roles(signals)
     signals, tried = _with_trials(signals, known, role == path_loss.SENDER)
@@ -59,8 +68,8 @@ def locate(
     meshed = heard.among(free).degree / heard.degree.clip(1)
     variance = _variance(maps[..., :2], heard, meshed, anchors, posterior.settles_slowly(role))
 
-    # The fewer links and anchors a node has, the more its answer rests on the model. A mesh takes
-    # less of the centroid the further that lies outside the fit's own error.
+    # The fewer links and anchors a node has, the more its fit rests on the model, so the more of
+    # the centroid it takes. A mesh takes less, the further that lies outside the fit's own error.
     alone = np.minimum(1 / heard.degree.clip(1), CENTROID_SHARE).clip(1 / max(len(anchors) - 1, 1))
     scatter = maps[:, :, free, :2].var(axis=(0, 1)).sum() + MILLIMETRE**2
     plausible = min(PLAUSIBLE * scatter / (_misses(rough, fitted)[free] ** 2 + MILLIMETRE).sum(), 1)
@@ -70,13 +79,18 @@ def locate(
         share[meshed < 0.5] = SHARES_TRIED[np.argmin([_misses(b, truth).mean() for b in blends])]
     place, radius = fitted + share[:, None] * (rough - fitted), RADIUS_90 * np.sqrt(variance)
     if len(tried):
+        # The radii are scaled towards the size that would have held nine in ten of the trials.
         needed = np.quantile(_misses(place[count:], truth) / radius[count:], 0.9)
         radius *= max(needed, 0.1) ** (len(tried) / (len(tried) + FEWEST_TRIALS))
     return place[:count], radius[:count]
 
 
 def _variance(maps: Floats, heard: Links, meshed: Floats, anchors: Floats, slow: bool) -> Floats:
-    """Of each node's place. `meshed` is the share of its links that lead to unknown nodes."""
+    """The variance of each node's place in m², from its spread within and between the chains.
+
+    `meshed` is the share of each node's links that join two nodes of unknown place. `slow` says
+    that each chain carried on from the last.
+    """
     within = maps.var(axis=1).mean(axis=0).sum(axis=1) + MILLIMETRE**2
     within *= 1 + CORRELATION * heard.degree
     between = maps.mean(axis=1).var(axis=0, ddof=1).sum(axis=1)

@@ -16,23 +16,25 @@ from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.network import Adjacency, Links
 
 NOISE_QUANTILE = 0.1
-"""RSSI − SNR is a receiver's noise floor, except on links so weak or so strong that one of the two
-has levelled off. Both make it larger, so a low quantile is taken."""
+"""RSSI − SNR is a receiver's noise floor, except that RSSI levels off on weak links and SNR on
+strong ones. Both make the difference larger, so this low quantile of it is taken."""
 FLOOR_QUANTILE = 0.01
 """The weakest signals, less a few that may be errors, show the receivers' sensitivity."""
 DB_PER_FACTOR, HIGHEST_FACTOR = 2.5, 12
 """Each LoRa spreading factor below the highest needs a signal that is 2.5 dB stronger."""
 WEAK_BAND, WEAK_SHARE = 6.0, 0.25
-"""If this share of the signals lies within so many dB of the floor, RSSI levels off there."""
+"""If a quarter of the signals lie within 6 dB of the floor, which is the receivers' sensitivity,
+RSSI is taken to level off there. Those signals are then only known to be weak."""
 WEAK_DEPTH = 5.0
 """How many dB below the floor such a signal may really be."""
 FEWEST_LISTENERS, MOST_LISTENERS, PAIR_BUDGET = 16, 28, 150_000
-"""Only the silence of a sender's nearest listeners is a surprise. As many are looked at as make
-this many pairs in all."""
+"""That a listener did not hear a sender is informative only if it is near. So only each sender's 16
+to 28 nearest listeners are looked at: as many as keep the pairs within the budget."""
 MESH_SILENCE = 0.5
 """The weight of silence between two unknown nodes. Meshes often report only their best links."""
 STRONG_LINKS = 12
-"""A node's further links cross the same walls as its strongest, so they count less and less."""
+"""A node's strongest links, up to this many, have full weight. Its weaker links cross the same
+walls and so add little that is new: the 24th counts half."""
 
 
 class Evidence(NamedTuple):
@@ -60,7 +62,12 @@ def below_noise(signals: Links) -> Links:
 
 
 def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Floats) -> Evidence:
-    """From directed `signals`, the same merged into `heard` pairs, and `rough` places."""
+    """Put bounds on the signal of each pair that was heard, and of nearby pairs that were not.
+
+    `signals` has a link for each direction, and `heard` has the same merged into one for each pair.
+    The `rough` places serve to find each sender's nearest listeners.
+    """
+    # A sender's handicap is how many dB stronger its signal must be to be heard than at SF12.
     handicap = np.zeros(signals.count)
     if signals.sf is not None:
         handicap[signals.src] = np.nan_to_num(DB_PER_FACTOR * (HIGHEST_FACTOR - signals.sf))

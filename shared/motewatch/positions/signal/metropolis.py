@@ -1,4 +1,8 @@
-"""Random steps through the maps that could explain the signals (Metropolis within Gibbs)."""
+"""Random steps through the maps that could explain the signals (Metropolis within Gibbs).
+
+One node at a time tries a new place or a new gain, while all the others stay as they are. A *cost*
+is a negative log-probability. A *free* node is one whose place is to be found.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,13 +17,14 @@ from motewatch.positions.signal.place_prior import Grid
 from motewatch.stream.compiling import jit
 
 MOVES = 3
-"""How many places each free node tries for each gain that every node tries."""
+"""In each call of `advance`, a free node tries this many places, and every node tries one gain."""
 NEAR_FIELD = 0.5
 """Metres within which the signal grows no stronger."""
 OTHER_HEIGHT = 0.3
 """The share of moves in which a node also tries the height of some anchor."""
 LONGER, SHORTER = 1.1, 0.955
-"""A node's stride changes by these after a move is taken or refused, until a third are taken."""
+"""A node's stride is multiplied by the first when a move is accepted, and by the second when one is
+refused. The two balance when a third of the moves are accepted."""
 
 
 class Chain(NamedTuple):
@@ -99,7 +104,11 @@ def _try_gain(chain: Chain, model: PathLoss, evidence: Evidence, node: int) -> N
 def _accept(
     chain: Chain, model: PathLoss, evidence: Evidence, node: int, gain: float, worse: float
 ) -> bool:
-    """Metropolis's rule for this `gain` and the tried lengths, which are `worse` by the prior."""
+    """Accept or refuse a node's new `gain` and the link lengths in row 1, by Metropolis's rule.
+
+    `worse` is how much more the tried place costs under the prior than the present one. If the move
+    is accepted, the gain and the links are updated here, and the caller updates the place.
+    """
     first, other, links = evidence.adjacency
     mean, variance = model.gain_mean[node], model.gain_spread[node] ** 2
     worse += ((gain - mean) ** 2 - (model.gain[node] - mean) ** 2) / (2 * variance)
@@ -131,7 +140,7 @@ def _link_cost(
 
 @jit(inline=True)
 def _place_cost(prior: Grid, x: float, y: float) -> float:
-    """Beyond the grid, the cost rises by one for each cell."""
+    """The prior's cost of a place. Beyond the grid, it rises by one for each cell's width."""
     column, row = (x - prior.west) / prior.cell, (y - prior.south) / prior.cell
     last = len(prior.cost) - 1.0
     on_column, on_row = min(max(column, 0.0), last), min(max(row, 0.0), last)

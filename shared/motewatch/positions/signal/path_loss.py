@@ -16,9 +16,10 @@ from motewatch.positions.network import Links
 from motewatch.positions.signal.evidence import Evidence
 
 EXPONENT, EXPONENT_SPREAD = 2.8, 0.3
-"""The prior on the exponent, between free space (2) and a cluttered building (4)."""
+"""The mean and standard deviation of the prior on the path-loss exponent, which is 2 in free space
+and 4 in a cluttered building."""
 SHADOWING = 6.0
-"""The prior on its standard deviation, in dB."""
+"""The standard deviation of the shadowing that is expected before any is measured, in dB."""
 DEVIATIONS_PER_SCALE = 1.8
 """A logistic distribution's standard deviation over its scale."""
 GAIN_SPREAD = 2.0
@@ -28,11 +29,13 @@ PRIOR_WEIGHT = 4
 FALSE_LINK = 0.003
 """The least likelihood of a link, however badly it fits, since it may be false or blocked."""
 LARGEST_RESCALING = 0.3
-"""Of the logarithm of the shadowing in one update, whose Newton step is only approximate."""
+"""One update changes the logarithm of the shadowing's scale by at most this much, because its
+Newton step is only approximate."""
 LORA_BELOW = -108.0
 """Only long-range radios hear signals below this many dBm."""
 BUILDING = 5.0, 50.0
-"""The spread in metres of anchors in one building, where walls make any radio's signals weak."""
+"""Anchors whose RMS distance from their centre is between these, in metres, are taken to be in one
+building. Walls make any radio's signals weak there, so a weak signal is no sign of LoRa."""
 LORA_LEVEL, SHORT_RANGE_LEVEL = -23.0, -50.0
 """The usual dBm at one metre: for LoRa at 14 dBm, and for BLE or Zigbee at 0 dBm."""
 
@@ -45,13 +48,13 @@ class PathLoss(NamedTuple):
     """dBm at one metre, between radios of no gain."""
     exponent: float
     scale: float
-    """Of the shadowing, in dB."""
+    """The scale of the shadowing's logistic distribution, in dB."""
     gain: Floats
-    """Each node's, in dB. It includes the walls round the node."""
+    """Each node's gain in dB, for sending and receiving alike. It includes the walls round it."""
     gain_mean: Floats
     """For each node, the mean of the gains in its role."""
     gain_spread: Floats
-    """And their standard deviation."""
+    """For each node, the standard deviation of the gains in its role."""
 
 
 def usual_level(signals: Links, spread: float) -> float:
@@ -131,7 +134,11 @@ def learn_shadowing(model: PathLoss, evidence: Evidence, log_distance: Floats) -
 def _standardised(
     model: PathLoss, evidence: Evidence, log_distance: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """The bounds in scales from the expected signal, and the weights less the odds of falseness."""
+    """Return each link's two bounds as (bound − expected signal) / scale, and its weight.
+
+    The weight is multiplied by the probability that the link is neither false nor blocked, so that
+    a link which fits very badly teaches the model little.
+    """
     gains = model.gain[evidence.src] + model.gain[evidence.dst]
     expected = model.level + gains - model.exponent * log_distance
     low, high = (evidence.low - expected) / model.scale, (evidence.high - expected) / model.scale

@@ -2,6 +2,10 @@
 
 They are among the anchors or not far outside, and they crowd where other nodes are: along streets,
 in buildings, at a depot. How far out they lie and where they crowd are both learned.
+
+The *outskirts* are the distance beyond the anchors' convex hull at which the density of nodes has
+fallen to a quarter. The prior is the sum of two densities: one that is even within the hull and
+thins out beyond it, and a blurred count of the nodes in the latest maps.
 """
 
 from typing import NamedTuple
@@ -12,21 +16,22 @@ from scipy.ndimage import gaussian_filter
 from motewatch.positions.fixes import Floats
 
 CELLS = 128
-"""Along each side of the grid on which the prior is kept."""
+"""The prior is kept on a square grid with this many cells along each side."""
 MARGIN = 10.0
-"""How far the grid reaches beyond the nodes' rough places, in expected outskirts."""
+"""The grid reaches this many times the expected outskirts beyond the nodes' rough places."""
 OUTSKIRTS_TRIED = 2.0 ** np.arange(-1, 3.1, 0.5)
-"""The multiples of the expected outskirts among which the true are sought."""
+"""The outskirts are learned by choosing one of these multiples of the expected distance."""
 OUTSKIRTS_SPREAD = 0.6
 """The prior's standard deviation of the logarithm of that multiple."""
 INDEPENDENT_NODES = 30
 """Nodes drift outwards together, so however many there are, they count as no more than these."""
 EVEN_NODES = 300
-"""Beside the nodes that were seen to crowd, an even spread is worth so many."""
+"""The even density weighs as much as this many nodes do in the blurred count."""
 FEWEST_TO_CROWD = 100
-"""With fewer nodes, each would only be drawn to where it was itself. So many are discounted."""
+"""Crowding is learned only from more nodes than this, and the count is scaled down by this many.
+With fewer, each node would only be drawn to its own place in the last map."""
 BLUR = 1.2
-"""The cells over which a node is spread."""
+"""The standard deviation, in cells, of the Gaussian blur on the count of nodes."""
 LEARNING_RATE = 0.3
 """The weight of the latest map in the density of nodes."""
 
@@ -37,7 +42,7 @@ class Grid(NamedTuple):
     west: float
     south: float
     cell: float
-    """Metres."""
+    """The side of a cell, in metres."""
 
 
 class PlacePrior:
@@ -60,7 +65,7 @@ class PlacePrior:
         return Grid(-np.log(self._density + EVEN_NODES * even), west, south, self._cell)
 
     def learn(self, places: Floats, random: np.random.Generator) -> None:
-        """From one sampled map of the free nodes."""
+        """Draw the outskirts anew and update the density, from one map of the unknown nodes."""
         column, row = ((places - self._corner) // self._cell).clip(0, CELLS - 1).astype(int).T
         cells = column * CELLS + row
         odds = self._log_even[:, cells].sum(axis=1) / max(len(cells) / INDEPENDENT_NODES, 1)

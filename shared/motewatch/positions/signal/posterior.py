@@ -1,4 +1,4 @@
-"""Maps drawn at random from all those that could explain the signals."""
+"""Maps of the nodes, drawn from their posterior given the signals by Markov chain Monte Carlo."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from motewatch.positions.signal.metropolis import Chain, advance
 from motewatch.positions.signal.place_prior import PlacePrior
 
 ROUNDS, BURN_IN = 24, 7
-"""A chain yields a map in each round, but its first maps are still too near its start."""
+"""A chain yields a map in each round. The first `BURN_IN` are dropped, as too near its start."""
 FEWEST_CHAINS, LINK_BUDGET = 3, 400_000
 """A large network gets fewer chains: as many as make this many links in all."""
 SLOW_TO_SETTLE = 500
@@ -20,17 +20,21 @@ OUTSKIRTS_PER_SPREAD, OUTSKIRTS_PER_REACH = 0.15, 0.6
 """Nodes are expected to lie beyond the anchors by a share of the anchors' RMS distance from their
 centre, or by a share of the usual distance to the nearest anchor, whichever is more."""
 MOST_REACH = 1.25
-"""That distance rests on a guessed level, so it is capped at this multiple of the RMS distance."""
+"""The *reach* is the usual distance from a node to its nearest anchor. It rests on a guess of the
+signal at one metre, so it is capped at this multiple of the anchors' RMS distance."""
 ONE_MAST = 0.03
-"""Anchors that are within this share of that distance of one another count as one."""
+"""Anchors whose RMS distance from their centre is under this share of the reach count as one."""
 SHARED_NODES = 0.2
-"""Signals show their own scale if at least this share of the nodes has two or more links."""
+"""The path-loss model is learned only if at least this share of the unknown nodes has two or more
+links, and there are three anchors that are not on one mast. Otherwise its first guess is kept."""
 
 
 def sample(
     signals: Links, heard: Links, known: Floats, rough: Floats, role: Ints, most_chains: int
 ) -> Floats:
-    """x, y, z by chain, map and node, starting from `rough` places. `heard` is `signals` merged.
+    """Return the sampled places, as an array with the axes chain, map, node and (x, y, z).
+
+    The chains start from the `rough` places. `heard` is `signals` with one link for each pair.
 
     Moving the nodes alternates with learning the path loss and the prior from the present map. A
     mesh can get stuck in a fold, so the nodes go back to their start for each of several chains.
@@ -38,7 +42,8 @@ def sample(
     """
     anchor = ~np.isnan(known[:, 0])
     free, anchors = ~anchor & (heard.degree > 0), infrastructure(known, role)
-    # The same input gives the same answer, and live solves get fresh numbers to average over.
+    # The seed comes from the signals. So the same input gives the same answer, while successive
+    # live solves get different random numbers, whose errors average out.
     random = np.random.default_rng(int(abs(heard.value.sum()) * 1000))
     evidence = gather(signals, heard, anchor, rough)
 
