@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,8 @@ from xxhash import xxh3_64_hexdigest
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _LIBRARY = Path(__file__).parents[1]
 _NUMBA: Any = numba.config
+_SETTING_CACHE_DIR = Lock()
+"""Workers that share a process may import their kernels at the same time."""
 
 
 def jit(
@@ -37,12 +40,13 @@ def jit(
         if inline:
             return register_jitable(forceinline=True, **options)(function)
         # numba reads this setting when a function is decorated. The user's own keep theirs.
-        folder, theirs = cache_folder(), _NUMBA.CACHE_DIR
-        _NUMBA.CACHE_DIR = str(folder or "")
-        try:
-            return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
-        finally:
-            _NUMBA.CACHE_DIR = theirs
+        with _SETTING_CACHE_DIR:
+            folder, theirs = cache_folder(), _NUMBA.CACHE_DIR
+            _NUMBA.CACHE_DIR = str(folder or "")
+            try:
+                return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
+            finally:
+                _NUMBA.CACHE_DIR = theirs
 
     return decorate
 
