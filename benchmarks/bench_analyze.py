@@ -115,6 +115,7 @@ def plain_outliers(path: Path) -> None:
             job.add(peer.Reading(node=node, **{name: float(cell) for name, cell in row.items()}))
 
 
+GOALS = {"links": 8, "outliers": 10}
 PEERS = {
     "links": partial(child_seconds, sys.executable, "-m", "benchmarks.peer"),
     "outliers": lambda path: cpu_seconds(partial(plain_outliers, path), repeats=1),
@@ -150,4 +151,6 @@ def measure() -> Iterator[Figure]:
             # They take turns, so that a slow spell of the machine falls on both or neither.
             rounds = [(ours(), PEERS[job](folder / "file")) for _ in range(3)]
             took, theirs = np.min(rounds, axis=0)
-            yield figure(theirs / took, at_least=8, detail=f"{took:.1f} s, against {theirs:.0f} s")
+            yield figure(
+                theirs / took, at_least=GOALS[job], detail=f"{took:.1f} s, against {theirs:.0f} s"
+            )
