@@ -11,12 +11,20 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch.messages import limits
 from motewatch.messages.rejections import Rejections
-from motewatch.messages.topics import DEMO_SITE, NOWHERE, check_site
+from motewatch.messages.topics import NOWHERE, check_site
 from motewatch.stream.processor import Outputs, Processor, State
 from motewatch_services.runtime.batch import Batch
 from motewatch_services.runtime.job import Job, Parser
 from motewatch_services.runtime.shard import progress
-from motewatch_services.runtime.shard.steps import Messages, Step, TaskResult, Tick, steps
+from motewatch_services.runtime.shard.steps import (
+    Broadcast,
+    Messages,
+    Reset,
+    SiteStep,
+    TaskResult,
+    Tick,
+    steps,
+)
 from motewatch_services.runtime.store import codec
 from motewatch_services.runtime.store.journal import Journal
 from motewatch_services.runtime.store.snapshots import Snapshots
@@ -45,7 +53,8 @@ class Sites:
         self._unsaved: set[str] = set()
         self._steps_done = 0  # since the snapshot
         self._failed_steps: set[int] = set()
-        self._statuses: dict[str, Batch] = {}  # each service's latest, for sites that appear later
+        self._broadcasts: dict[str, Broadcast] = {}
+        """The latest on each topic, for sites that appear later."""
 
     def restore(self, site: str) -> None:
         """Go back to the site's snapshot."""
@@ -66,13 +75,11 @@ class Sites:
         """Apply the next entry of the journal; return the sites that it names."""
         named = set()
         for step in steps(entry):
-            named.add(step.site)
-            try:
-                self._step(step, carefully=False)
-            except ProcessingFailed:
-                self._roll_back(step.site)
-                self._failed_steps.add(self._steps_done)
-                self._step(step, carefully=True)
+            if isinstance(step, Broadcast):
+                self._broadcast(step)
+            else:
+                named.add(step.site)
+                self._step_or_recover(step)
             self._steps_done += 1
         return named
 
@@ -89,7 +96,16 @@ class Sites:
         if rows := [message.model_dump(by_alias=True) for message in told if message]:
             self.outputs.append((site, {"rejected": pl.DataFrame(rows)}))
 
-    def _step(self, step: Step, carefully: bool) -> None:
+    def _step_or_recover(self, step: SiteStep) -> None:
+        """If a message fails, the site goes back, and takes the step's other messages again."""
+        try:
+            self._step(step, carefully=False)
+        except ProcessingFailed:
+            self._roll_back(step.site)
+            self._failed_steps.add(self._steps_done)
+            self._step(step, carefully=True)
+
+    def _step(self, step: SiteStep, carefully: bool) -> None:
         match step:
             case Tick(site, idle):
                 self._unsaved.add(site)
@@ -97,12 +113,7 @@ class Sites:
             case TaskResult(site, result):
                 self._unsaved.add(site)
                 self._call(site, methodcaller("finish", result))
-            case Messages("status", _, batch) if "status" in self._job.borrowed:
-                if len(self._statuses) < limits.SERVICES or batch.topics[0] in self._statuses:
-                    self._statuses[batch.topics[0]] = batch.select([-1])
-                for site in self.processors:
-                    self._tell_status(site, batch)
-            case Messages(site, "reset", _) if site == DEMO_SITE:
+            case Reset(site):
                 self._replace(site, None)
                 self._progress.forget(site)
                 self._unsaved.add(site)
@@ -111,8 +122,17 @@ class Sites:
                 if site in self.processors or self._admits(site, batch):
                     new = site not in self.processors
                     (self._process_carefully if carefully else self._process)(site, kind, batch)
-                    for status in self._statuses.values() if new else ():
-                        self._tell_status(site, status)
+                    for broadcast in self._broadcasts.values() if new else ():
+                        self._tell(site, broadcast)
+
+    def _broadcast(self, broadcast: Broadcast) -> None:
+        kind, batch = broadcast
+        if kind not in self._job.borrowed:
+            return
+        if len(self._broadcasts) < limits.SERVICES or batch.topics[0] in self._broadcasts:
+            self._broadcasts[batch.topics[0]] = Broadcast(kind, batch.select([-1]))
+        for site in self.processors:
+            self._tell(site, broadcast)
 
     def _admits(self, site: str, batch: Batch) -> bool:
         """Whether there may be such a new site. If not, its messages are rejected."""
@@ -168,17 +188,19 @@ class Sites:
         earlier.restore(site)
         done = islice(chain.from_iterable(map(steps, self._journal.replay())), self._steps_done)
         for number, step in enumerate(done):
-            if step.site in (site, "status"):
+            if isinstance(step, Broadcast):
+                earlier._broadcast(step)
+            elif step.site == site:
                 earlier._step(step, carefully=number in self._failed_steps)
-                earlier.outputs.clear()
+            earlier.outputs.clear()
         self.processors.pop(site, None)
         self.processors |= earlier.processors
 
-    def _tell_status(self, site: str, batch: Batch) -> None:
-        """A service's status concerns every site."""
-        if len(rows := self._parse("status", batch.payloads, batch.arrivals).rows):
+    def _tell(self, site: str, broadcast: Broadcast) -> None:
+        kind, batch = broadcast
+        if len(rows := self._parse(kind, batch.payloads, batch.arrivals).rows):
             self._unsaved.add(site)
-            self._call(site, methodcaller("process", "status", rows))
+            self._call(site, methodcaller("process", kind, rows))
 
     def _call(self, site: str, action: Callable[[Processor], Outputs]) -> bool:
         """Whether it gave outputs. A fault at one site must not stop the others."""

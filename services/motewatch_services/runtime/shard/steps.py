@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from motewatch.messages.topics import Topics
+from motewatch.messages.outputs import Status
+from motewatch.messages.topics import DEMO_SITE, Topics
 from motewatch.stream.processor import State
 from motewatch_services.runtime.batch import Batch
 
@@ -18,6 +19,19 @@ class Messages(NamedTuple):
     batch: Batch
 
 
+class Broadcast(NamedTuple):
+    """Messages that concern every site, as a service's status does."""
+
+    kind: str
+    batch: Batch
+
+
+class Reset(NamedTuple):
+    """The site starts again from nothing. Only the demo's can be told to."""
+
+    site: str
+
+
 class Tick(NamedTuple):
     site: str
     idle: float
@@ -28,7 +42,8 @@ class TaskResult(NamedTuple):
     result: State
 
 
-Step = Messages | Tick | TaskResult
+SiteStep = Messages | Reset | Tick | TaskResult
+Step = SiteStep | Broadcast
 
 
 def steps(entry: State | Batch) -> Iterator[Step]:
@@ -42,10 +57,10 @@ def steps(entry: State | Batch) -> Iterator[Step]:
         yield TaskResult(entry["site"], entry["result"])
 
 
-def _runs(batch: Batch) -> Iterator[Messages]:
+def _runs(batch: Batch) -> Iterator[Step]:
     """Each site's messages stay in order, but sites do not interrupt each other."""
     if len(set(batch.topics)) == 1:  # as most batches are
-        yield Messages(*route(batch.prefix, batch.topics[0]), batch)
+        yield _step(*route(batch.prefix, batch.topics[0]), batch)
         return
     routes = [route(batch.prefix, topic) for topic in batch.topics]
     by_site: dict[str, list[int]] = {}
@@ -53,7 +68,13 @@ def _runs(batch: Batch) -> Iterator[Messages]:
         by_site.setdefault(site, []).append(at)
     for own in by_site.values():
         for (site, kind), run in groupby(own, routes.__getitem__):
-            yield Messages(site, kind, batch.select(list(run)))
+            yield _step(site, kind, batch.select(list(run)))
+
+
+def _step(site: str, kind: str, batch: Batch) -> Step:
+    if site == Status.topic:  # Its topic names no site.
+        return Broadcast(Status.topic, batch)
+    return Reset(site) if (site, kind) == (DEMO_SITE, "reset") else Messages(site, kind, batch)
 
 
 @lru_cache(2**14)
