@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Figure
 from motewatch_services import workers
-from motewatch_services.gateway.catalog import Catalog
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.store.database import writing
 from motewatch_services.runtime.store.results import Results
 from motewatch_services.settings import load

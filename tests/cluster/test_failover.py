@@ -10,7 +10,7 @@ from itertools import cycle, islice
 import pytest
 
 from motewatch.messages.rollups import ReadingRollup
-from motewatch_services.gateway.catalog import Catalog
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.cluster.layout import Kind, bundles
 from motewatch_services.runtime.mqtt import Again, Delivery
 from motewatch_services.settings import load

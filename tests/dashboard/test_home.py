@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.screen import assert_every_view_fits, card, column, press, traces
@@ -16,11 +17,12 @@ def test_what_is_dead_flat_or_lying_is_said_on_a_phone(phone, demo, home):
         expect(row).not_to_contain_text("Good")
 
 
-def test_the_page_and_rest_find_a_device_by_its_sensors_fault(page, demo, home):
+@pytest.mark.parametrize(("words", "planted"), [("bias", "bias"), ("battery low", "battery")])
+def test_the_page_and_rest_find_a_device_by_its_trouble(page, demo, home, words, planted):
     page.goto(demo.address("home", "nodes"))
-    page.get_by_label("Search devices").fill("bias")
-    found = [node["name"] or node["node"] for node in demo.get("home", "nodes", q="bias")["items"]]
-    assert found == [home.planted("bias")["subject"]]
+    page.get_by_label("Search devices").fill(words)
+    found = [node["name"] or node["node"] for node in demo.get("home", "nodes", q=words)["items"]]
+    assert found == [home.planted(planted)["subject"]]
     expect(column(page, 1)).to_have_text(found)
 
 

@@ -10,7 +10,7 @@ import httpx
 import psutil
 from playwright.sync_api import expect
 
-from motewatch_services.gateway.stream import MOST_BYTES
+from motewatch_services.gateway.live.stream import MOST_BYTES
 from tests.dashboard.screen import card, tab
 from tests.support.processes import until
 

@@ -4,8 +4,8 @@ import pytest
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
-from motewatch_services.gateway import sign_in
-from motewatch_services.gateway.guard import Guard
+from motewatch_services.gateway.access import sign_in
+from motewatch_services.gateway.access.guard import Guard
 from motewatch_services.settings import Settings
 
 TOKEN = "sésame & co"

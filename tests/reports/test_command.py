@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from motewatch.errors import Refusal
 from motewatch_services.cli import app
 from motewatch_services.files.contents import Files
-from motewatch_services.gateway import report as route
+from motewatch_services.gateway.stored import report as route
 from motewatch_services.runtime.store.readers import readers
 from motewatch_services.settings import load
 from tests.reports.histories import HOUR, day, store

@@ -9,9 +9,9 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from motewatch.messages.outputs import Status
-from motewatch_services.gateway.catalog import Catalog
-from motewatch_services.gateway.hub import Hub
+from motewatch_services.gateway.live.hub import Hub
 from motewatch_services.gateway.metrics import Figures
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_simulator.trace import simulate
 from tests.reports.histories import store
 

@@ -8,8 +8,8 @@ import httpx
 from fastapi import FastAPI
 
 from motewatch_services import workers
-from motewatch_services.gateway import results
-from motewatch_services.gateway.catalog import Catalog
+from motewatch_services.gateway.stored import histories, lists, sites
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.batch import Batch, stamps
 from motewatch_services.runtime.mqtt import Connection, Delivery
 from motewatch_services.runtime.shard.shard import Shard
@@ -60,7 +60,9 @@ class Worker:
 def reader(settings):
     """`get(path, **query)` asks the gateway's routes: a list's items, one item, or {} for a 404."""
     app = FastAPI()
-    app.include_router(results.router(settings, Catalog(settings)))
+    catalog = Catalog(settings)
+    for router in sites.router(settings, catalog), lists.router(catalog), histories.router(catalog):
+        app.include_router(router)
 
     async def ask(path, query):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as web:

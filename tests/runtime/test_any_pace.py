@@ -11,7 +11,7 @@ from motewatch.messages.wire import payloads
 from motewatch.parsing import parse
 from motewatch.stream.rollups import merge
 from motewatch_services import workers
-from motewatch_services.gateway.catalog import Catalog
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.batch import Batch
 from motewatch_services.settings import load
 from motewatch_simulator.trace import simulate

@@ -6,7 +6,7 @@ import pytest
 
 from motewatch.messages.rollups import NodeRollup
 from motewatch.stream.processor import Processor
-from motewatch_services.gateway.catalog import Catalog
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.job import Job
 from tests.runtime.rig import Worker
 

@@ -123,7 +123,7 @@ def _from_file(
 
 def _from_store(settings: "Settings", site: str | None) -> tuple[str, "History"]:
     from motewatch.errors import Refusal
-    from motewatch_services.gateway.catalog import Catalog
+    from motewatch_services.gateway.stored.catalog import Catalog
     from motewatch_services.reporting.stored import StoredHistory
 
     catalog = Catalog(settings)

@@ -11,10 +11,12 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from motewatch.errors import Refusal
-from motewatch_services.gateway import dashboard, live, metrics, reference, report, results
-from motewatch_services.gateway.catalog import Catalog
-from motewatch_services.gateway.guard import Guard, check_exposure
-from motewatch_services.gateway.hub import Hub
+from motewatch_services.gateway import dashboard, metrics, reference
+from motewatch_services.gateway.access.guard import Guard, check_exposure
+from motewatch_services.gateway.live import events, health, inputs
+from motewatch_services.gateway.live.hub import Hub
+from motewatch_services.gateway.stored import histories, lists, report, sites
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.ports import listen
 from motewatch_services.runtime.service import stop_signal
 from motewatch_services.runtime.store.base import StoreFailure
@@ -30,11 +32,18 @@ def create(settings: Settings, hub: Hub) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},
     )
     catalog = Catalog(settings)
-    app.include_router(live.router(settings, hub))
-    app.include_router(results.router(settings, catalog))
-    app.include_router(report.router(catalog.reading))
-    app.include_router(metrics.router(metrics.Figures(catalog, hub, settings.metrics_limit)))
-    app.include_router(dashboard.router(settings))
+    for router in (
+        health.router(hub),
+        events.router(hub),
+        inputs.router(settings, hub),
+        sites.router(settings, catalog),
+        lists.router(catalog),
+        histories.router(catalog),
+        report.router(catalog.reading),
+        metrics.router(metrics.Figures(catalog, hub, settings.metrics_limit)),
+        dashboard.router(settings),
+    ):
+        app.include_router(router)
     describe = partial(reference.describe, app, needs_token=bool(settings.token))
     app.openapi = cache(describe)  # type: ignore[method-assign]
 

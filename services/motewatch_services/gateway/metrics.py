@@ -16,8 +16,8 @@ from prometheus_client.registry import Collector
 from motewatch.links.messages import Link, Node
 from motewatch.messages.outputs import Message
 from motewatch.outliers.messages import Battery
-from motewatch_services.gateway.catalog import Catalog
-from motewatch_services.gateway.hub import Hub
+from motewatch_services.gateway.live.hub import Hub
+from motewatch_services.gateway.stored.catalog import Catalog
 from motewatch_services.runtime.store.queries import Query
 
 Row = dict[str, Any]

@@ -6,7 +6,7 @@ from functools import partial
 
 from motewatch.messages.topics import DEMO_SITE
 from motewatch_services import workers
-from motewatch_services.gateway.guard import check_exposure
+from motewatch_services.gateway.access.guard import check_exposure
 from motewatch_services.runtime.mqtt import Connection
 from motewatch_services.runtime.ports import listen
 from motewatch_services.runtime.service import read_statuses, stop_signal

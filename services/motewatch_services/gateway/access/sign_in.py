@@ -9,6 +9,8 @@ from urllib.parse import parse_qs
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from motewatch_services import gateway
+
 SESSION_SECONDS = 30 * 86_400
 LONGEST_FORM = 8192
 """Bytes. The form is read before its sender is known, so it must be small."""
@@ -24,7 +26,7 @@ class SignIn:
         self._token = token
         # A browser shares a host's cookies among all of its ports.
         self._cookie = f"motewatch-{port}"
-        self._page = Template((files(__package__) / "static/sign-in.html").read_text("utf-8"))
+        self._page = Template((files(gateway) / "static/sign-in.html").read_text("utf-8"))
 
     def is_signed_in(self, request: Request) -> bool:
         given = request.cookies.get(self._cookie, "")

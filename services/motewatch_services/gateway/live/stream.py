@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from motewatch_services.gateway.catalog import KINDS
+from motewatch_services.gateway.stored.catalog import KINDS
 
 MOST_BYTES = 2**23
 """Room for an update of every link of a site of 10,000."""

@@ -14,7 +14,7 @@ from motewatch.messages.rollups import Rollup
 from motewatch.messages.topics import key_of
 from motewatch.outliers.messages import Sensor
 from motewatch_services import workers
-from motewatch_services.gateway import search
+from motewatch_services.gateway.stored import search
 from motewatch_services.runtime.job import COMMON_OUTPUTS
 from motewatch_services.runtime.store import queries
 from motewatch_services.runtime.store.base import Sql
@@ -131,11 +131,11 @@ class Catalog:
             return queries.one(db, site, kind, key) if db else None
 
     def _searched(self, site: str, kind: type[Message], query: Query, words: str) -> Page:
+        def rows(kind: type[Message], **equal: str | bool) -> Iterator[search.Row]:
+            return map(json.loads, self.stored(site, kind, Query(equal, limit=EVERY_ROW))[0])
+
         bodies, _ = self.page(site, kind, replace(query, search=None, limit=EVERY_ROW, offset=0))
-        if kind is Node:
-            found = search.nodes(bodies, words)
-        else:
-            found = search.links(bodies, self.stored(site, Node, Query(limit=EVERY_ROW))[0], words)
+        found = (search.nodes if kind is Node else search.links)(bodies, words, rows)
         return found[query.offset :][: query.limit], len(found)
 
     def _nodes(self, site: str, query: Query) -> Page:

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from motewatch.errors import Refusal
-from motewatch_services.gateway.sign_in import SignIn
+from motewatch_services.gateway.access.sign_in import SignIn
 from motewatch_services.settings import Settings
 
 OPEN_PATHS = ("/health",)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from motewatch.messages.rollups import LinkRollup
-from motewatch_services.gateway import history
+from motewatch_services.gateway.charts import points as chart
 
 FIELDS = ("time", "start", "period", "silent", "received", "alone")
 EARLY_SHARE = 0.2
@@ -13,7 +13,7 @@ LOUDEST_SHARE = 0.2
 lucky frames or none, and so hides its own loss."""
 
 
-def points(rows: pl.DataFrame, end: float, most: int) -> list[history.Point]:
+def points(rows: pl.DataFrame, end: float, most: int) -> list[chart.Point]:
     """`rssi_change` is how much louder the loudest senders are than at the start of the span."""
     total, count, time = pl.col("rssi_sum"), pl.col("rssi_count"), pl.col("time")
     early = (time <= time.filter(count > 0).quantile(EARLY_SHARE)) & (count > 0)
@@ -26,5 +26,5 @@ def points(rows: pl.DataFrame, end: float, most: int) -> list[history.Point]:
     )
     return [
         {name: point[name] for name in FIELDS} | {"rssi_change": point["rssi"]}
-        for point in history.points(LinkRollup, as_one_link.drop("level"), end, most)
+        for point in chart.points(LinkRollup, as_one_link.drop("level"), end, most)
     ]

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from motewatch.messages import limits
 from motewatch.messages.outputs import Status
-from motewatch_services.gateway.catalog import KINDS
-from motewatch_services.gateway.stream import Stream
+from motewatch_services.gateway.live.stream import Stream
+from motewatch_services.gateway.stored.catalog import KINDS
 from motewatch_services.runtime.mqtt import Delivery
 from motewatch_services.runtime.service import HEARTBEAT, Service
 from motewatch_services.settings import Settings

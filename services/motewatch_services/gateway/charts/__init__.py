@@ -1,0 +1,1 @@
+"""Rollups made into the points of a chart. These modules load polars."""

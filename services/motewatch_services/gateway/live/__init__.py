@@ -1,0 +1,1 @@
+"""The routes that need the broker: health, events and `POST`."""
