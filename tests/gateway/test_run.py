@@ -116,7 +116,7 @@ def test_no_child_outlives_it(stack, how):
         ("run --port {busy} --broker-port {free}", {}, "in use; see --port"),
         ("run --port {free} --broker-port {busy}", {}, "in use; see --broker-port"),
         ("run --port {free} --broker mqtt://ann:hunter2@127.0.0.1:{shut}", {}, "cannot reach"),
-        ("worker links --broker-port {shut}", {}, "cannot reach the broker"),
+        ("worker links --broker-port {shut}", {}, "refused; start `motewatch run` first"),
         (GATEWAY, {}, "cannot reach the broker"),
         ("worker links --broker mqtt://ann:hunter2/x@127.0.0.1", {}, "percent-encoded"),
         ("worker links --broker-port {shut} --method nonsense", {}, "nonsense"),

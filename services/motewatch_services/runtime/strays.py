@@ -38,12 +38,8 @@ class Strays:
         self, settings: Settings, kinds: Collection[str], wake: Callable[[], None]
     ) -> None:
         """`kinds` are the levels below a site that some service reads or writes."""
-        self._settings, self._topics, self._kinds, self._wake = (
-            settings,
-            settings.topics,
-            kinds,
-            wake,
-        )
+        self._settings, self._topics = settings, settings.topics
+        self._kinds, self._wake = kinds, wake
         self._found = Queue[Stray](MOST_WAITING)
         self._judge = lru_cache(2**14)(self._fault)
         filters = {f"{settings.prefix}/{depth}": 0 for depth in DEPTHS}

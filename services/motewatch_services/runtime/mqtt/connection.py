@@ -220,7 +220,10 @@ class Connection:
             self._lose(f"cannot trust the broker at {self.address}: {cause}", refused=True)
             return False
         except OSError as error:
-            self._lose(f"cannot reach the broker at {self.address}: {error.strerror or error}")
+            cause = str(error.strerror or error)
+            if self.address.private and not (self.address.supervised or self.logins):
+                cause += "; start `motewatch run` first, or give --broker"
+            self._lose(f"cannot reach the broker at {self.address}: {cause}")
             return False
         return True
 

@@ -19,9 +19,8 @@ class Outbox:
 
     def __init__(self, results: Results, broker: Connection, topics: Topics) -> None:
         self._results, self._broker, self._topics = results, broker, topics
-        self._spelled_dot = topics.of("", "", ".").rpartition("/")[
-            2
-        ]  # as this broker needs it spelled
+        self._spelled_dot = topics.of("", "", ".").rpartition("/")[2]
+        """A dot in an id, as this broker needs it: RabbitMQ would take a plain one for a level."""
         self._sent = results.marks["published"]
         self._unconfirmed: deque[tuple[int, int]] = deque()  # the broker's count, our position
         self._connection = 0
