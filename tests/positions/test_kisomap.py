@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.sparse.csgraph import dijkstra
 
 from motewatch.errors import Refusal
 from motewatch.positions.manifold.kisomap import BASIS, PlsKisomap, mercer_shift
@@ -39,7 +38,7 @@ def test_each_method_maps_a_volume(method):
 
 
 def test_the_shift_is_the_least_that_makes_the_kernel_positive():
-    distances = dijkstra(Mesh.within(plane(60, 5), 4, 2, 0.1).links.graph(), directed=False)
+    distances = Mesh.within(plane(60, 5), 4, 2, 0.1).links.shortest_paths(np.arange(60))
     shift = mercer_shift(distances)
 
     def least_eigenvalue(constant):

@@ -84,11 +84,18 @@ def test_a_site_without_anchors_says_so_and_solves_nothing_until_it_has_some():
     assert site.place("tag") == pytest.approx((5, 7), abs=0.01)
 
 
-def test_scipy_and_scikit_learn_are_not_loaded_before_a_solve():
-    code = (
-        "import sys, motewatch.positions.processor\n"
-        "assert not {'scipy.sparse', 'scipy.spatial', 'sklearn'} & sys.modules.keys()"
-    )
+def test_a_town_loads_neither_the_solvers_of_scipy_nor_scikit_learn():
+    code = """
+import sys
+from motewatch_simulator.trace import simulate
+from tests.positions.site import Site
+site = Site()
+for kind, rows in simulate("town", days=0.5).batches(seconds=4 * 3600):
+    site.step(**{kind: rows})
+assert sum(position["method"] == "default" for position in site.latest.values()) > 250
+loaded = {"scipy.sparse", "scipy.spatial", "scipy.special", "sklearn"} & sys.modules.keys()
+assert not loaded, loaded
+"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -69,8 +69,13 @@ def _moved(signals: Links, known: Floats) -> NDArray[np.bool_]:
     if len(tested) < FEWEST_ANCHORS:
         return wrong
     # Silence counts as a signal a little below the weakest.
-    above = signals.valued((signals.value - np.quantile(signals.value, 0.01)).clip(0) + 3).graph()
-    heard = (above + above.T)[tested][:, signals.degree > 0].toarray()
+    above = (signals.value - np.quantile(signals.value, 0.01)).clip(0) + 3
+    row, heard = np.full(len(known), -1), np.zeros((len(tested), len(known)))
+    row[tested] = np.arange(len(tested))
+    for end, node in (signals.src, signals.dst), (signals.dst, signals.src):
+        own = row[end] >= 0
+        heard[row[end[own]], node[own]] = above[own]
+    heard = heard[:, signals.degree > 0]
     distance = np.linalg.norm(known[tested, None, :2] - known[tested, :2], axis=2)
     spacing = np.median(np.sort(distance)[:, 1])
     correlation, apart = np.corrcoef(heard), np.log(distance + spacing / 2 + MILLIMETRE)

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from motewatch.positions.fixes import Floats, Ints, Reason
 from motewatch.stream.compiling import jit
@@ -72,13 +70,18 @@ class Links:
         low, high = np.minimum(self.src, self.dst), np.maximum(self.src, self.dst)
         return np.asarray(low * self.count + high)
 
-    def graph(self) -> csr_array:
-        """For `scipy.sparse.csgraph`, to be read as undirected."""
-        return csr_array((self.value, (self.src, self.dst)), (self.count, self.count))
-
     def parts(self) -> Ints:
-        """The connected part that each node is in."""
-        return np.asarray(connected_components(self.graph(), directed=False)[1], np.int64)
+        """The connected part that each node is in, named by its first node."""
+        return _connected_parts(self.adjacency.first, self.adjacency.other)
+
+    def shortest_paths(self, sources: Ints) -> Floats:
+        """The length of the shortest path from each of the `sources` to every node."""
+        # scipy takes over 20 MB, and a network of gateways and their devices never needs it.
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import dijkstra
+
+        graph = csr_array((self.value, (self.src, self.dst)), (self.count, self.count))
+        return np.asarray(dijkstra(graph, directed=False, indices=sources))
 
     def total(self, values: Floats) -> Floats:
         """Each node's sum of `values` over its links."""
@@ -90,9 +93,12 @@ class Links:
 
         Rows that start with NaN are left out, and a node with no other neighbour gets NaN.
         """
-        graph, given = self.graph(), ~np.isnan(rows[:, :1])
-        sums = (graph + graph.T) @ np.hstack([np.where(given, rows, 0), given])
-        return np.asarray(sums[:, :-1] / np.where(sums[:, -1:] > 0, sums[:, -1:], np.nan))
+        node, other = np.append(self.src, self.dst), np.append(self.dst, self.src)
+        given = ~np.isnan(rows[other, 0])
+        node, other, weight = node[given], other[given], np.tile(self.value, 2)[given]
+        weight = weight / np.bincount(node, weight)[node]
+        means = np.column_stack([np.bincount(node, weight * x[other], self.count) for x in rows.T])
+        return np.where(np.bincount(node, minlength=self.count)[:, None] > 0, means, np.nan)
 
     @cached_property
     def degree(self) -> Ints:
@@ -120,6 +126,22 @@ class Links:
     def _columns(self) -> dict[str, Any]:
         names = "src", "dst", "value", "slack", "snr", "sf"
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+@jit(allocates=True, nogil=True)
+def _connected_parts(first: Ints, other: Ints) -> Ints:
+    part = np.full(len(first) - 1, -1)
+    for start in range(len(part)):
+        if part[start] >= 0:
+            continue
+        part[start], waiting = start, [start]
+        while waiting:
+            node = waiting.pop()
+            for end in other[first[node] : first[node + 1]]:
+                if part[end] < 0:
+                    part[end] = start
+                    waiting.append(end)
+    return part
 
 
 def without_short_circuits(links: Links) -> Links:

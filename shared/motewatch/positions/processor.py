@@ -22,11 +22,13 @@ from motewatch.positions.live.movement import OpenMoves, Thresholds
 from motewatch.positions.live.nodes import Nodes, Report, Source
 from motewatch.positions.live.pairs import MOST_PAIRS, NODES_FULL, PAIRS_FULL, Kind, Pairs
 from motewatch.positions.live.schedule import Progress
+from motewatch.positions.live.solving import Solve
 from motewatch.positions.messages import Area, Coverage, Position, SurveyPoint
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.site.coordinates import Coordinates
 from motewatch.positions.site.rooms import Rooms
 from motewatch.positions.site.rows import NUMBERS, direct_signals
+from motewatch.positions.solver import embedding
 from motewatch.stream.changes import AT_ONCE, Changes
 from motewatch.stream.processor import Outputs, Processor, State
 from motewatch.stream.records import Records
@@ -54,11 +56,7 @@ class PositionProcessor(Processor):
     """Takes `KINDS` and publishes `Position`s. Solves and trainings are its tasks."""
 
     def __init__(self, settings: PositionSettings, alerts: AlertSettings | None = None) -> None:
-        if settings.method != "default":
-            # The solver brings scipy, which a site without anchors never needs.
-            from motewatch.positions.solver import embedding
-
-            embedding(settings)
+        embedding(settings)  # A misspelt method is refused now, not at the first solve.
         self.settings, alerts = settings, alerts or AlertSettings()
         speed = settings.speed if settings.tracking else 0.0
         self._nodes = Nodes(speed, Thresholds(float(alerts.moved_m), float(alerts.still)))
@@ -355,8 +353,6 @@ class PositionProcessor(Processor):
         return bool(self._given or driven or self._matchers.both[0])
 
     def _solve(self, now: Progress, with_signals: bool) -> Callable[[], State]:
-        from motewatch.positions.live.solving import Solve
-
         pairs, matchers, coordinates = self._pairs, self._matchers, self._coordinates
         live = pairs.by_age()[0]
         solve = Solve(

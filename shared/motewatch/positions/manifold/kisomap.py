@@ -10,8 +10,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import LinearOperator, eigs
 
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.manifold.scaling import Alignment, centred, extent, principal_axes
@@ -64,7 +62,7 @@ class Mds:
         return np.asarray(self._model.predict(self._features(paths))[0])
 
     def _paths(self, links: Links) -> Floats:
-        return dijkstra(links.graph(), directed=False, indices=self._basis).T
+        return links.shortest_paths(self._basis).T
 
     def _graph(self, links: Links) -> Links:
         """The links that paths may take. Every method prunes false ones in the same way."""
@@ -144,7 +142,7 @@ class Isomap(Mds):
         lengthened by the noise. That shows in how much links exceed the paths between their ends.
         """
         sample = np.sort(self._basis[-NOISE_SAMPLE:])
-        paths = dijkstra(links.graph(), directed=False, indices=sample)
+        paths = links.shortest_paths(sample)
         own = links.where(np.isin(links.src, sample))
         excess = own.value - paths[np.searchsorted(sample, own.src), own.dst]
         self._noise = NOISE_PER_QUARTILE * float(np.quantile(excess, 0.75)) if len(own) else 0.0
@@ -170,6 +168,8 @@ class PlsKisomap(Kisomap):
 
 def mercer_shift(distances: Floats) -> float:
     """The least constant whose addition makes `distances` Euclidean: c* of section 2.2."""
+    from scipy.sparse.linalg import LinearOperator, eigs
+
     squared, plain, count = centred(distances**2), centred(distances), len(distances)
 
     def product(vector: Floats) -> Floats:

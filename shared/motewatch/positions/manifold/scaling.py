@@ -1,7 +1,6 @@
 """Multidimensional scaling: a map from distances, and its fit to the anchors."""
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
 
 from motewatch.positions.fixes import Floats
 from motewatch.positions.network import Links, without_short_circuits
@@ -50,13 +49,13 @@ def landmark_mds(lengths: Links, known: Floats) -> Floats:
     links = without_short_circuits(lengths.merged())
     # A wild range that is some node's only link must not stretch the whole map.
     longest = 3 * np.quantile(links.value, 0.9, method="lower")
-    graph = links.valued(np.minimum(links.value, longest)).graph()
+    links = links.valued(np.minimum(links.value, longest))
     place, part = known.copy(), links.parts()
     anchor, random = ~np.isnan(known[:, 0]), np.random.default_rng(0)
     for label in np.unique(part[~anchor & (links.degree > 0)]):
         nodes = np.flatnonzero(part == label)
         marks = random.permutation(len(nodes))[:LANDMARKS]
-        squares = dijkstra(graph, directed=False, indices=nodes[marks])[:, nodes].T ** 2
+        squares = links.shortest_paths(nodes[marks])[:, nodes].T ** 2
         given = anchor[nodes]
         axes = principal_axes(centred(squares[marks]), extent(known[nodes[given]]))
         drawn = -0.5 * squares @ axes

@@ -48,7 +48,5 @@ class HeightPrior:
         return self._level + near @ self._weights, self._size * np.maximum(unexplained, 0)
 
     def _kernel(self, plan: Floats, width: Floats) -> Floats:
-        # Level anchors, the usual case, are spared this import.
-        from scipy.spatial.distance import cdist
-
-        return np.asarray(np.exp(-0.5 * cdist(plan, self._plan, "sqeuclidean") / width**2))
+        squares = ((plan[:, None] - self._plan) ** 2).sum(axis=2)
+        return np.asarray(np.exp(-0.5 * squares / width**2))

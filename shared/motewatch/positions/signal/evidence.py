@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.network import Adjacency, Links
+from motewatch.stream.compiling import jit
 
 NOISE_QUANTILE = 0.1
 """RSSI − SNR is a receiver's noise floor, except that RSSI levels off on weak links and SNR on
@@ -96,10 +96,22 @@ def _silent_pairs(signals: Links, heard: Links, rough: Floats) -> tuple[Ints, In
     """Each sender with those of its nearest listeners that did not hear it."""
     senders, listeners = np.unique(signals.src), np.unique(signals.dst)
     most = min(max(PAIR_BUDGET // len(senders), FEWEST_LISTENERS), MOST_LISTENERS)
-    ranks = np.arange(min(most, len(listeners))) + 1
-    nearest = KDTree(rough[listeners, :2]).query(rough[senders, :2], ranks)[1].ravel()
-    near = Links(
-        heard.count, senders.repeat(len(ranks)), listeners[nearest], np.zeros(len(nearest))
-    )
-    pairs = near.where(near.src != near.dst).pairs()
+    nearest = _nearest(rough[senders], rough[listeners], min(most, len(listeners)))
+    src, dst = senders.repeat(nearest.shape[1]), listeners[nearest.ravel()]
+    pairs = Links(heard.count, src, dst, np.zeros(len(src))).where(src != dst).pairs()
     return np.divmod(np.setdiff1d(pairs, heard.pairs()), heard.count)
+
+
+@jit(allocates=True, nogil=True)
+def _nearest(places: Floats, others: Floats, count: int) -> Ints:
+    """For each place, the `count` nearest of the `others` on the ground plan."""
+    nearest, squares = np.zeros((len(places), count), np.int64), np.empty(count)
+    for row in range(len(places)):
+        x, y, farthest = places[row, 0], places[row, 1], 0
+        squares[:] = np.inf
+        for other in range(len(others)):
+            square = (others[other, 0] - x) ** 2 + (others[other, 1] - y) ** 2
+            if square < squares[farthest]:
+                nearest[row, farthest], squares[farthest] = other, square
+                farthest = int(squares.argmax())
+    return nearest

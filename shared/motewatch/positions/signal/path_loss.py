@@ -9,7 +9,6 @@ chance that a signal lies between two bounds has a closed form.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from motewatch.positions.fixes import Floats, Ints
 from motewatch.positions.network import Links
@@ -103,7 +102,7 @@ def learn_slope(
 ) -> PathLoss:
     """One Newton step on the level and the exponent, with the exponent drawn round the result."""
     low, high, weight = _standardised(model, evidence, log_distance)
-    below_low, below_high = expit(low), expit(high)
+    below_low, below_high = _logistic(low), _logistic(high)
     # The log-likelihood's first and second derivatives by each link's expected signal.
     pull = weight * (below_low + below_high - 1) / model.scale
     curvature = weight * (below_low * (1 - below_low) + below_high * (1 - below_high))
@@ -123,12 +122,16 @@ def learn_shadowing(model: PathLoss, evidence: Evidence, log_distance: Floats) -
     heard = evidence.heard
     width = (high - low)[heard]
     # The derivative by the logarithm of the scale: misses widen it, and each heard link narrows it.
-    slope = weight[heard] @ (low[heard] * expit(low[heard]) - width / np.expm1(width))
-    slope -= weight @ (high * expit(-high))
+    slope = weight[heard] @ (low[heard] * _logistic(low[heard]) - width / np.expm1(width))
+    slope -= weight @ (high * _logistic(-high))
     slope += PRIOR_WEIGHT * ((SHADOWING / DEVIATIONS_PER_SCALE / model.scale) ** 2 - 1)
     step = slope / (1.5 * (weight[heard].sum() + PRIOR_WEIGHT))
     factor = np.exp(np.clip(step, -LARGEST_RESCALING, LARGEST_RESCALING))
     return model._replace(scale=model.scale * factor)
+
+
+def _logistic(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(x / 2)
 
 
 def _standardised(
@@ -142,5 +145,5 @@ def _standardised(
     gains = model.gain[evidence.src] + model.gain[evidence.dst]
     expected = model.level + gains - model.exponent * log_distance
     low, high = (evidence.low - expected) / model.scale, (evidence.high - expected) / model.scale
-    likelihood = expit(high) * expit(-low)
+    likelihood = _logistic(high) * _logistic(-low)
     return low, high, evidence.weight * likelihood / (likelihood + FALSE_LINK)

@@ -11,7 +11,6 @@ thins out beyond it, and a blurred count of the nodes in the latest maps.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from motewatch.positions.fixes import Floats
 
@@ -58,6 +57,9 @@ class PlacePrior:
         self._log_even = np.log(self._even)
         self._chosen = int(np.searchsorted(OUTSKIRTS_TRIED, 1))
         self._density = np.zeros((CELLS, CELLS))
+        apart = np.subtract.outer(np.arange(CELLS), np.arange(CELLS)) / BLUR
+        self._blur = np.exp(-(apart**2) / 2) * (abs(apart) < 4)
+        self._blur /= self._blur.sum(axis=0)
 
     def grid(self) -> Grid:
         even = self._even[self._chosen].reshape(CELLS, CELLS)
@@ -74,7 +76,7 @@ class PlacePrior:
         self._chosen = int(np.argmax(odds + random.gumbel(size=len(odds))))
         counts = np.bincount(cells, minlength=CELLS**2).reshape(CELLS, CELLS).astype(float)
         counts *= 1 - FEWEST_TO_CROWD / max(len(cells), FEWEST_TO_CROWD)
-        self._density += LEARNING_RATE * (gaussian_filter(counts, BLUR) - self._density)
+        self._density += LEARNING_RATE * (self._blur @ counts @ self._blur.T - self._density)
 
 
 def beyond_hull(anchors: Floats, places: Floats) -> Floats:
