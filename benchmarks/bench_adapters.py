@@ -10,7 +10,7 @@ from itertools import starmap
 
 from benchmarks.harness import Figure, cpu_seconds
 from motewatch import parsing
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 from motewatch_services.sources.chirpstack import ChirpStack
 from motewatch_services.sources.source import Rows
 from motewatch_simulator.trace import simulate

@@ -16,7 +16,7 @@ from motewatch.fingerprints import training
 from motewatch.fingerprints.regressor import RadioMapRegressor
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey
-from motewatch.messages.rules import check
+from motewatch.messages.columns.rules import check
 
 QUERIES = 500
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from benchmarks.bench_workers import rate
 from benchmarks.harness import Figure, child_seconds
-from motewatch.messages import wire
+from motewatch.messages.columns import wire
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.simulator import Simulator
 from motewatch_simulator.trace import simulate

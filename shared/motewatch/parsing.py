@@ -13,8 +13,9 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from motewatch.errors import Refusal, explain
-from motewatch.messages import limits, rules
-from motewatch.messages.decoding import decode, nulls
+from motewatch.messages import limits
+from motewatch.messages.columns import rules
+from motewatch.messages.columns.decoding import decode, nulls
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.values import Measurements
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.messages import limits
-from motewatch.messages.decoding import decode
+from motewatch.messages.columns.decoding import decode
 from motewatch.messages.inputs import INPUTS
 from motewatch.parsing import parse
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch import parsing
-from motewatch.messages import limits, wire
+from motewatch.messages import limits
+from motewatch.messages.columns import wire
 
 ids = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=5)
 signal = st.floats(-120, 0)

@@ -9,7 +9,7 @@ import polars as pl
 from motewatch.links.messages import Blind, Curve, Link, Node
 from motewatch.links.processor import LinkProcessor
 from motewatch.links.settings import LinkSettings
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.outputs import Transition
 from motewatch.messages.rollups import LinkRollup, NodeRollup

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from motewatch.messages.columns.rules import check
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.rules import check
 from motewatch.outliers.processor import OutlierProcessor
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.parsing import to_columns

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from motewatch.alerts.settings import AlertSettings
+from motewatch.messages.columns.rules import check
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.rules import check
 from motewatch.positions.processor import KINDS, PositionProcessor
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.runtime.store.codec import decode, encode

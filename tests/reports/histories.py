@@ -7,8 +7,8 @@ import pytest
 
 from motewatch.alerts.messages import Incident
 from motewatch.links.messages import Node
+from motewatch.messages.columns.wire import payloads
 from motewatch.messages.outputs import Transition
-from motewatch.messages.wire import payloads
 from motewatch.reports.builder import build
 from motewatch_services import workers
 from motewatch_services.reporting.recorded import JOBS, RecordedHistory, process

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 from polars.testing import assert_frame_equal
 
+from motewatch.messages.columns.wire import payloads
 from motewatch.messages.rollups import Merge
-from motewatch.messages.wire import payloads
 from motewatch.parsing import parse
 from motewatch.stream.rollups import merge
 from motewatch_services import workers

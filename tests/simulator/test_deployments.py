@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 from motewatch_services.settings.adapters import AdapterSettings
 from motewatch_services.simulation.scenarios import load
 from motewatch_services.sources.registry import every

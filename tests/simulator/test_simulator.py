@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.messages import wire
+from motewatch.messages.columns import wire
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.simulation.scenarios import load
 from motewatch_simulator.messages import TRUTHS

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pydantic_core import to_json
 
 from motewatch.errors import Refusal
-from motewatch.messages import limits, wire
+from motewatch.messages import limits
+from motewatch.messages.columns import wire
 from motewatch.messages.outputs import Rejected
 from motewatch.messages.rejections import Rejections
 from motewatch.messages.topics import Topics

@@ -8,8 +8,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from motewatch.errors import Refusal
 from motewatch.links.analysis import analyze
-from motewatch.links.estimators import FEATURES
-from motewatch.links.records import CLOSES_AFTER
+from motewatch.links.efdtr.estimators import FEATURES
+from motewatch.links.records.links import CLOSES_AFTER
 from motewatch.links.settings import LinkSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
 from motewatch_services.compare.trial import Trial

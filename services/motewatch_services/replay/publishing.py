@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import Refusal
-from motewatch.messages import wire
+from motewatch.messages.columns import wire
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.topics import Topics
 from motewatch_services.files.chronology import Part

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from motewatch.messages import wire
+from motewatch.messages.columns import wire
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.runtime.service import Service, stop_signal
 from motewatch_services.settings import Settings

@@ -17,7 +17,7 @@ def _files(settings: Settings) -> Iterator[tuple[str, str, bytes]]:
         own = settings.site(site)
         for kind, path in (("anchors", own.anchors), ("survey", own.survey)):
             if path:
-                from motewatch.messages.wire import payloads
+                from motewatch.messages.columns.wire import payloads
                 from motewatch_services.files.dialect import Dialect
                 from motewatch_services.files.reader import Reader
 

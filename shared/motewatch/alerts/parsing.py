@@ -11,8 +11,8 @@ from motewatch import parsing
 from motewatch.alerts.wording import RULES
 from motewatch.errors import Refusal, explain
 from motewatch.messages import limits
+from motewatch.messages.columns.rules import MILLISECONDS_FROM
 from motewatch.messages.outputs import Message, Progress, Status, Transition
-from motewatch.messages.rules import MILLISECONDS_FROM
 
 RESULTS = {kind.topic: kind for kind in (Transition, Progress, Status)}
 LONGEST_TEXT = 2 * limits.ID_CHARACTERS

@@ -10,7 +10,7 @@ from motewatch.fusion import classifiers
 from motewatch.fusion.dag import Floats
 from motewatch.fusion.dag_svm import thinned
 from motewatch.fusion.settings import FusionSettings
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 
 log = logging.getLogger(__name__)
 

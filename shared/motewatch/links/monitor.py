@@ -14,13 +14,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links import accounting, closing
+from motewatch.links.accounting import closing, frames
 from motewatch.links.conditions import patrol
 from motewatch.links.conditions.transitions import Teller
 from motewatch.links.counting import blindness, counter
 from motewatch.links.counting.packets import AT_ONCE, Sighting, pack
 from motewatch.links.efdtr import tree
-from motewatch.links.estimators import RULES, OwnModels
+from motewatch.links.efdtr.estimators import RULES, OwnModels
 from motewatch.links.messages import Link
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
@@ -71,7 +71,7 @@ class Monitor:
             tables = network.site[0], network.counters.rows, network.tables.links
             sightings = self._sightings[: counter.number(packets, *tables, self._sightings)]
             done = 0
-            while (done := done + accounting.account(network.tables, sightings[done:])) < len(
+            while (done := done + frames.account(network.tables, sightings[done:])) < len(
                 sightings
             ):
                 self._make_way()

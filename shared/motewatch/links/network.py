@@ -7,25 +7,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links import accounting
+from motewatch.links.accounting import frames
+from motewatch.links.accounting.rollups import Buffer, LinkSums, NodeSums
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import FIGURES
-from motewatch.links.counting.rollups import Buffer, LinkSums, NodeSums
 from motewatch.links.counting.window import Window
 from motewatch.links.efdtr.bins import Histogram
+from motewatch.links.efdtr.estimators import FEATURES, TREE_NODES
 from motewatch.links.efdtr.tree import TreeNode
-from motewatch.links.estimators import FEATURES, TREE_NODES
 from motewatch.links.forecast.prr import Forecast
-from motewatch.links.records import (
-    Config,
-    LinkRecord,
-    LinkReport,
-    NodeRecord,
-    SiteRecord,
-    Step,
-    Stream,
-    Tables,
-)
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.nodes import NodeRecord
+from motewatch.links.records.site import SiteRecord
+from motewatch.links.records.tables import Config, LinkReport, Step, Tables
 from motewatch.links.settings import LinkSettings
 from motewatch.stream.clock import Clock
 from motewatch.stream.processor import State
@@ -192,7 +186,7 @@ class Network:
         for count in ("senders", "reliable_senders", "weaker_links", "jammed_links"):
             nodes["receiver"][count] = 0
         self.site["holders"][0] = self.links.rows["holds"].sum()
-        accounting.list_links(self.tables, self.live_links())
+        frames.list_links(self.tables, self.live_links())
 
 
 _TABLES = ("links", "streams", "counters", "nodes")

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from motewatch.alerts.settings import AlertSettings
-from motewatch.links import accounting, upgrade
+from motewatch.links import upgrade
+from motewatch.links.accounting import frames
 from motewatch.links.conditions import patrol
 from motewatch.links.counting import blindness
 from motewatch.links.monitor import Monitor
@@ -198,7 +199,7 @@ class LinkProcessor(Processor):
                 tables, row, device["online"], bool(receives and record["stream"] < 0), time
             )
         if device["joined"]:
-            accounting.join(tables, network.counters.rows, row, time)
+            frames.join(tables, network.counters.rows, row, time)
         monitor.settle()
 
     def _forget(self) -> Outputs:

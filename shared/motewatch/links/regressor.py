@@ -12,7 +12,7 @@ from river.utils import dataframe
 from motewatch.errors import Refusal
 from motewatch.links.efdtr import tree
 from motewatch.links.efdtr.bins import Histogram
-from motewatch.links.estimators import DEFAULT_TREE, TREE_NODES
+from motewatch.links.efdtr.estimators import DEFAULT_TREE, TREE_NODES
 
 
 class EFDTRegressor(base.Regressor):

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.health.presence import CROWD
-from motewatch.links.records import LinkRecord, NodeRecord, SiteRecord, Stream
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.nodes import NodeRecord
+from motewatch.links.records.site import SiteRecord
 from motewatch.messages.limits import FORGET_SECONDS
 from motewatch.stream.processor import State
 from motewatch.stream.records import Record

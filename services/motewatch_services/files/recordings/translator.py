@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from motewatch import parsing
 from motewatch.errors import Refusal
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch.messages.moments import EARLIEST_REAL_TIME, MILLISECONDS_FROM
 from motewatch.messages.topics import Topics

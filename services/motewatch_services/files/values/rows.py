@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from motewatch.messages import rules
+from motewatch.messages.columns import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import experiments
 from motewatch_services.files.columns import header, shapes

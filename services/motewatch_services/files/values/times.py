@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from motewatch.messages.columns.rules import in_seconds
 from motewatch.messages.moments import MILLISECONDS_FROM
-from motewatch.messages.rules import in_seconds
 from motewatch_services.files.dialect import Dates
 from motewatch_services.files.report import Report
 from motewatch_services.files.values import units

@@ -12,7 +12,8 @@ from motewatch.links.counting.packets import (
     Sighting,
     spreading_factor,
 )
-from motewatch.links.records import Conduct, Tables
+from motewatch.links.records.nodes import Conduct
+from motewatch.links.records.tables import Tables
 from motewatch.stream.clock import HOUR
 from motewatch.stream.compiling import jit
 

@@ -1,6 +1,7 @@
 """The conditions that a node can be in. Kernels set them, and `transitions` tells of changes."""
 
-from motewatch.links.records import NodeRecord, Tables
+from motewatch.links.records.nodes import NodeRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 NAMES = (

@@ -12,7 +12,9 @@ import numpy as np
 from motewatch.links.conditions import flags
 from motewatch.links.counting import window
 from motewatch.links.health import presence
-from motewatch.links.records import Delivery, LinkRecord, NodeRecord, Stream, Tables
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.nodes import Delivery, NodeRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 LEAST_FRAMES = 50

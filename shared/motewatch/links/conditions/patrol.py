@@ -4,7 +4,7 @@ import numpy as np
 
 from motewatch.links.conditions import airtime, flags, outages, reception
 from motewatch.links.health import presence, timeline
-from motewatch.links.records import Tables
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 60.0

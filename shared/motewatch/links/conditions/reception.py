@@ -6,7 +6,9 @@ from motewatch.links.conditions import flags
 from motewatch.links.counting import window
 from motewatch.links.counting.packets import ABSENT, FLOOR, RSSI, SNR, Sighting
 from motewatch.links.health import causes, presence, verdict
-from motewatch.links.records import LinkRecord, NodeRecord, Tables
+from motewatch.links.records.links import LinkRecord
+from motewatch.links.records.nodes import NodeRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.clock import HOUR
 from motewatch.stream.compiling import jit
 

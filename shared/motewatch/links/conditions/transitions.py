@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from motewatch.links.accounting.rollups import LOWEST_SF
 from motewatch.links.conditions import flags
 from motewatch.links.counting.packets import spreading_factor
-from motewatch.links.counting.rollups import LOWEST_SF
 from motewatch.links.health import causes
 from motewatch.links.health.presence import CROWD
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
-from motewatch.links.records import Delivery, NodeRecord
+from motewatch.links.records.nodes import Delivery, NodeRecord
 from motewatch.messages.outputs import Transition
 from motewatch.stream.processor import State
 from motewatch.stream.table import Rows

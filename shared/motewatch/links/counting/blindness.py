@@ -10,7 +10,8 @@ overflowed delivers the queue first, so the hole may come some way after the rec
 import numpy as np
 
 from motewatch.links.counting.packets import Sighting
-from motewatch.links.records import CLOSES_AFTER, Blindness, SiteRecord, Stream
+from motewatch.links.records.links import CLOSES_AFTER, Stream
+from motewatch.links.records.site import Blindness, SiteRecord
 from motewatch.stream.compiling import jit
 
 WATCH_TICKS = 600

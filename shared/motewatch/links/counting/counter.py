@@ -14,7 +14,9 @@ from motewatch.links.counting.jumps import (
     Counter,
 )
 from motewatch.links.counting.packets import NEIGHBOUR, Packet, Sighting, copy_signal, read_signal
-from motewatch.links.records import CLOSES_AFTER, LinkRecord, SiteRecord, Tables
+from motewatch.links.records.links import CLOSES_AFTER, LinkRecord
+from motewatch.links.records.site import SiteRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 

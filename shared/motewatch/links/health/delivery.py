@@ -5,7 +5,9 @@ import numpy as np
 from motewatch.links.conditions import flags
 from motewatch.links.counting import bitmap, window
 from motewatch.links.health import causes, presence, verdict
-from motewatch.links.records import Delivery, LinkRecord, NodeRecord, Stream, Tables
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.nodes import Delivery, NodeRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 TARGET = 0.95

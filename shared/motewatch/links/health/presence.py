@@ -3,7 +3,9 @@
 import numpy as np
 
 from motewatch.links.counting.packets import Sighting
-from motewatch.links.records import Gaps, Habit, NodeRecord, Receiver, Stream, Timeline
+from motewatch.links.records.links import Habit, Stream
+from motewatch.links.records.nodes import Gaps, NodeRecord, Receiver
+from motewatch.links.records.site import Timeline
 from motewatch.stream.clock import HOUR, PASSING_SECONDS, SECOND_MESSAGE_SECONDS
 from motewatch.stream.compiling import jit
 

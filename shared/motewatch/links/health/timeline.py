@@ -9,7 +9,8 @@ import numpy as np
 
 from motewatch.links.counting.calendar import ERA
 from motewatch.links.health import presence
-from motewatch.links.records import Tables, Timeline
+from motewatch.links.records.site import Timeline
+from motewatch.links.records.tables import Tables
 from motewatch.messages.limits import FORGET_SECONDS
 from motewatch.stream import clock
 from motewatch.stream.compiling import jit

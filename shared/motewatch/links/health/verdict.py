@@ -8,7 +8,8 @@ from motewatch.links.counting import window
 from motewatch.links.counting.packets import FLOOR, LQI, RSSI, SNR, spreading_factor
 from motewatch.links.health import causes, presence
 from motewatch.links.messages import NodeState
-from motewatch.links.records import Config, LinkRecord, LinkReport, Tables
+from motewatch.links.records.links import LinkRecord
+from motewatch.links.records.tables import Config, LinkReport, Tables
 from motewatch.stream.compiling import jit
 
 STATES = get_args(NodeState)

@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links.counting.rollups import SPREADING_FACTORS
+from motewatch.links.accounting.rollups import SPREADING_FACTORS
 from motewatch.links.forecast import routes
 from motewatch.links.health import causes, verdict
 from motewatch.links.messages import Link, Node
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
 from motewatch.links.publishing.curves import Curves
-from motewatch.links.records import Delivery, LinkReport
+from motewatch.links.records.nodes import Delivery
+from motewatch.links.records.tables import LinkReport
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
 from motewatch.stream.records import Records

@@ -9,7 +9,8 @@ from motewatch.links.counting import bitmap
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import spreading_factor
 from motewatch.links.health import causes, delivery, presence, verdict
-from motewatch.links.records import Delivery, LinkReport, NodeRecord, Tables
+from motewatch.links.records.nodes import Delivery, NodeRecord
+from motewatch.links.records.tables import LinkReport, Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Record, Records
 from motewatch.stream.table import Rows

@@ -5,6 +5,16 @@ A frame counts as sent as soon as it opens, so the sums never wait for a frame t
 
 import numpy as np
 
+from motewatch.links.accounting.rollups import (
+    HIGHEST_SF,
+    LOWEST_SF,
+    MOST_PARTS,
+    Buffer,
+    LinkSums,
+    NodeSums,
+    add_sent,
+    sums_at,
+)
 from motewatch.links.counting import bitmap
 from motewatch.links.counting.packets import (
     ABSENT,
@@ -16,17 +26,8 @@ from motewatch.links.counting.packets import (
     Sighting,
     spreading_factor,
 )
-from motewatch.links.counting.rollups import (
-    HIGHEST_SF,
-    LOWEST_SF,
-    MOST_PARTS,
-    Buffer,
-    LinkSums,
-    NodeSums,
-    add_sent,
-    sums_at,
-)
-from motewatch.links.records import LinkRecord, Stream, Tables
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 

@@ -1,8 +1,8 @@
 """The hot loop: credit each frame to its link, its sender and its receiver."""
 
-from motewatch.links import closing
+from motewatch.links.accounting import closing, rollups, summing
 from motewatch.links.conditions import airtime, flags, outages, patrol, reception
-from motewatch.links.counting import bitmap, blindness, calendar, counter, rollups, summing, window
+from motewatch.links.counting import bitmap, blindness, calendar, counter, window
 from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import (
     FLOOR,
@@ -13,7 +13,9 @@ from motewatch.links.counting.packets import (
 )
 from motewatch.links.forecast import prr as forecasting
 from motewatch.links.health import delivery, presence, timeline, verdict
-from motewatch.links.records import LinkRecord, NodeRecord, Stream, Tables
+from motewatch.links.records.links import LinkRecord, Stream
+from motewatch.links.records.nodes import NodeRecord
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 from motewatch.stream.table import Rows

@@ -5,12 +5,14 @@ A stream's newest frame stays *open* while other receivers may still report it.
 
 import numpy as np
 
+from motewatch.links.accounting import rollups
 from motewatch.links.conditions import outages, reception
-from motewatch.links.counting import bitmap, rollups, window
+from motewatch.links.counting import bitmap, window
 from motewatch.links.counting.packets import FLOOR, RSSI
 from motewatch.links.forecast import prr as forecasting
 from motewatch.links.health import causes, presence, verdict
-from motewatch.links.records import CLOSES_AFTER, LinkRecord, Stream, Tables
+from motewatch.links.records.links import CLOSES_AFTER, LinkRecord, Stream
+from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
 
 GAP_WINDOWS = 2

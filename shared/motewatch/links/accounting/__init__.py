@@ -1,0 +1,1 @@
+"""Crediting numbered frames to their links, senders and receivers, and to the history."""
