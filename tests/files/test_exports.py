@@ -58,6 +58,44 @@ READINGS = {
         + f",,0,{SPAN},{FIRST},1,value,t,a\n,,1,{SPAN},{FIRST},2,value,rh,a\n",
         [("a", 0, "t", 1), ("a", 0, "rh", 2)],
     ),
+    "InfluxDB, with a tag beside the id": (
+        INFLUX_HEAD.format("depth,device")
+        + f",,0,{SPAN},{FIRST},1,t,soil,top,d\n,,1,{SPAN},{FIRST},2,t,soil,deep,d\n",
+        [("d/top", 0, "t", 1), ("d/deep", 0, "t", 2)],
+    ),
+    "InfluxDB, with one field in two measurements": (
+        INFLUX_HEAD.format("room")
+        + f",,0,{SPAN},{FIRST},1,t,air,a\n,,1,{SPAN},{FIRST},2,t,soil,a\n",
+        [("a", 0, "t", 1), ("a", 0, "soil.t", 2)],
+    ),
+    "InfluxDB 1": (
+        f"name,tags,time,mean\nair,room=a,{T0:.0f}000000000,1\n",
+        [("room=a", 0, "mean", 1)],
+    ),
+    "Home Assistant's database": (
+        f"entity_id,state,last_updated_ts\nsensor.a,1,{T0}\n",
+        [("sensor.a", 0, "state", 1)],
+    ),
+    "HOBOconnect, in a zone with two seasons": (
+        "#,Date-Time (PDT/PST),t\n1,2026-03-09 07:30:00,4\n",
+        [("sensor", 0, "t", 4)],
+    ),
+    "Campbell, with no record numbers": (
+        '"TOA5","Mast"\n"TIMESTAMP","Wind"\n"TS","knots"\n"","Avg"\n"2026-03-09 14:30:00",3\n',
+        [("sensor", 0, "Wind", 3)],
+    ),
+    "Campbell's older TOACI1": (
+        '"TOACI1","Mast","Hourly"\n"TMSTAMP","RECNBR","Wind"\n"2026-03-09 14:30:00",7,3\n',
+        [("sensor", 0, "Wind", 3)],
+    ),
+    "freezers, which are as cold as signals are weak": (
+        f"Time,one,two,three\n{FIRST},-20 °C,-18 °C,-22 °C\n",
+        [("sensor", 0, "one", -20), ("sensor", 0, "two", -18), ("sensor", 0, "three", -22)],
+    ),
+    "an Arduino's pins": (
+        f"time,A0,A1,A2\n{FIRST},1,2,512\n",
+        [("sensor", 0, "A0", 1), ("sensor", 0, "A1", 2), ("sensor", 0, "A2", 512)],
+    ),
     "ThingSpeak, in local time": (
         "created_at,entry_id,field1,latitude,status\n2026-03-09 15:30:00 CET,7,1.5,48,\n",
         [("sensor", 0, "field1", 1.5)],
@@ -137,7 +175,7 @@ def test_exported_packets(read, tool):
 def test_a_frames_list_of_gateways_gives_a_packet_for_each(read, time, gateways, gateway, snr):
     heard = [{gateway: f"g{n}", "rssi": -90 - n, snr: n, "time": SECOND} for n in (1, 2)]
     frame = {"devEUI": "7", "name": "Shed", "fCnt": 4, time: FIRST, gateways: heard}
-    packets = read(json.dumps(frame), "packets")["src", "dst", "seq", "time", "rssi", "snr"]
+    packets = read(json.dumps(frame))["src", "dst", "seq", "time", "rssi", "snr"]
     assert packets.rows() == [("7", "g1", 4, T0, -91, 1), ("7", "g2", 4, T0, -92, 2)]
     best = read(json.dumps(frame | {"gateway": "g1", "rssi": -91}), "packets")
     assert best["dst", "rssi"].rows() == [("g1", -91)]
@@ -150,12 +188,33 @@ def test_a_frames_list_of_gateways_gives_a_packet_for_each(read, time, gateways,
         ("time,a (mm),b (mm),c (mm)\n1,2500,,4000\n", {"a", "b", "c"}),
         ("time,dist_a,dist_b,dist_c\n1,250 cm,,4 m\n", {"a", "b", "c"}),
         ("time,range_a,range_b,range_c\n1,2.5,,4\n", None),
+        ("time,a,b,c\n1,2.5,-1,4\n", None),
+        ("time,d_a_cm,d_b_cm,d_c_cm\n1,250,,400\n", None),
+        ("time,Distance to a [m],Distance to b [m],Distance to c [m]\n1,2.5,,4\n", None),
+        ("time,a_range,a_rssi,b_range,b_rssi,c_range,c_rssi\n1,2.5,-70,,-90,4,-80\n", None),
+        ("time,a,b,c\nms,mm,mm,mm\n1,2500,,4000\n", {"a", "b", "c"}),
         ("time,anchor,distance_cm\n1,a,250\n1,c,400\n", None),
     ],
 )
 def test_ranging_logs_give_metres_to_each_anchor(read, content, anchors):
     frame = read(content, "ranges" if anchors else None, anchors)
     assert frame["src", "dst", "range"].rows() == [("tag", "a", 2.5), ("tag", "c", 4)]
+
+
+def test_a_range_tests_rssi_is_taken_from_the_start_of_the_next_line(read):
+    rows = "".join(f'??:??:??,7,5,"seq {n}"\n-9{n},' for n in (1, 2))
+    frame = read(f"time,from,rx snr,payload,rx rssi\n{rows}")
+    assert frame["src", "seq", "rssi"].rows() == [("7", 1, -91), ("7", 2, -92)]
+
+
+def test_a_data_rate_gives_the_spreading_factor_only_if_it_names_one(read):
+    assert read("f_cnt,rssi,datarate\n1,-90,SF9BW125\n")["sf"][0] == 9
+    assert read("f_cnt,rssi,datarate\n1,-90,5\n")["sf"][0] is None
+
+
+def test_the_hour_in_which_the_clocks_go_back_is_pointed_out(read):
+    read("Time (Europe/Berlin),t\n2026-10-25 02:30,1\n")
+    assert "clocks changed at 2026-10-25 02:00" in "".join(read.reader.report.remarks())
 
 
 def test_a_headers_unit_holds_far_into_a_file(read, monkeypatch):
@@ -173,6 +232,7 @@ def table(header, row):
     ("content", "kind", "flag"),
     [
         (table("Zeit,t", lambda n: f"09.03.2026 14:{n:02},1"), "readings", "time=Zeit"),
+        (table("entity_id,state,at", lambda n: f"a,1,{T0 + n}"), "readings", "time=at"),
         (table("when,t", lambda n: f"{T0 + n:.0f},1"), "readings", "time=when"),
         (table("time,Raum,t", lambda n: f"{n},{'ab'[n % 2]},1"), "readings", "node=Raum"),
         (table("time,room,t", lambda n: f"{n},{'ab'[n // 10]},1"), "readings", "node=room"),

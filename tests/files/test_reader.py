@@ -65,6 +65,9 @@ SAVED = {
     "tabs": PLAIN.replace(",", "\t"),
     "bars": PLAIN.replace(",", "|"),
     "aligned with spaces": PLAIN.replace(",", "   "),
+    "aligned under a title": "Trial 4, north field\n" + PLAIN.replace(",", "   "),
+    "commas in a title and in names": "Trial 4, north, east\n"
+    + PLAIN.replace(",", ";").replace(".", ",").replace("time", "Time, UTC"),
     "spaces around cells": PLAIN.replace(",", " , "),
     "spaces before quotes": PLAIN.replace("Küche", ' "Küche"'),
     "BOM and CRLF": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),

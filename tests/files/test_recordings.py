@@ -68,6 +68,8 @@ SAVED = {
     "one result": json.dumps({"result": STORED}, indent=1),
     "the console": json.dumps([{"name": "as.up.data.forward", "data": e} for e in STORED[::-1]]),
     "event_up": event_table(UP[::-1]),
+    "event_up in capitals": event_table(UP).replace("dev_eui", "DEV_EUI"),
+    "a webhook's requests": lines({"headers": {}, "body": event} for event in STORED),
     "mosquitto_sub -v": "\n".join(f"{TOPIC} {json.dumps(event)}" for event in STORED),
     "mosquitto_sub -F %j": lines({"topic": TOPIC, "payload": json.dumps(e)} for e in STORED),
     "a folder": {f"{9 - n}.json": json.dumps(e, indent=n or None) for n, e in enumerate(UP)},
@@ -106,6 +108,8 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, monkeypatch, way, blo
         '{"tst":"2027-01-15T09:00:00.000000Z+0100","topic":"zigbee2mqtt/Big room","retain":0,'
         '"payload":"{\\"temperature\\":2}"}',
         f'{{"tst":{T0},"topic":"zigbee2mqtt/Big room","retain":0,"payload":{{"temperature":2}}}}',
+        f'{{"tst":{T0},"topic":"zigbee2mqtt/Big room",'
+        '"payload_base64":"eyJ0ZW1wZXJhdHVyZSI6Mn0="}',
         '2027-01-15T09:00:00+0100 zigbee2mqtt/Big room {"temperature":2}',
         f'{{"timestamp":{T0}000,"topic":"zigbee2mqtt/Big room","payload":{{"temperature":2}}}}',
         'Timestamp,Topic,Payload\n15.01.2027 08:00,zigbee2mqtt/Big room,"{""temperature"":2}"',

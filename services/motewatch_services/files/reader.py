@@ -9,7 +9,15 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import order
-from motewatch_services.files.columns import doubts, guessing, header, layout, reshaping, shapes
+from motewatch_services.files.columns import (
+    anchors,
+    doubts,
+    guessing,
+    header,
+    layout,
+    reshaping,
+    shapes,
+)
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.formats import documents, opening, text
@@ -43,26 +51,22 @@ class Reader:
         """Whether rows are being published as a pipe delivers them."""
         self.anchors: Collection[str] | None = None
         """The anchors' names, by which to find a ranging log's column for each."""
-        self._per_anchor: dict[str, str] = {}
-        """In a log with a column for each anchor, the anchor by the column's name."""
-        self._measure = "range"
-        """What those columns hold: `range` or `rssi`."""
+        self._per_anchor = anchors.AnchorColumns({})
 
     def cells(self) -> Iterator[pl.DataFrame]:
         """The rows under our names for the columns."""
         if not isinstance(self.content, Table):
             raise Refusal(f"{self.report.name} is a recording of messages, not a table")
         chunks: Iterator[pl.DataFrame] = (chunk for chunk in self.content.chunks if chunk.height)
-        if self.kind == "packets":
+        if self.kind in ("", "packets"):
             chunks = (documents.row_per_receiver(chunk, self.report) for chunk in chunks)
         if (first := next(chunks, None)) is None:
             raise self.report.refusal("has no usable rows")
-        export = layout.export_of(first.columns)
-        first = reshaping.below_units(first, export) if export.rows_under_header else first
+        first, units = reshaping.below_units(first)
         if self.kind in ("packets", "ranges") and {"_field", "_value"} <= {*first.columns}:
-            first = reshaping.field_per_column(chain([first], chunks), export)
+            first = reshaping.field_per_column(chain([first], chunks))
         try:
-            self._understand(first)
+            self._understand(first, units)
         except Refusal as refusal:
             cause = str(refusal).removeprefix(f"{self.report.name}: ")
             raise Refusal(f"{self.report.name}: {cause}") from None
@@ -70,7 +74,11 @@ class Reader:
             cells = reshaping.without_footer(self.layout.renamed(chunk), self.report)
             texts = (*self.rows.texts, *self.layout.bookkeeping)
             self.numbers.learn(cells.drop(texts, strict=False), self.content.delimiter)
-            yield self._row_per_anchor(cells) if self._per_anchor else cells
+            if self._per_anchor.anchors:
+                in_metres = self._per_anchor.measure == "range"
+                read = self.rows.metres if in_metres else self.rows.measure
+                cells = self._per_anchor.as_rows(cells, read)
+            yield cells
 
     def frames(self, *, sort: bool = True) -> Iterator[pl.DataFrame]:
         """The usable rows, chunk by chunk. With `sort`, in time order if the file needs that."""
@@ -89,31 +97,36 @@ class Reader:
             sort = True
         return order.in_time(frames, sort, self.report)
 
-    def _understand(self, first: pl.DataFrame) -> None:
+    def _understand(self, first: pl.DataFrame, units: dict[str, str]) -> None:
         """Settle what the table holds, and what each column is, or say why that cannot be done."""
         if self._strict:
             self._require_named(first)
         self.kind = self.kind or guessing.kind_of(first, self.dialect, self.numbers)
         self.layout = layout.Layout(first, self.kind, self.dialect)
+        self.layout.units = units
         if self.kind == "ranges" and not {"dst", "range"} & self.layout.theirs.keys():
             self._find_anchor_columns(self.layout.renamed(first))
-        if self.kind in ("packets", "ranges") and not self._per_anchor:
+        per_anchor = self._per_anchor.anchors
+        if self.kind in ("packets", "ranges") and not per_anchor:
             self.layout.take_signals(first)
         cells = self.layout.renamed(first)
-        columns = [*cells.drop(LINE).columns, *(("dst", self._measure) if self._per_anchor else ())]
+        columns = cells.drop(LINE).columns + (
+            ["dst", self._per_anchor.measure] if per_anchor else []
+        )
         shapes.require(self.kind, columns)
         self.rows = RowReader(
             self.kind, columns, self.layout, self.dialect, self.numbers, self.report
         )
         self.rows.live = self.live
 
-        placed = {*self.layout.theirs, *self.layout.bookkeeping, *self._per_anchor, "node"}
+        placed = {*self.layout.theirs, *self.layout.bookkeeping, *per_anchor, "node"}
         others = [name for name in cells.drop(LINE).columns if name not in placed]
         lacking = [name for name in shapes.WORTH_HAVING.get(self.kind, ()) if name not in columns]
         if self.kind == "readings" and "value" in map(header.key, others):
             lacking.append("name")
-        if not self.layout.export.kind:  # Otherwise every column is known.
-            doubts.check(cells, lacking, others, denied=self.dialect.columns)
+        # In a known tool's table, a column that looks like an id is a status.
+        doubted = [name for name in lacking if name == "time" or not self.layout.export.kind]
+        doubts.check(cells, doubted, others, denied=self.dialect.columns)
         self._describe(cells, others, lacking)
 
     def _require_named(self, first: pl.DataFrame) -> None:
@@ -128,11 +141,12 @@ class Reader:
     def _describe(self, cells: pl.DataFrame, others: list[str], lacking: list[str]) -> None:
         """Tell the user how each column was read. `others` are those with no name of ours."""
         others_are_values = self.kind == "features" or INPUTS[self.kind].long
-        values = list(self._per_anchor) or (others if others_are_values else [])
+        per_anchor = list(self._per_anchor.anchors)
+        values = per_anchor or (others if others_are_values else [])
         unused = [n for n in (*others, *self.layout.bookkeeping) if n not in values and n in cells]
         lists = {
             "columns": self.layout.described(),
-            f"{self._measure} to" if self._per_anchor else "values": values,
+            f"{self._per_anchor.measure} to" if per_anchor else "values": values,
             "not used": [name for name in unused if name not in self.layout.tags],
             "none for": [name for name in lacking if name != "name"],
         }
@@ -147,24 +161,9 @@ class Reader:
 
     def _find_anchor_columns(self, cells: pl.DataFrame) -> None:
         others = cells.drop(LINE, *self.layout.theirs, *self.layout.bookkeeping, strict=False)
-        names = [column.name for column in others if not holds_text(column)]
-        if self.anchors is None:
-            names = list(filter(reshaping.names_an_anchor, names)) or names
-        self._per_anchor = reshaping.anchor_columns(names, self.anchors)
         self.numbers.learn(others, None)
-        values = [self.numbers.read(others[name]) for name in self._per_anchor]
-        # A range is at least 0, or -1 for none, so lower numbers are dBm.
-        like_dbm = sum((column < -1).sum() for column in values)
-        if like_dbm > sum((column > 0).sum() for column in values):
-            self._measure = "rssi"
-
-    def _row_per_anchor(self, cells: pl.DataFrame) -> pl.DataFrame:
-        read = self.rows.metres if self._measure == "range" else self.rows.measure
-        named = self._per_anchor.items()
-        measured = [(anchor, read(cells, name)) for name, anchor in named if name in cells]
-        if not measured:
-            return cells.clear()
-        return reshaping.row_per_anchor(cells, measured, self._measure)
+        measured = [self.numbers.read(column) for column in others if not holds_text(column)]
+        self._per_anchor = anchors.find(measured, self.anchors)
 
     def _expect_numbers(self) -> None:
         """Let polars read our numeric columns as numbers from now on, which is quicker than text.

@@ -23,17 +23,13 @@ class Export:
     """Its names for our columns, where `USUAL_NAMES` lacks them."""
     bookkeeping: Names = ()
     """Columns that measure nothing."""
-    rows_under_header: int = 0
-    """Rows of units and the like, between the header and the data."""
     dates: Dates | None = None
     """Its order of day and month, where the dates themselves leave it open."""
     counter_prefix: str = ""
     by_series: bool = False
     """Whether it lists one series after another, and so is not in time order."""
-    tagged: bool = False
-    """Whether its other columns of text are tags, which together name the node."""
     series_name: str | None = None
-    """The column that names the node if no tag does, and a value that is only called `value`."""
+    """InfluxDB's measurement. With one, the other columns of text are tags that name the node."""
 
 
 ANY_TABLE = Export("a table", bookkeeping=("#",))
@@ -50,8 +46,14 @@ EXPORTS = (
         kind="readings",
         bookkeeping=("result", "table", "_start", "_stop", "_measurement"),
         by_series=True,
-        tagged=True,
         series_name="_measurement",
+    ),
+    Export(
+        "InfluxDB 1's CSV",
+        marks=("name", "tags", "time"),
+        columns={"node": "tags"},
+        bookkeeping=("name",),
+        by_series=True,
     ),
     Export(
         "a ThingSpeak feed",
@@ -64,7 +66,13 @@ EXPORTS = (
         marks=("timestamp", "record"),
         kind="readings",
         bookkeeping=("record",),
-        rows_under_header=2,
+    ),
+    Export(
+        "a Campbell logger's table",
+        marks=("tmstamp", "recnbr"),
+        kind="readings",
+        columns={"time": "tmstamp"},
+        bookkeeping=("recnbr",),
     ),
     Export(
         "a HOBO logger's table",
@@ -103,18 +111,19 @@ USUAL_NAMES: dict[str, Names] = {
     "time": (
         *("timestamp", "date time", "received at", "created at", "last changed", "last updated"),
         *("recorded at", "measured at", "unix time", "unix timestamp", "epoch", "ts", "millis"),
-        *("published at", "reported at", "date"),
+        *("published at", "reported at", "last updated ts", "elapsed time", "date"),
     ),
-    "node": (*_DEVICE, "sensor", "series"),
+    "node": (*_DEVICE, "sensor", "station id", "station", "series"),
     "src": ("sender id", "sender", "from", "source", *_DEVICE, *_TAG, "dev addr", "node addr"),
     "dst": ("receiver id", "receiver", *_GATEWAY, *_ANCHOR, "gw addr", "destination", "to"),
     "seq": (
         *("f cnt", "f cnt up", "frame counter", "frame count", "sequence", "sequence number"),
-        *("seq no", "seq num", "packet counter", "counter", "f count", "uplink_message.f_cnt"),
+        *("seq no", "seq num", "packet counter", "packet number", "packet no", "counter"),
+        *("f count", "uplink_message.f_cnt"),
     ),
     "session": ("dev addr",),
     "lqi": ("link quality",),
-    "sf": ("spreading factor",),
+    "sf": ("spreading factor", "data rate"),
     "range": ("distance", "dist"),
     "latitude": ("lat",),
     "longitude": ("lon", "lng", "long"),
@@ -127,5 +136,7 @@ USUAL_NAMES: dict[str, Names] = {
 """Other names for each of our columns. Where a table has several, the earliest here is taken."""
 ANCHOR_NAMES = (*_ANCHOR, *_GATEWAY, "name", "id")
 """Further names for `node`, in a table of anchors."""
-ALSO_MEASURED = ("sensor", "tag", "source", "beacon", "type", "key", "measurement", "parameter")
-"""Under these names, only a column of text is an id. One of numbers may be a measurement."""
+ONLY_AS_TEXT = (
+    *("sensor", "tag", "source", "beacon", "type", "key", "measurement", "parameter", "data rate"),
+)
+"""Under these names, a column of numbers means something else, such as a measurement."""

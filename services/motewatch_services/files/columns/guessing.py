@@ -2,17 +2,16 @@
 
 import polars as pl
 
-from motewatch_services.files.columns import header, reshaping, shapes
+from motewatch_services.files.columns import anchors, header, shapes
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.columns.layout import SIGNALS, Layout, export_of
 from motewatch_services.files.dialect import Dialect
+from motewatch_services.files.values import units
 from motewatch_services.files.values.numbers import Numbers
 
 # WiFi and Bluetooth radios hear little outside this span, in dBm; surveys mark the rest.
 _LIKE_RSSI, _NOT_HEARD = (-127, -10), 100
 _SAMPLED_ROWS = 100
-# Fewer anchors than this place nothing.
-_LEAST_ANCHORS = 3
 
 
 def kind_of(cells: pl.DataFrame, dialect: Dialect, numbers: Numbers) -> str:
@@ -30,14 +29,17 @@ def kind_of(cells: pl.DataFrame, dialect: Dialect, numbers: Numbers) -> str:
     given, packets = set(own.theirs), found_as("packets")
     others = cells.drop(LINE, *own.theirs.values())
     numbers.learn(others, None)
-    measured = [column for column in map(numbers.read, others) if column.count()]
+    as_numbers = list(map(numbers.read, others))
+    measured = [column for column in as_numbers if column.count()]
     signals = [c.name for c in measured if header.words(c.name) & {*SIGNALS}]
     has_signal = bool(signals or packets & {*SIGNALS})
     only_signal = all(c.name in signals or header.key(c.name) == "id" for c in measured)
-    like_rssi = _like_rssi(measured, others.width) or any(
+    named_units = {*numbers.units.values(), *(header.split(c.name)[1] for c in measured)}
+    other_unit = any(units.is_known(u) and not u.startswith("dB") for u in named_units if u)
+    like_rssi = (_like_rssi(measured, others.width) and not other_unit) or any(
         name.startswith("rssi.") for name in others.columns
     )
-    per_anchor = sum(map(reshaping.names_an_anchor, others.columns)) >= _LEAST_ANCHORS
+    per_anchor = anchors.look_like_ranges(as_numbers)
 
     if "node" not in given:
         if "range" in given or per_anchor or {"dst", "range"} <= found_as("ranges"):

@@ -43,14 +43,19 @@ class Layout:
         self._seen = {LINE}
         self.tags: list[str] = []
         """The columns that together name the node."""
+        self.units: dict[str, str] = {}
+        """What a row under the header says, by the file's name for the column."""
+        self._first_series: dict[str, str] = {}
+        """By attribute, the first of InfluxDB's measurements that had it."""
         self._place(cells)
 
     def unit(self, ours: str) -> str:
-        """The unit or time zone in the name of one of our columns."""
-        name, unit = header.split(self.theirs.get(ours, ""))
+        """The unit or time zone that the header gives for a column."""
+        theirs = self.theirs.get(ours, ours)
+        name, unit = header.split(theirs)
         if ours == "time" and not unit:  # Where the date has a column of its own, that may say.
             unit = next((header.split(n)[1] for n in sorted(self._seen) if key(n) == "date"), "")
-        return "ms" if name == "millis" else unit
+        return "ms" if name == "millis" else unit or self.units.get(theirs, "")
 
     def renamed(self, cells: pl.DataFrame) -> pl.DataFrame:
         """The cells under our names. Any other column that has one of them gains `_input`."""
@@ -58,11 +63,10 @@ class Layout:
         ours = {theirs: name for name, theirs in self.theirs.items()}
         taken = {*self.theirs, *(name for name, own in self._dialect.columns.items() if not own)}
         cells = cells.rename(lambda n: ours.get(n, f"{n}_input" if n in taken else n))
-        if tags := [ids(cells[tag]) for tag in self.tags if tag in cells]:
+        if tags := [ids(cells[tag]) for tag in ("node", *self.tags) if self.tags and tag in cells]:
             cells = cells.with_columns(node=pl.concat_str(tags, separator="/", ignore_nulls=True))
         if (series := self.export.series_name) and series in cells and "name" in cells:
-            name = pl.col("name").replace("value", None).fill_null(pl.col(series))
-            cells = cells.with_columns(name, node=pl.col("node" if "node" in cells else series))
+            cells = self._named_by_series(cells, series)
         if (prefix := self.export.counter_prefix) and "seq" in cells:
             cells = cells.with_columns(ids(cells["seq"]).str.strip_prefix(prefix))
         return _with_date_and_time_joined(cells)
@@ -76,8 +80,30 @@ class Layout:
 
     def described(self) -> list[str]:
         """Our columns, as `--column` would name them."""
-        named = self.theirs | ({"node": "/".join(self.tags)} if self.tags else {})
+        node = "/".join(filter(None, [self.theirs.get("node"), *self.tags]))
+        named = self.theirs | ({"node": node} if node else {})
         return [ours if ours == name.lower() else f"{ours}={name}" for ours, name in named.items()]
+
+    def _named_by_series(self, cells: pl.DataFrame, series: str) -> pl.DataFrame:
+        """The measurement names a field that is only called `value`, and a node with no tags.
+
+        If a second one has a field of the same name, it is put in front, as in `soil.temp`.
+        """
+        for field, measurement in (
+            cells["name", series].unique(maintain_order=True).drop_nulls().rows()
+        ):
+            self._first_series.setdefault(field, measurement)
+        first = pl.col("name").replace_strict(
+            self._first_series, default=None, return_dtype=pl.String
+        )
+        name = (
+            pl.when(pl.col("name") == "value")
+            .then(series)
+            .when(first != pl.col(series))
+            .then(pl.concat_str(series, "name", separator="."))
+            .otherwise("name")
+        )
+        return cells.with_columns(name=name, node="node" if "node" in cells else series)
 
     def _place(self, cells: pl.DataFrame) -> None:
         """Find a place for the columns not seen before. In JSON, more may come at any time."""
@@ -113,7 +139,8 @@ class Layout:
         other_times = exports.USUAL_NAMES["time"] if "time" in self.theirs else ()
         spare = set(map(key, (*self.export.bookkeeping, *other_times)))
         self.bookkeeping += [name for name in free if key(name.rpartition(".")[2]) in spare]
-        if self.export.tagged and self._kind == "readings" and "node" not in self.theirs:
+        tagged = self.export.series_name and "node" not in self._dialect.columns
+        if tagged and self._kind == "readings":
             others = (name for name in free if name not in self.bookkeeping)
             tags = [name for name in others if "value" in self.theirs or holds_text(cells[name])]
             self.tags += tags
@@ -149,4 +176,4 @@ def _fits(role: str, name: str, cells: pl.Series) -> bool:
     """A matching name is not enough: `x (g)` is no place, and `sensor` may hold measurements."""
     if role in LENGTHS:
         return units.ratio(header.split(cells.name)[1].lower() or "m", "m") is not None
-    return holds_text(cells) if role == "name" or name in exports.ALSO_MEASURED else True
+    return holds_text(cells) if role == "name" or name in exports.ONLY_AS_TEXT else True

@@ -1,14 +1,14 @@
-"""Tables whose rows are not one measurement each: totals, and wide and long forms."""
+"""Tables whose rows are not one measurement each: units, totals, and a row per field."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import polars as pl
 
-from motewatch_services.files.columns import header
-from motewatch_services.files.columns.exports import Export
 from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.columns.layout import export_of
 from motewatch_services.files.report import Report
+from motewatch_services.files.values import units
 
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*(\(.*\))?",
@@ -16,9 +16,10 @@ _SUMMARY = re.compile(
 )
 # A spreadsheet's totals come last, though empty rows and a footnote may follow them.
 _LAST_ROWS = 10
-_MEASURE_WORD = r"range|distance|dist|rssi"
-# What a header may put before or after an anchor's name, as in `dist_to_a` or `a_range`.
-_AROUND_ANCHOR = re.compile(rf"^({_MEASURE_WORD}|anchor|d|r)(to)?|({_MEASURE_WORD})$")
+# A Campbell logger puts two rows under its header: units, and how each value was sampled.
+_ROWS_OF_UNITS = 2
+_TIMESTAMP = "TS"
+"""Its unit for the time."""
 
 
 def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
@@ -42,47 +43,24 @@ def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
     return cells.filter(~pl.col(LINE).is_in(lines)) if lines else cells
 
 
-def below_units(cells: pl.DataFrame, export: Export) -> pl.DataFrame:
-    """The first rows without those of units, which someone may have deleted already."""
-    top = cells.head(export.rows_under_header).drop(LINE).to_series().cast(pl.String)
-    return cells[int((~top.str.contains(r"\d").fill_null(False)).sum()) :]
+def below_units(cells: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The rows below any units under the header, and the units of time and length among those."""
+    top = cells.drop(LINE).head(_ROWS_OF_UNITS + 1).cast(pl.String).fill_null("").to_dicts()
+    numeric = [[name for name in row if re.match(r"\W*\d", row[name])] for row in top]
+    if not (count := next((at for at, names in enumerate(numeric) if names), 0)):
+        return cells, {}
+    above = {name: top[0][name].strip("([ ])") for name in numeric[count]}
+    if not any(unit == _TIMESTAMP or (unit and units.is_known(unit)) for unit in above.values()):
+        return cells, {}  # It is a row of data with no measurement in it.
+    return cells[count:], {
+        n: unit for n, unit in above.items() if units.size(unit)[0] in ("s", "m")
+    }
 
 
-def field_per_column(chunks: Iterable[pl.DataFrame], export: Export) -> pl.DataFrame:
+def field_per_column(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """InfluxDB's row for each field as a row for each packet."""
-    cells = pl.concat(chunks, how="diagonal").drop(export.bookkeeping, strict=False)
+    cells = pl.concat(chunks, how="diagonal")
+    cells = cells.drop(export_of(cells.columns).bookkeeping, strict=False)
     keys = cells.drop(LINE, "_field", "_value").columns
     cells = cells.drop_nulls("_field").with_columns(pl.col(LINE).min().over(keys))
     return cells.pivot("_field", index=[LINE, *keys], values="_value", aggregate_function="first")
-
-
-def names_an_anchor(column: str) -> bool:
-    """Whether the name alone shows a distance to an anchor, as `range_A1` or `anchor 2` do."""
-    return bool(re.fullmatch(r"(range|distance|dist|anchor)(to)?\w{1,4}", header.key(column)))
-
-
-def anchor_columns(columns: Iterable[str], anchors: Collection[str] | None) -> dict[str, str]:
-    """The anchor that each column is for. With no list of anchors, each column is for one."""
-    if anchors is None:
-        prefix = rf"(?i)^({_MEASURE_WORD})[\s_.]+|\s*[(\[].*|_[mc]?m$"
-        return {name: re.sub(prefix, "", name) or name for name in columns}
-    known = {header.key(anchor): anchor for anchor in anchors}
-    found = {}
-    for name in columns:
-        key = header.key(name)
-        anchor = name if name in anchors else known.get(key, known.get(_AROUND_ANCHOR.sub("", key)))
-        if anchor:
-            found[name] = anchor
-    return found
-
-
-def row_per_anchor(
-    cells: pl.DataFrame, measured: Iterable[tuple[str, pl.Series]], measure: str
-) -> pl.DataFrame:
-    """A row for each anchor that answered. Ranging kits write -1 for one that did not."""
-    parts = (
-        cells.with_columns(values.alias(measure), dst=pl.lit(anchor)) for anchor, values in measured
-    )
-    answered = pl.col(measure) >= 0 if measure == "range" else pl.col(measure) < 0
-    rows = pl.concat(parts).filter(answered).sort(LINE, maintain_order=True)
-    return rows.filter(pl.col("src").cast(str).ne_missing(pl.col("dst"))) if "src" in rows else rows

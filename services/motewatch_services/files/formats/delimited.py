@@ -1,14 +1,12 @@
-"""Delimited text: commas, semicolons, tabs, bars or spaces.
+"""Delimited text. `csv.Sniffer` tells the delimiter, and polars cuts the cells.
 
-The delimiter is the one under which a line has most of the names that we expect. `csv.Sniffer`
-gives up on a title above the header, on a ragged row, and on a single column.
+What is ours is finding the header, and telling by line which rows are bad.
 """
 
 import csv
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,21 +20,12 @@ from motewatch_services.files.report import Report
 
 # In order of preference: a file with tabs or semicolons may well have commas in its numbers.
 DELIMITERS = "\t;,|"
+_SNIFFER = csv.Sniffer()
+_SNIFFER.preferred = list(DELIMITERS)
 # A pipe may deliver a title before its header. This many lines are waited for, and no more.
 TITLE_LINES = 10
 # InfluxDB describes each header in the lines above it.
 _ANNOTATION = re.compile(r"(?m)^#(group|datatype|default)\b.*")
-
-
-class _Header(NamedTuple):
-    """Where the header is, if this is the delimiter."""
-
-    delimiter: str
-    at: int
-    """Its index among the lines."""
-    known_names: int
-    fitting_rows: int
-    """How many of the first rows have as many cells as it has, and more than one."""
 
 
 def read(
@@ -47,13 +36,15 @@ def read(
     Cells are text, but for the columns in `types` until one of their cells is of another type.
     """
     first = next(blocks)
-    while not (found := _find_header(first, expected)).known_names and first.height < TITLE_LINES:
-        if (following := next(blocks, None)) is None:
+    while True:
+        lines = first.text.split("\n", header.SEARCHED_ROWS)[:-1]
+        delimiter = _delimiter(lines, expected)
+        at, known = header.find([_split(line, delimiter) for line in lines], expected)
+        if known or len(lines) >= TITLE_LINES or not (following := next(blocks, None)):
             break
         first = Block(first.line, first.text + following.text)
-    delimiter = found.delimiter
-    *_, line, rest = first.text.split("\n", found.at + 1)
-    below = chain([Block(first.line + found.at + 1, rest)], blocks)
+    *_, line, rest = first.text.split("\n", at + 1)
+    below = chain([Block(first.line + at + 1, rest)], blocks)
     chunks = (
         named(_cells(block, delimiter, names, types, report), names, report)
         for names, block in _sections(line, below, delimiter)
@@ -78,19 +69,15 @@ def _sections(
             line += text.count("\n") + 1
 
 
-def _find_header(block: Block, expected: Collection[str]) -> _Header:
-    lines = block.text.split("\n", header.SEARCHED_ROWS)[:-1]
-
-    def split_by(delimiter: str) -> _Header:
-        rows = [_split(line, delimiter) for line in lines]
-        at, known = header.find(rows, expected)
-        return _Header(delimiter, at, known, sum(len(r) == len(rows[at]) > 1 for r in rows[at:]))
-
-    best = max(map(split_by, DELIMITERS), key=lambda found: (found.known_names, found.fitting_rows))
-    # Names and dates hold spaces too, so those separate cells only where nothing else does.
-    if not best.fitting_rows and (spaced := split_by(" ")).known_names > best.known_names:
-        return spaced
-    return best
+def _delimiter(lines: list[str], expected: Collection[str]) -> str:
+    """The sniffer is shown only the header or a row, since a title or a ragged row defeats it."""
+    lines = [line for line in lines if line.strip()]
+    at, known = header.find([re.split(f"[{DELIMITERS}]", line) for line in lines], expected)
+    try:
+        return _SNIFFER.sniff(lines[at if known else len(lines) // 2], DELIMITERS).delimiter
+    except csv.Error:
+        # Names and dates hold spaces too, so those separate cells only if that shows more names.
+        return " " if header.find([line.split() for line in lines], expected)[1] > known else ","
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -109,7 +96,7 @@ def _cells(
     A bad row is left empty, so that results given row by row stay in step with the file.
     """
     if delimiter == " ":  # Columns that are aligned with spaces have any number between them.
-        block = Block(block.line, re.sub(r"(?m)^ +| +$|(?<= ) +", "", block.text))
+        block = block.replaced(r"(?m)^ +| +$|(?<= ) +", "")
     width = len(names)
     # One column more than the header has catches rows whose cells have shifted.
     schema = pl.Schema({str(at): pl.String for at in range(width + 1)})

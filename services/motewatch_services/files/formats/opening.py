@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
+from operator import methodcaller
 from pathlib import Path
 
 from motewatch.errors import Refusal
@@ -24,8 +26,13 @@ _PARQUET, _XLSX, _XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # An array of objects, or an object that goes on in the next line.
 _JSON_DOCUMENT = re.compile(r'\s*(\[[\s\[]*[{\]]|\{ *\n|\{ *".*[,{\[] *\n\s*")')
 _JSON_LINE = re.compile(r'(?m)^\s*\{\s*"')
-_SERIAL_MONITOR_STAMP = re.compile(r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> ")
-"""What the Arduino IDE puts before each line."""
+# Flaws that a tool puts in every line: a pattern, what replaces it, and what to tell the user.
+_REPAIRS = (
+    # The Arduino IDE stamps each line.
+    (r"(?m)^\d\d:\d\d:\d\d\.\d{3} -> ", "", "left out the serial monitor's time before each line"),
+    # Meshtastic 2.7 ends a range test's line before it writes the RSSI.
+    (r'(,"seq \d+")\n(-\d+),', r"\1,\2\n", "took each row's RSSI from the start of the next line"),
+)
 
 
 def load(
@@ -34,13 +41,14 @@ def load(
     """`expected` are the names, as `header.key` gives them, by which to find a table's header."""
     if path.is_dir():
         return _folder(path, dialect, report)
-    if path.is_file():
-        with text.opened(path) as stream:
-            magic = stream.read(4)
-        if magic == _PARQUET:
-            return Table(tables.parquet(path, report))
-        if magic in (_XLSX, _XLS):
-            return Table(tables.workbook(path, expected, dialect, report))
+    signature = b""
+    if path.is_file():  # A pipe cannot be read twice. An error shows when it is read as text.
+        with suppress(OSError), path.open("rb") as stream:
+            signature = stream.read(len(_PARQUET))
+    if signature == _PARQUET:
+        return Table(tables.parquet(path, report))
+    if signature in (_XLSX, _XLS):
+        return Table(tables.workbook(path, expected, dialect, report))
     blocks = text.blocks(path, dialect.encoding, report, first_line)
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
@@ -49,10 +57,11 @@ def load(
     if path.is_file() and "\0\0" in first.text[:_SIGNATURE_LENGTH]:
         raise Refusal(f"{report.name} is not CSV, JSON Lines, Parquet or a workbook")
     blocks, start = chain([first], blocks), first.text[:_PREAMBLE_LENGTH]
-    if _SERIAL_MONITOR_STAMP.match(start):
-        report.note("left out the serial monitor's time before each line")
-        blocks = (text.Block(b.line, _SERIAL_MONITOR_STAMP.sub("", b.text)) for b in blocks)
-        start = _SERIAL_MONITOR_STAMP.sub("", start)
+    for flaw, replacement, note in _REPAIRS:
+        if re.search(flaw, start):
+            report.note(note)
+            blocks = map(methodcaller("replaced", flaw, replacement), blocks)
+            start = re.sub(flaw, replacement, start)
     if _JSON_DOCUMENT.match(start):
         return _json(documents.in_any_layout(blocks, report), report)
     if messages.LOG_LINE.search(start):
@@ -61,9 +70,10 @@ def load(
         return _json(documents.one_per_line(blocks), report)
     types: tables.Types = {}
     delimiter, names, chunks = delimited.read(blocks, expected, types, report)
-    if messages.CHIRPSTACK_COLUMNS.issubset(names):
-        return messages.from_event_table(chunks, report)
-    if {"topic", "payload"} <= {key(name) for name in names if name} and "{" in start:
+    keys = {key(name) for name in names if name}
+    if keys.issuperset(messages.EVENT_TABLE):
+        return messages.from_event_table(chunks, dialect, report)
+    if keys.issuperset(messages.MESSAGE_TABLE) and "{" in start:
         return messages.from_message_table(chunks, dialect, report)
     return Table(chunks, delimiter, types)
 

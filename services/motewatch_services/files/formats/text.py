@@ -4,15 +4,13 @@ import codecs
 import gzip
 import io
 import json
-import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -46,30 +44,14 @@ class Block:
         """Its number of lines. This way is five times as fast as `str.count`."""
         return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")))
 
+    def replaced(self, pattern: str, replacement: str) -> "Block":
+        return Block(self.line, re.sub(pattern, replacement, self.text))
+
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that hold anything, with their numbers."""
         return (
             (n, text) for n, text in enumerate(self.text.split("\n"), self.line) if text.strip()
         )
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[io.BufferedReader]:
-    """The bytes of `path`, unpacked if they are gzip."""
-    try:
-        with ExitStack() as stack:
-            stream = (
-                cast(io.BufferedReader, sys.stdin.buffer)
-                if path == STDIN
-                else stack.enter_context(path.open("rb"))
-            )
-            if not hasattr(stream, "peek"):
-                stream = io.BufferedReader(stream)
-            if stream.peek().startswith(_GZIP_SIGNATURE):
-                stream = io.BufferedReader(stack.enter_context(gzip.open(stream)))
-            yield stream
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise Refusal(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def blocks(path: Path, encoding: str | None, report: Report, line: int = 1) -> Iterator[Block]:
@@ -93,22 +75,25 @@ def _decoded(path: Path, encoding: str | None, report: Report) -> Iterator[str]:
 
     `io.TextIOWrapper` cannot give what has arrived: it waits for a whole piece, or gives one line.
     """
-    with opened(path) as stream:
-        decoder = _decoder(encoding or json.detect_encoding(stream.peek()[:4]))
-        size = path.stat().st_size if path.is_file() else 0
-        while data := stream.read(BLOCK_BYTES) if size else stream.read1(BLOCK_BYTES):
-            if size:
-                report.done = os.lseek(stream.fileno(), 0, os.SEEK_CUR) / size
-                if len(data) < BLOCK_BYTES:
-                    break  # A last line with no newline belongs in the block of those above it.
-            yield decoder.decode(data)
-        yield decoder.decode(data, final=True) + "\n"
-
-
-def _decoder(encoding: str) -> io.IncrementalNewlineDecoder:
+    size = path.stat().st_size if path.is_file() else 0
     try:
-        b"a".decode(encoding, "replace")  # refuses the codecs that are not for text
-        decoder = codecs.getincrementaldecoder(encoding)("replace")
+        with (
+            open(sys.stdin.fileno(), "rb", closefd=False)
+            if path == STDIN
+            else path.open("rb") as raw
+        ):
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(_GZIP_SIGNATURE) else raw
+            encoding = encoding or json.detect_encoding(stream.peek(4)[:4])
+            b"a".decode(encoding, "replace")  # refuses the codecs that are not for text
+            codec = codecs.getincrementaldecoder(encoding)("replace")
+            decode = io.IncrementalNewlineDecoder(codec, translate=True).decode
+            while data := stream.read(BLOCK_BYTES) if size else stream.read1(BLOCK_BYTES):
+                report.done = raw.tell() / size if size else 0
+                if size and len(data) < BLOCK_BYTES:
+                    break  # A last line with no newline belongs in the block of those above it.
+                yield decode(data)
+            yield decode(data, final=True) + "\n"
     except LookupError as error:
         raise Refusal(f"--encoding: {error}") from error
-    return io.IncrementalNewlineDecoder(decoder, translate=True)
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise Refusal(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error

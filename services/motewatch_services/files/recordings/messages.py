@@ -1,7 +1,7 @@
 """The ways in which messages get saved, all read as a topic and a payload."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import polars as pl
 from msgspec import Raw
-from pydantic.alias_generators import to_camel
 from pydantic_core import from_json, to_json
 
 from motewatch.messages.moments import MILLISECONDS_FROM, seconds, timestamp
@@ -21,19 +20,24 @@ from motewatch_services.files.report import Report
 from motewatch_services.files.values.numbers import Numbers
 from motewatch_services.files.values.times import Times
 
-CHIRPSTACK_COLUMNS = {"dev_eui", "f_cnt", "rx_info"}
+MESSAGE_TABLE = ("topic", "payload")
+"""These columns mark an MQTT logger's table."""
+EVENT_TABLE = ("deveui", "fcnt", "rxinfo")
 """These mark the table `event_up`, which ChirpStack's PostgreSQL integration fills."""
-_DEVICE_COLUMNS = (
-    *("dev_eui", "device_name", "device_profile_name"),
-    *("application_id", "application_name", "tags"),
+_DEVICE_FIELDS = (
+    *("devEui", "deviceName", "deviceProfileName", "applicationId", "applicationName", "tags"),
 )
-_JSON_COLUMNS = ("tags", "object", "rx_info", "tx_info")
+_UPLINK_FIELDS = ("devAddr", "fCnt", "object", "rxInfo", "txInfo")
+_JSON_FIELDS = ("tags", "fCnt", "object", "rxInfo", "txInfo")
 
 _STAMP = r"(?:(\d{4}-\d\d-\d\d[T ]\d\d:\S+|\d{10}\S*) )?"
 LOG_LINE = re.compile(rf'(?m)^{_STAMP}[^\s,;"{{\[]+/[^\t\n,;"{{\[]* [{{\[]\s*["{{]')
 """A line of `mosquitto_sub -v` whose payload is JSON."""
 # Topics may hold spaces, so the payload starts at the first bracket, or else is the last word.
 _LOGGED = re.compile(rf"{_STAMP}([^{{\[]+?) ([{{\[].*|\S*)")
+
+Row = dict[str, str]
+"""A table's cells that hold anything, by `header.key`."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -61,6 +65,7 @@ class _Saved(msgspec.Struct, gc=False):
     # `motewatch record`, and `mosquitto_sub -F %j` or `%J`
     topic: str | None = None
     payload: Raw = Raw()
+    payload_base64: bytes = b""
     time: Raw = Raw()
     tst: Raw = Raw()
     timestamp: Any = None
@@ -74,6 +79,8 @@ class _Saved(msgspec.Struct, gc=False):
     result: Raw = Raw()
     name: Any = None
     data: Raw = Raw()
+    body: Raw = Raw()
+    """Where a webhook's receiver keeps the event, beside the request's headers."""
 
 
 _decode = msgspec.json.Decoder(_Saved).decode
@@ -107,16 +114,19 @@ def _read(lines: Lines, report: Report) -> list[Message]:
 
 def _unwrapped(line: int, text: bytes) -> list[Message]:
     saved = _fields(text)
-    if saved.topic is not None and saved.payload:
+    if saved.topic is not None and (saved.payload or saved.payload_base64):
         payload = bytes(saved.payload)
         if payload.startswith((b'"', b"null")):  # A string stands for its own bytes.
             payload = (from_json(payload) or "").encode()
+        payload = saved.payload_base64 or payload
         time = _seconds(from_json(bytes(saved.time or saved.tst or b"null")))
         time = seconds(saved.timestamp) if time is None else time
         return [Message(line, saved.topic, payload, time, bool(saved.retained or saved.retain))]
     if saved.device_info or saved.end_device_ids:
         return [Message(line, None, text)]
-    inner = bytes(saved.data if str(saved.name).startswith("as.up.") else saved.result)
+    inner = bytes(
+        saved.data if str(saved.name).startswith("as.up.") else saved.result or saved.body
+    )
     if not inner.startswith((b"{", b"[")):
         return []
     events = msgspec.json.decode(inner, type=list[Raw]) if inner.startswith(b"[") else [inner]
@@ -140,7 +150,7 @@ def _seconds(time: object) -> float | None:
     """Unix seconds, Unix milliseconds or ISO 8601."""
     try:
         if isinstance(time, str) and "-" in time:
-            # Before the offset, Mosquitto 2.0 writes a Z and database tools a space.
+            # Before the offset, Mosquitto 2.0 writes a Z, and other recorders a space.
             return timestamp(datetime.fromisoformat(re.sub(r"[Z ](?=[-+]\d)", "", time)))
         if time is None:
             return None
@@ -171,38 +181,49 @@ def from_message_table(
     chunks: Iterable[pl.DataFrame], dialect: Dialect, report: Report
 ) -> Recording:
     """A table with a `topic`, a `payload` and perhaps a time, as MQTT loggers keep."""
-    times = Times(Numbers(report.name, dialect.decimal), report, dialect.dates)
 
-    def read(cells: pl.DataFrame) -> Iterator[Message]:
-        columns = {key(column.name): column for column in cells}
-        named = (columns[k] for k in map(key, ("time", *USUAL_NAMES["time"])) if k in columns)
-        arrivals = times.read(next(named, pl.Series([None] * cells.height, dtype=pl.Float64)))
-        rows = zip(cells[LINE], columns["topic"], columns["payload"], arrivals, strict=True)
-        return (Message(n, topic or "", (body or "").encode(), at) for n, topic, body, at in rows)
+    def message(line: int, time: float | None, row: Row) -> Message:
+        return Message(line, row.get("topic", ""), row.get("payload", "").encode(), time)
 
-    return Recording((list(read(cells)) for cells in chunks), "a table of MQTT messages")
+    return Recording(_from_rows(chunks, message, dialect, report), "a table of MQTT messages")
 
 
-def from_event_table(chunks: Iterable[pl.DataFrame], report: Report) -> Recording:
+def from_event_table(chunks: Iterable[pl.DataFrame], dialect: Dialect, report: Report) -> Recording:
     """Each row of ChirpStack's `event_up` as the event from which it was made."""
 
-    def read(cells: pl.DataFrame) -> Iterator[Message]:
-        for row in cells.iter_rows(named=True):
-            line = row.pop(LINE)
-            row = {name: str(cell) for name, cell in row.items() if cell not in (None, "NULL")}
-            if not row:
-                continue
-            try:
-                event: dict[str, Any] = {n: from_json(row[n]) for n in _JSON_COLUMNS if n in row}
-                event = {**row, **event, "f_cnt": int(row.get("f_cnt", 0))}
-                time = _seconds(row.get("time"))
-            except ValueError as error:
-                report.skip(line, f"not a row of event_up (got {error})")
-                continue
-            device = {to_camel(name): event[name] for name in _DEVICE_COLUMNS if name in event}
-            names = ("dev_addr", "f_cnt", "object", "rx_info", "tx_info")
-            uplink = {to_camel(name): event[name] for name in names if name in event}
-            yield Message(line, None, to_json({"deviceInfo": device, "time": time, **uplink}))
+    def fields(names: Iterable[str], row: Row) -> dict[str, Any]:
+        given = ((name, row[name.lower()]) for name in names if name.lower() in row)
+        return {name: from_json(cell) if name in _JSON_FIELDS else cell for name, cell in given}
 
-    messages = (list(read(cells)) for cells in chunks)
+    def message(line: int, time: float | None, row: Row) -> Message:
+        event = {"deviceInfo": fields(_DEVICE_FIELDS, row), **fields(_UPLINK_FIELDS, row)}
+        return Message(line, None, to_json({**event, "time": time}))
+
+    messages = _from_rows(chunks, message, dialect, report)
     return Recording(messages, "ChirpStack's table event_up", "chirpstack")
+
+
+def _from_rows(
+    chunks: Iterable[pl.DataFrame],
+    message: Callable[[int, float | None, Row], Message],
+    dialect: Dialect,
+    report: Report,
+) -> Iterator[list[Message]]:
+    times = Times(Numbers(report.name, dialect.decimal), report, dialect.dates)
+    for cells in chunks:
+        keys = [key(name) for name in cells.drop(LINE).columns]
+        clock = next((k for k in map(key, ("time", *USUAL_NAMES["time"])) if k in keys), None)
+        stamps = cells.to_series(keys.index(clock)) if clock else pl.Series([None] * len(cells))
+        messages = []
+        for (*texts, line), stamp, time in zip(
+            cells.rows(), stamps, times.read(stamps), strict=True
+        ):
+            row = {k: text for k, text in zip(keys, texts, strict=True) if text and text != "NULL"}
+            try:
+                if stamp and time is None:
+                    report.skip(line, f"time: not a time (got {stamp:.40})")
+                elif row:
+                    messages.append(message(line, time, row))
+            except ValueError as error:
+                report.skip(line, f"a cell is not JSON (got {error})")
+        yield messages

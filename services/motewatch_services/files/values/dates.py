@@ -6,6 +6,7 @@ What is ours is what it cannot know from one cell: the file's zone, and its orde
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import polars as pl
@@ -19,18 +20,21 @@ _MINUTES_AND_SECONDS = r"^(.*?\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?(.*)$"
 _YEAR_LAST = r"^\s*(\d{1,2})[-/.](\d{1,2})[-/.]\d\d"
 # dateutil would make a date of a lone word or number, such as "sat" or "12 h".
 _LIKE_A_TIME = r"\d:\d\d|\d[-/.]\w+[-/.]\d|\d,? \d{4}|[A-Za-z]{3}\.? \d{4}|\d{8}T\d"
+# dateutil takes GMT+1 for an hour west, and refuses the name that JavaScript puts after +0100.
+_AROUND_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[-+])|(?<=[-+]\d{4}) (\(.*\)|[A-Z]+)$")
 # Hours east of UTC. CST is also China's zone and IST is three countries', so they are left out.
 _ZONES = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2},
-    **{"EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EST": -5, "EDT": -4},
-    **{"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "ADT": -3, "EST": -5},
+    **{"EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKDT": -8, "HST": -10},
 }
-# How HOBO loggers name a zone that changes for the summer.
+# HOBO loggers name a zone that changes by its two seasons. Here they are in alphabetical order.
 _SEASONAL = {
-    **{"CET/CEST": "Europe/Berlin", "GMT/BST": "Europe/London", "EET/EEST": "Europe/Helsinki"},
-    **{"EST/EDT": "America/New_York", "CST/CDT": "America/Chicago"},
-    **{"MST/MDT": "America/Denver", "PST/PDT": "America/Los_Angeles"},
+    **{"CEST/CET": "Europe/Berlin", "BST/GMT": "Europe/London", "EEST/EET": "Europe/Helsinki"},
+    **{"EDT/EST": "America/New_York", "CDT/CST": "America/Chicago", "MDT/MST": "America/Denver"},
+    **{"PDT/PST": "America/Los_Angeles", "AEDT/AEST": "Australia/Sydney"},
 }
+_places = cache(available_timezones)
 
 
 @dataclass
@@ -48,11 +52,10 @@ class WrittenDates:
         """Take up the format or zone in a name such as `Time (DD/MM/YY)` or `Time, GMT+01:00`."""
         if order := re.match(r"(dd?\Wmm?|mm?\Wdd?)\Wyy", qualifier.lower()):
             self.order = self.order or ("dmy" if order[1].startswith("d") else "mdy")
-        if offset := re.search(r"(?i)(?:GMT|UTC|^) ?([-+])(\d\d?):?(\d\d)?$", qualifier):
-            east = timedelta(hours=int(offset[2]) % 24, minutes=int(offset[3] or 0) % 60)
-            self._zone = timezone(east if offset[1] == "+" else -east)
+        elif re.search(r"[-+]\d", qualifier) and (midnight := self._moment(f"0:00 {qualifier}")):
+            self._zone = midnight.tzinfo or UTC
         elif qualifier and not re.search("(?i)yy|hh|iso", qualifier):
-            self._zone = self._named_zone(qualifier)
+            self._zone = self._zone_of(qualifier) or UTC
 
     def read(self, cells: pl.Series) -> pl.Series:
         """Null where a cell is no date or time of day."""
@@ -74,60 +77,65 @@ class WrittenDates:
     def _settle_order(self, spellings: pl.Series, cells: pl.Series) -> None:
         """Decide whether 03/09 has its day or its month first, unless the user has said.
 
-        A number above 12 is the day. Failing that, the right order has smaller leaps in time.
+        The right order makes more cells a date. Failing that, it has smaller leaps in time.
         Failing that too, times with AM or PM are American, and so have the month first.
         """
         unsure = spellings.filter(spellings.str.contains(_YEAR_LAST))
         if unsure.is_empty() or (self.order and not self._order_is_guessed):
             return
-        first, second = unsure.str.extract_groups(_YEAR_LAST).struct.unnest().cast(pl.Int8)
         example = cells.filter(cells.str.contains(_YEAR_LAST))[0].strip()
         american = example.upper().endswith(("AM", "PM"))
         usual = self.order or self.usual_order or ("mdy" if american else "dmy")
-        misfits: dict[Dates, int] = {"dmy": sum(second > 12), "mdy": sum(first > 12)}
-        leaps = {order: self._parsed(unsure, order).diff().abs().sum() for order in misfits}
-        best = min(misfits, key=lambda order: (misfits[order], leaps[order], order != usual))
-        if self.order and best != self.order:
+        orders: list[Dates] = ["dmy", "mdy"]
+        read = {order: self._parsed(unsure, order) for order in orders}
+        best, other = sorted(
+            orders, key=lambda o: (read[o].null_count(), read[o].diff().abs().sum(), o != usual)
+        )
+        if self.order == other:
             raise Refusal(
                 f"{self.report.name}: {example} does not fit the dates above; add --dates {best}"
             )
-        if not self.order and misfits["dmy"] == misfits["mdy"] and (first != second).any():
-            leading, other = ("day", "mdy") if best == "dmy" else ("month", "dmy")
-            self.report.note(
-                f"read {example} with the {leading} first; if not, add --dates {other}"
-            )
+        both_fit = read[best].count() == read[other].count()
+        if not self.order and both_fit and not read[best].equals(read[other]):
+            first = "day" if best == "dmy" else "month"
+            self.report.note(f"read {example} with the {first} first; if not, add --dates {other}")
         self.order, self._order_is_guessed = best, True
 
     def _parsed(self, spellings: pl.Series, order: Dates | None) -> pl.Series:
-        day_first = spellings.str.contains(_YEAR_LAST) & (order != "mdy")
-        month = spellings.str.extract(_YEAR_LAST, 1 if order == "mdy" else 2)
-        # dateutil would swap a 13th month with the day, and take GMT+1 to mean an hour west.
-        spellings = spellings.str.replace(r"(?:GMT|UTC)([-+])", "$1")
-        # JavaScript and Go write the zone's name after its offset, which dateutil refuses.
-        spellings = spellings.str.replace(r"([-+]\d{4}) (\(.*\)|[A-Z]+)$", "$1")
-        moments = pl.Series(list(map(self._moment, spellings, day_first)), dtype=pl.Float64)
-        return moments.set((month.cast(pl.Int8, strict=False) > 12).fill_null(False), None)
+        return pl.Series([self._seconds(text, order) for text in spellings], dtype=pl.Float64)
 
-    def _moment(self, text: str, day_first: bool) -> float | None:
+    def _seconds(self, text: str, order: Dates | None) -> float | None:
+        date = re.match(_YEAR_LAST, text)
+        moment = self._moment(text, day_first=bool(date) and order != "mdy")
+        # dateutil would swap a 13th month with the day.
+        if not moment or (date and int(date[1 if order == "mdy" else 2]) > 12):
+            return None
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            self.report.note(f"the clocks changed at {text}, so that hour's times may be 1 h off")
+        return moment.timestamp()
+
+    def _moment(self, text: str, day_first: bool = False) -> datetime | None:
         from dateutil.parser import parse
 
+        text, day_one = _AROUND_OFFSET.sub("", text), datetime(1970, 1, 1)
         try:
             moment: datetime = parse(
-                text, default=datetime(1970, 1, 1), dayfirst=day_first, tzinfos=self._zone_in_cell
+                text, default=day_one, dayfirst=day_first, tzinfos=self._zone_of
             )
-            return moment.replace(tzinfo=moment.tzinfo or self._zone).timestamp()
         except (ValueError, ArithmeticError):
             return None
+        return moment.replace(tzinfo=moment.tzinfo or self._zone)
 
-    def _named_zone(self, name: str) -> tzinfo:
+    def _zone_of(self, name: str | None, offset: int | None = None) -> tzinfo | None:
+        """The zone that a header or a cell names. dateutil knows only those given by offset."""
+        if offset is not None:
+            return timezone(timedelta(seconds=offset))
+        if name is None:
+            return None
         if name.upper() in _ZONES:
             return timezone(timedelta(hours=_ZONES[name.upper()]))
-        if (place := _SEASONAL.get(name, name)) in available_timezones():
+        place = _SEASONAL.get("/".join(sorted(name.split("/"))), name)
+        if place in _places():
             return ZoneInfo(place)
         self.report.note(f"{name} is not a known unit or time zone, so times are read as UTC")
         return UTC
-
-    def _zone_in_cell(self, name: str | None, offset: int | None) -> tzinfo | None:
-        if offset is not None:
-            return timezone(timedelta(seconds=offset))
-        return self._named_zone(name) if name else None

@@ -12,9 +12,9 @@ from motewatch.errors import Refusal
 from motewatch.messages.numbers import Decimal, Quantity, quantity_in
 from motewatch_services.files.values import units
 
-# What spreadsheets, R, pandas, databases, Home Assistant and Grafana write for "no value".
+# What spreadsheets, R, pandas, databases, Home Assistant, Grafana and Meshtastic write for none.
 _ABSENT = ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", r"\n"]
-_ABSENT += ["unavailable", "unknown", "undefined"]
+_ABSENT += ["unavailable", "unknown", "undefined", "??:??:??"]
 # A spreadsheet may write -5 as (5) or as 5-.
 _NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
 SAMPLED_ROWS = 1000

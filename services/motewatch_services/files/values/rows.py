@@ -9,7 +9,7 @@ import polars as pl
 from motewatch.messages.columns import rules
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import experiments
-from motewatch_services.files.columns import header, shapes
+from motewatch_services.files.columns import shapes
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.columns.layout import LENGTHS, Layout
 from motewatch_services.files.dialect import Dialect
@@ -97,7 +97,7 @@ class RowReader:
 
     def metres(self, cells: pl.DataFrame, name: str) -> pl.Series:
         """Lengths, from the unit in the header or in each cell."""
-        unit = header.split(self._layout.theirs.get(name, name))[1].lower()
+        unit = self._layout.unit(name).lower()
         scale = units.ratio(unit, "m")
         self._numbers.units[name] = unit if scale else "m"
         is_place = name in ("x", "y", "z")  # A bad place costs its row, and is reported as such.
