@@ -13,12 +13,14 @@ from motewatch.messages.topics import Topics
 from motewatch_services.bridge.journal import Arrival
 from motewatch_services.doctor.counters import advise
 from motewatch_services.doctor.findings import find
+from motewatch_services.doctor.recording import line
 from motewatch_services.settings import load
 from motewatch_services.settings.adapters import AdapterSettings
 from motewatch_services.sources import registry
 from tests.bridge.rig import UP, uplink
 from tests.brokers.guarded import ENCODED, PASSWORD, TELLTALE
-from tests.sources.traffic import GOOD, raw
+from tests.sources.test_meshtastic import WEATHER, envelope
+from tests.sources.traffic import GOOD, T0, raw
 from tests.support.processes import run, until
 
 
@@ -117,6 +119,7 @@ def test_doctor_explains_silence_and_a_refused_login(guarded):
 def test_a_moved_base_topic_is_noticed():
     moved = findings((f"eu/{UP}", {}), ("z2m/bridge/devices", []), ("other/thing", 1))
     assert moved.bases == {"chirpstack": "eu/application", "zigbee2mqtt": "z2m"}
+    assert findings(("valley/2/e/LongFast/!000000aa", b"\xff")).bases == {"meshtastic": "valley"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -173,6 +176,13 @@ def test_a_recording_is_what_analyze_reads(guarded, listen, start, tmp_path):
     assert done.returncode == 0, done.stderr
     *_, last = csv.DictReader((tmp_path / "links.csv").read_text().splitlines())
     assert (last["received"], last["lost"]) == ("3", "1")
+
+
+def test_a_recording_keeps_a_payload_that_is_not_text(tmp_path):
+    topic, protobuf = envelope(*WEATHER)
+    (file := tmp_path / "mesh.jsonl").write_bytes(line(Arrival(topic, protobuf, False, T0)))
+    done = run("analyze", "outliers", file, "--source", "meshtastic")
+    assert "7.3" in done.stdout, done.stderr
 
 
 def test_record_stops_at_a_count_marks_retained_messages_and_keeps_the_file(

@@ -32,6 +32,12 @@ SURVEY = pl.concat([GRID] * 2).select(
 ROOMS = pl.DataFrame({"heat": [*range(20), *range(50, 70)], "label": ["cold"] * 20 + ["hot"] * 20})
 
 
+def in_degrees(places):
+    """At 60° north a degree of longitude is half as long as one of latitude."""
+    degrees = {"latitude": 60 + pl.col("y") / 111_195, "longitude": 10 + pl.col("x") / 55_597}
+    return places.with_columns(**degrees).drop("x", "y")
+
+
 def test_many_links_are_grouped_and_another_environment_can_be_given(compare):
     found = compare("links", file=PACKETS, elsewhere=PACKETS.with_columns(pl.col("snr") + 10))
     table = found.table("Mean absolute error")
@@ -117,6 +123,15 @@ def test_a_lone_survey_is_tested_on_places_that_were_left_out(compare):
     assert (scored.group_by("true_x", "true_y").len()["len"] == 2).all()
 
 
+def test_places_in_degrees_are_scored_in_metres(compare):
+    found = compare("positions", file=RANGES, anchors=in_degrees(ANCHORS), truth=in_degrees(GRID))
+    assert found.means(noise=0)["default"] < 0.01
+    assert found.samples["true_x"].max() == pytest.approx(4, abs=0.01)
+    found = compare("fingerprints", file=in_degrees(SURVEY.reverse()), survey=in_degrees(SURVEY))
+    assert found.means()["default"] < 0.5
+    assert compare("fingerprints", file=in_degrees(SURVEY)).samples["error"].max() < 6
+
+
 def test_rows_are_split_by_class_unless_a_training_file_is_given(compare):
     found = compare("fusion", file=ROOMS)
     assert set(found.samples["row"]) == {*range(14, 22), *range(34, 42)}
@@ -150,6 +165,7 @@ def test_a_feature_is_matched_to_the_training_files_in_any_letter_case(compare):
         (["positions"], {"file": RANGES, "anchors": GRID, "truth": GRID}, "others in --truth"),
         (["fingerprints"], {"file": SURVEY.drop("x")}, "no column x"),
         (["fingerprints"], {"file": SURVEY.head(3)}, "too few places"),
+        (["fingerprints"], {"file": SURVEY, "survey": in_degrees(SURVEY)}, "one of them in both"),
         (["fusion"], {"file": ROOMS.drop("label")}, "no column label"),
         (["fusion"], {"file": ROOMS.head(20)}, "two different labels"),
         (["fusion"], {"file": ROOMS.drop("heat")}, "no column of features"),

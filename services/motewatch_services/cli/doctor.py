@@ -6,19 +6,10 @@ from typer import Option, echo
 
 from motewatch_services.cli import options
 
-Sources = Annotated[
-    list[str] | None,
-    Option(
-        "--source",
-        metavar="KIND[=URL]",
-        help="Only this network, on this broker. Repeatable. Default: all that are recognised.",
-    ),
-]
-
 
 def doctor(
     broker: options.Broker = None,
-    source: Sources = None,
+    source: options.HeardSources = None,
     seconds: Annotated[float, Option(min=0, help="How long to listen. Ctrl-C ends it.")] = 15,
     broker_port: options.BrokerPort = None,
     config: options.Config = None,

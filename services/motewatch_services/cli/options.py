@@ -26,6 +26,14 @@ Data = Annotated[
 Config = Annotated[
     Path | None, Option(metavar="FILE", envvar="MOTEWATCH_CONFIG", help="Settings, as TOML.")
 ]
+HeardSources = Annotated[
+    list[str] | None,
+    Option(
+        "--source",
+        metavar="KIND[=URL]",
+        help="Only this network, on this broker. Repeatable. Default: all that are recognised.",
+    ),
+]
 Method = Annotated[
     str | None, Option(help="default, the paper's method, a baseline, or module:Class.")
 ]

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from motewatch_services.cli import options
-from motewatch_services.cli.doctor import Sources
 
 
 def record(
@@ -15,7 +14,7 @@ def record(
         Path, Argument(help="JSON Lines, added to if it exists. - is standard output.")
     ],
     broker: options.Broker = None,
-    source: Sources = None,
+    source: options.HeardSources = None,
     topic: Annotated[
         list[str] | None,
         Option(metavar="FILTER", help="Repeatable. Default: native inputs and known networks."),
@@ -26,10 +25,11 @@ def record(
     config: options.Config = None,
 ) -> None:
     """Save a broker's messages, for replay and analyze."""
+    from motewatch.reports.summary import counted
     from motewatch_services.doctor.recording import save
     from motewatch_services.settings import load
 
     settings = load(config, broker=broker, broker_port=broker_port, bridge={"sources": source})
     duration = inf if seconds is None else seconds
     saved = save(settings, file, topic or (), duration, count, lambda news: echo(news, err=True))
-    echo(f"Saved {saved:,} message{'s' * (saved != 1)}", err=True)
+    echo(f"Saved {counted(saved, 'message')}", err=True)

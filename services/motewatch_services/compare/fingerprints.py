@@ -12,6 +12,7 @@ from motewatch.fingerprints.analysis import analyze
 from motewatch.fingerprints.baselines import GRID
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch_services.compare.findings import Chart, Findings, means, tabulate
+from motewatch_services.compare.metres import on_one_map
 from motewatch_services.compare.trial import OFF, Trial
 from motewatch_services.files.analysis import datasets
 from motewatch_services.files.contents import Files
@@ -20,7 +21,7 @@ from motewatch_simulator.simulator import Simulator
 
 BASELINES = "i-adaboost", "adaboost", "svm", "knn"
 AREAS, WIDTH, DEPTH = 5, 16.25, 11.25
-"""The paper has five areas. One of these metres has its 140 survey points."""
+"""The paper has five areas. One of this width and depth, in metres, has its 140 survey points."""
 NEAR = 1.5
 """Metres. The paper counts the scans that are placed within this error."""
 SCANS = 400
@@ -58,16 +59,16 @@ def from_files(
     trial: Trial, settings: FingerprintSettings, files: Files, path: Path, survey: Path | None
 ) -> Findings:
     scans = datasets.survey(files, path)
+    scans, surveyed = on_one_map(scans, datasets.survey(files, survey) if survey else scans)
     scans = scans.with_columns(area=_areas(scans))
     if survey:
-        surveyed = datasets.survey(files, survey)
         about = f"The scans of {path.name}, placed by the survey {survey.name}."
     else:
         distinct, place = places.distinct(scans.select(PLACE).to_numpy())
         if len(distinct) < places.FOLDS:
             raise Refusal(f"{path.name} has too few places to leave some out; give --survey too")
         out = places.folds(distinct)[place] == 0
-        scans, surveyed = scans.filter(out), scans.filter(~out).drop("area")
+        scans, surveyed = scans.filter(out), surveyed.filter(~out)
         about = f"A fifth of the places in {path.name}, left out in patches and placed by the rest."
     samples = pl.concat(_errors(trial, settings, scans, surveyed))
     return _findings(about, samples.sort("area", maintain_order=True))

@@ -26,9 +26,10 @@ SEARCHES: tuple[Literal["median", "full"], ...] = "median", "full"
 SHARES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1
 """The shares of the training rows that each method learns from in turn."""
 TAUGHT = 0.6
-"""The share of each class that is learned, where there is no training file."""
+"""The share of each class that is learned, where there is no training file. It is the first rows
+and not a random choice, since rows that are next in time are near copies."""
 ROWS, SENSORS, PERIOD = 3_200, 4, 30
-"""The simulated room's: rows of features, the sensors in each, and seconds between them."""
+"""In the simulated room: the rows of features, the sensors in each, and the seconds between."""
 STATES = {
     "empty": {"temperature": -0.4, "humidity": -1.5, "light": -120},
     "working": {},

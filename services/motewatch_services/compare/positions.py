@@ -10,6 +10,7 @@ from motewatch.errors import Refusal
 from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.compare.findings import Chart, Findings, means, points, tabulate
+from motewatch_services.compare.metres import on_one_map
 from motewatch_services.compare.trial import Trial, timed
 from motewatch_services.files.analysis import datasets
 from motewatch_services.files.contents import Files
@@ -24,7 +25,7 @@ SHARES = (0.25, 0.5, 0.75, 1)
 NETWORKS = 3
 """How many networks are simulated on each terrain."""
 FOLDS = 5
-"""With no truth, anchors are left out in this many groups; under twice as many go one by one."""
+"""With no truth, anchors are left out in this many groups, or one by one if there are few."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,9 @@ def from_files(
     ranges, given, _ = datasets.network(files, path, anchors)
     given = given.unique("node", keep="last", maintain_order=True)
     true = files.whole(truth, "anchors").join(given, "node", "anti") if truth else given
-    if true.is_empty() or true["x"].has_nulls() or given["x"].has_nulls():
-        raise Refusal("to score, give x and y in metres: of the anchors, and of others in --truth")
+    if true.is_empty():
+        raise Refusal("to score, give the places of the anchors, and of others in --truth")
+    given, true = on_one_map(given, true)
     whole = Network(path.name, ranges, given, true)
     if truth:
         return _compare(trial, settings, [whole], whole, f"The network of {path.name}.")
@@ -159,5 +161,8 @@ def _compare(
     each = means(pl.col("CPU seconds"), ".3f", times["nodes"])
     tables.append(tabulate("CPU seconds for a solve, by nodes", times, each))
     charts.append(Chart("Run time", times))
-    about += " The worst error is the mean of each run's worst."
+    about += (
+        " The worst error is the mean of each run's worst. Noise is drawn once per network, so try"
+        " several seeds. All four of the paper's methods prune false links alike."
+    )
     return Findings("Positions: PLS-KISOMAP", about, tables, charts, samples)

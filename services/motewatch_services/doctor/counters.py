@@ -5,13 +5,16 @@ from typing import NamedTuple
 import polars as pl
 
 FEWEST_STEPS = 10
-"""With fewer, random ids could pass for a counter."""
+"""A step is the difference between two successive `seq`. With fewer, random ids could pass."""
 LONGEST_STEP = 32
-"""A longer one is no evidence of counting: random 8-bit ids step this little one time in eight."""
+"""A longer step is no sign of counting: random 8-bit ids step this little one time in eight."""
 SAME_FRAME_SECONDS = 1.0
 """The most by which two receivers' reports of one frame are taken to differ."""
 SHARED = 0.05
 """Of the reports, the share that must repeat a frame. Separate counters coincide less often."""
+MOSTLY, NEARLY_ALL = 0.5, 0.9
+"""Shares of the steps that must count up: for `seq` to be a counter at all, and for it to be one
+counter across all destinations. Separate counters, interleaved, reach only about half."""
 
 
 class Advice(NamedTuple):
@@ -27,7 +30,7 @@ def advise(packets: pl.DataFrame) -> Advice:
     by_link = _steps(counted, "src", "dst")
     if len(by_link) < FEWEST_STEPS:
         return Advice(None, "too few frames to tell; listen for longer with --seconds")
-    if _counting(by_link) < 0.5:
+    if _counting(by_link) < MOSTLY:
         return Advice("none", "seq does not count up, so a gap in it is no loss")
     several = counted.filter(pl.col("dst").n_unique().over("src") > 1)
     if several.is_empty():
@@ -38,7 +41,7 @@ def advise(packets: pl.DataFrame) -> Advice:
     shared = several.select(together.over("src", "seq").fill_null(False).mean()).item()
     if shared > SHARED:
         return Advice("sender", "several receivers report the same frame")
-    if _counting(_steps(several, "src")) > 0.9:
+    if _counting(_steps(several, "src")) > NEARLY_ALL:
         return Advice("none", "one counter runs across frames that each go to a single receiver")
     return Advice("link", "each destination has a counter of its own")
 
@@ -48,4 +51,5 @@ def _steps(packets: pl.DataFrame, *keys: str) -> pl.Series:
 
 
 def _counting(steps: pl.Series) -> float:
+    """The share of the steps that go up by a little."""
     return int(steps.is_between(1, LONGEST_STEP).sum()) / max(len(steps), 1)

@@ -17,12 +17,12 @@ from motewatch_services.bridge.translator import censored, read
 from motewatch_services.sources.source import Source
 
 NATIVE = "native"
-# By source, a topic that gives it away under any base.
+# By source, a pattern that only its topics match, whatever their base. The group is that base.
 _TELLTALES = {
     "chirpstack": r"(.+)/[^/]+/device/[0-9a-fA-F]{16}/event/up",
     "tts": r"(.+)/[^/]+/devices/[^/]+/up",
     "zigbee2mqtt": r"(.+)/bridge/devices",
-    "meshtastic": r"([^/]+)/(?:.+/)?2/json/[^/]+/![0-9a-f]{8}",
+    "meshtastic": r"([^/]+)/(?:.+/)?2/(?:json|e)/[^/]+/![0-9a-f]{8}",
     "openmqttgateway": r"(.+)/[^/]+/BTtoMQTT/[^/]+",
     "espresense": r"(.+)/rooms/[^/]+/status",
 }
@@ -40,7 +40,9 @@ class Network:
     payloads: dict[str, list[tuple[bytes, float]]] = field(
         default_factory=lambda: defaultdict(list)
     )
+    """By kind of input, each native payload with its time of arrival."""
     rows: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """By kind of input, what `check` accepted of them."""
 
     def check(self) -> None:
         """Put the payloads through the workers' own rules."""

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import closing, nullcontext, suppress
 from functools import partial
@@ -51,15 +52,23 @@ def save(
 
 
 def line(arrival: Arrival) -> bytes:
-    """A JSON object or array stays readable; any other payload becomes a string.
+    """A JSON object or array stays readable. Other text becomes a string, and the rest Base64.
 
     >>> line(Arrival("a/b", b'{"t": 1}', False, 5.0))
     b'{"topic":"a/b","time":5.0,"payload":{"t":1}}\\n'
+    >>> line(Arrival("a/b", bytes([10, 255]), False, 5.0))
+    b'{"topic":"a/b","time":5.0,"payload_base64":"Cv8="}\\n'
     """
-    payload: object = arrival.payload.decode(errors="replace")
-    with suppress(ValueError):
-        if isinstance(content := from_json(arrival.payload, allow_inf_nan=False), dict | list):
-            payload = content
     retained = {"retained": True} if arrival.retained else {}
-    fields = {"topic": arrival.topic, "time": arrival.time, **retained, "payload": payload}
-    return to_json(fields) + b"\n"
+    fields = {"topic": arrival.topic, "time": arrival.time, **retained}
+    return to_json(fields | _payload_field(arrival.payload)) + b"\n"
+
+
+def _payload_field(payload: bytes) -> dict[str, object]:
+    with suppress(ValueError):
+        if isinstance(content := from_json(payload, allow_inf_nan=False), dict | list):
+            return {"payload": content}
+    try:
+        return {"payload": payload.decode()}
+    except UnicodeDecodeError:
+        return {"payload_base64": b64encode(payload).decode()}

@@ -46,7 +46,7 @@ class Discovery:
         if fields.get("anchor"):
             return []
         known = self._sensors.get(key, [])
-        # Only what the network supports: with no counter, no PRR sensor.
+        # A sensor waits for its first value, so a network with no counter gets none for the PRR.
         new = [s for s in SENSORS[subject] if s not in known and fields.get(s.field) is not None]
         # A site's own sensor is announced even when there is no room for its devices'.
         room = max(self._settings.max_entities - self.entities, 0 if ids else 1)

@@ -61,7 +61,7 @@ class Problems:
                 self._published[owner] = payload
 
     def _note_device(self, device: Owner, subject: str, fields: dict[str, Any] | None) -> bool:
-        """Whether that changes what we say of the device."""
+        """Note that the device has this output, or has lost it. Returns whether that is news."""
         before = device in self._known_from, self._names.get(device)
         if fields is None:
             self._known_from[device].discard(subject)

@@ -58,7 +58,8 @@ def _tables(
 
 def _wide(simulator: Simulator, kind: str, frame: pl.DataFrame) -> pl.DataFrame:
     """One line per message, in columns that are the same for every piece of a run."""
-    # A mesh fills a column always or never. In a deployment, some are filled only now and then.
+    # A mesh fills a column always or never, so an empty one can go. The town and the home fill
+    # some only now and then.
     if not simulator.scenario.deployment:
         frame = frame.drop(column.name for column in frame if column.null_count() == frame.height)
     if INPUTS[kind].long:
