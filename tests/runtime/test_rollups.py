@@ -131,3 +131,16 @@ def test_a_crowded_site_pays_for_the_room_alone_and_its_sums_stay_whole(db, get)
     assert budget / 4 < db.value("SELECT sum(length(bytes)) FROM rollups") <= budget
     assert get("farm/links/n0/gw/history", points=1000) == before
     assert reading.sums(db, "mall", LinkRollup)["received"].sum() == len(times)
+
+
+@pytest.mark.parametrize("ids", [{"src": "n3"}, {"dst": "gw1"}, {"src": "n3", "dst": "gw1"}])
+def test_one_nodes_or_links_sums_are_its_part_of_the_sites(db, ids):
+    random, count = np.random.default_rng(0), 3000
+    rows = frames(np.sort(random.integers(0, 4 * DAY, count)), rssi_most=random.random(count))
+    ends = {"src": [f"n{n}" for n in range(9)], "dst": ["gw0", "gw1", "gw10"]}
+    rows = rows.with_columns(pl.Series(end, random.choice(of, count)) for end, of in ends.items())
+    store(db, rows, pieces=30)
+    own = reading.sums(db, "farm", LinkRollup, ids=ids)
+    assert own["received"].sum() == len(rows.filter(**ids))
+    whole = reading.sums(db, "farm", LinkRollup)
+    assert_frame_equal(own, whole.filter(**ids), check_row_order=False)

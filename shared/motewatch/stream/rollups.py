@@ -27,23 +27,21 @@ def merge(
     groups = [pl.col(name) for name in kind.keys]
     if period:
         groups.append((pl.col("time") // period).alias("period"))
-    rows = complete(kind, frames).lazy()
+    rows = _complete(kind, frames)
     if Merge.LAST in kind.merges().values():
         rows = rows.sort(LAST_TIME, maintain_order=True)
     return rows.group_by(groups).agg(_aggregates(kind)).select(schema(kind).names()).collect()
 
 
-def complete(kind: type[Rollup], frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+def _complete(kind: type[Rollup], frames: Iterable[pl.DataFrame]) -> pl.LazyFrame:
     """The rows of all `frames` with the columns of `schema`, and null in place of NaN."""
-    wanted = schema(kind)
-    rows = pl.concat([wanted.to_frame(), *frames], how="diagonal_relaxed").lazy()
+    rows = pl.concat([no_rows(kind), *frames], how="diagonal_relaxed").lazy()
     lasts = [pl.col(name) for name, rule in kind.merges().items() if rule is Merge.LAST]
     has_last = pl.any_horizontal(False, *(column.is_not_null() for column in lasts))
     return (
         rows.with_columns(pl.col(pl.Float64).fill_nan(None))
-        .select(pl.col(name).cast(dtype) for name, dtype in wanted.items())
+        .select(pl.col(name).cast(dtype) for name, dtype in schema(kind).items())
         .with_columns(pl.col(LAST_TIME).fill_null(pl.when(has_last).then("time")))
-        .collect()
     )
 
 
@@ -55,6 +53,11 @@ def schema(kind: type[Rollup]) -> pl.Schema:
     for name, rule in kind.merges().items():
         columns[name] = pl.Int64 if rule is Merge.COUNT else pl.Float64
     return pl.Schema(columns)
+
+
+@cache
+def no_rows(kind: type[Rollup]) -> pl.DataFrame:
+    return schema(kind).to_frame()
 
 
 @cache

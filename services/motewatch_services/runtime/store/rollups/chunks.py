@@ -1,6 +1,12 @@
-"""Rows of rollups as the bytes of a chunk, and back."""
+"""Rows of rollups as the bytes of a chunk, and back.
 
-from collections.abc import Sequence
+A chunk names each *run* of rows that have the same key once, so that one key's rows are found
+without decoding the others. Its numbers are stored as *planes*: a column's first bytes together,
+then its second, and so on, which compresses far better.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, compress
 
 import lz4.frame
 import numpy as np
@@ -8,48 +14,70 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.messages.rollups import Rollup
-from motewatch.stream.rollups import schema
+from motewatch.stream.processor import State
+from motewatch.stream.rollups import no_rows, schema
 from motewatch_services.runtime.store import codec
-
-SEPARATOR = "\0"  # no id holds one
 
 
 def encode(kind: type[Rollup], rows: pl.DataFrame, rows_each: int) -> list[bytes]:
-    """`rows`, which have the columns of their `schema`, in chunks of `rows_each`."""
-    keys = {name: rows[name].to_list() for name in kind.keys}
-    fields = [c.name for c in rows if c.name not in keys and c.null_count() < len(rows)]
-    numbers = np.array([rows[name].to_numpy() for name in fields], "<f8")
+    """Increments or merged rollups, in chunks of `rows_each`."""
+    given = [name for name in schema(kind) if name in rows and name not in kind.keys]
+    columns = {name: rows[name].cast(pl.Float64).to_numpy() for name in given}
+    fields = [name for name, values in columns.items() if not np.isnan(values).all()]
+    numbers = np.array([columns[name] for name in fields], "<f8")
+
+    new_key = np.any([rows[name].ne_missing(rows[name].shift()) for name in kind.keys], axis=0)
+    new_key[::rows_each] = True
+    starts = np.flatnonzero(new_key)
+    keys = {name: rows[name].gather(starts).to_list() for name in kind.keys}
+    lengths = np.diff(starts, append=len(rows)).astype("<u4")
     chunks = []
     for start in range(0, len(rows), rows_each):
-        part = slice(start, start + rows_each)
+        runs = slice(*np.searchsorted(starts, [start, start + rows_each]))
         content = {
-            "keys": {name: SEPARATOR.join(ids[part]) for name, ids in keys.items()},
+            "keys": {name: ids[runs] for name, ids in keys.items()},
+            "lengths": lengths[runs],
             "fields": fields,
-            # A column's first bytes together, then its second, and so on, compress far better.
-            "planes": _bytes_of(numbers[:, part]).transpose(0, 2, 1),
+            "planes": _bytes_of(numbers[:, start : start + rows_each]).transpose(0, 2, 1),
         }
         chunks.append(lz4.frame.compress(codec.encode(content), block_checksum=True))
     return chunks
 
 
-def decode(kind: type[Rollup], chunks: Sequence[bytes]) -> pl.DataFrame:
-    """The rows of all `chunks` in order. A field that is newer than a chunk is null in its rows."""
+def decode(
+    kind: type[Rollup], chunks: Sequence[bytes], ids: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """The rows of all `chunks` in order, or those that have `ids`, with the columns of `schema`."""
     wanted = schema(kind)
     if not chunks:
-        return wanted.to_frame()
+        return no_rows(kind)
     contents = [codec.decode(lz4.frame.decompress(chunk)) for chunk in chunks]
+    for name, own in (ids or {}).items():
+        contents = [_only(content, name, own) for content in contents]
     ends = np.cumsum([content["planes"].shape[-1] for content in contents]).tolist()
     numbers = {name: np.full(ends[-1], np.nan, "<f8") for name in wanted if name not in kind.keys}
     for content, end in zip(contents, ends, strict=True):
         for name, planes in zip(content["fields"], content["planes"], strict=True):
             if name in numbers:
                 _bytes_of(numbers[name])[end - planes.shape[-1] : end] = planes.T
-    joined = {name: SEPARATOR.join(c["keys"][name] for c in contents) for name in kind.keys}
+    lengths = np.concatenate([content["lengths"] for content in contents])
+    run_of_row = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
     keys = (
-        pl.Series(name, [ids]).str.split(SEPARATOR)[0].alias(name) for name, ids in joined.items()
+        pl.Series(name, [*chain(*(c["keys"][name] for c in contents))], pl.String)[run_of_row]
+        for name in kind.keys
     )
     figures = (pl.Series(name, values, nan_to_null=True) for name, values in numbers.items())
     return pl.DataFrame([*keys, *figures]).cast(wanted)
+
+
+def _only(content: State, key: str, own: str) -> State:
+    """A chunk's content with only the runs whose `key` is `own`."""
+    kept = [name == own for name in content["keys"][key]]
+    return content | {
+        "keys": {name: list(compress(ids, kept)) for name, ids in content["keys"].items()},
+        "lengths": content["lengths"].compress(kept),
+        "planes": content["planes"].compress(np.repeat(kept, content["lengths"]), axis=-1),
+    }
 
 
 def _bytes_of(numbers: NDArray[np.float64]) -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ from math import inf
 import polars as pl
 
 from motewatch.messages.rollups import Rollup
-from motewatch.stream.rollups import merge
+from motewatch.stream.rollups import merge, no_rows
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.rollups import chunks
 from motewatch_services.runtime.store.rollups.writing import TIERS, UNSORTED
@@ -45,10 +45,10 @@ def periods(
     db: Sql, site: str, kind: type[Rollup], since: float, until: float, ids: Mapping[str, str]
 ) -> pl.DataFrame:
     """The rows that have these `ids`, as fine as they are stored, each with its `period`."""
-    found = [merge(kind, []).with_columns(period=pl.lit(0, pl.Int64))]
+    found = [no_rows(kind).with_columns(period=pl.lit(0, pl.Int64))]
     for period, rows in _read(db, site, kind, since, until, ids):
         found.append(rows.with_columns(period=pl.lit(period or kind.finest, pl.Int64)))
-    return pl.concat(found)
+    return pl.concat(found, rechunk=True)
 
 
 def extent(
@@ -75,4 +75,4 @@ def _read(
         for _, part in groupby(enumerate(wanted), lambda pair: pair[0] // CHUNKS_AT_ONCE):
             one = f"SELECT bytes {_OWN} AND period = ? AND number = ? AND until = ?"
             stored = [db.value(one, *place, *chunk) for _, chunk in part]
-            yield period, chunks.decode(kind, stored).filter(within, **ids)
+            yield period, chunks.decode(kind, stored, ids).filter(within)

@@ -12,7 +12,6 @@ import polars as pl
 
 from motewatch.messages.rollups import LinkRollup, NodeRollup, PositionRollup, ReadingRollup, Rollup
 from motewatch.messages.topics import ids_of
-from motewatch.stream.rollups import complete
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.rollups.writing import TIERS, RollupWriter
 
@@ -56,7 +55,7 @@ def carry_over_history(db: Sql) -> None:
             kind = SUCCESSORS[topic][0]
             for rows in _increments(db, site, topic, ring):
                 frame = pl.from_dicts(rows, infer_schema_length=None)
-                writers[shard].put(site, kind, TIERS[ring], complete(kind, [frame]))
+                writers[shard].put(site, kind, TIERS[ring], frame)
 
 
 def _increments(db: Sql, site: str, topic: str, ring: int) -> Iterator[list[Point]]:

@@ -1,14 +1,14 @@
 """Writing a shard's rollups, and merging them into longer periods as they age."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
 
 from motewatch.messages.rollups import Rollup
-from motewatch.stream.rollups import complete, merge
+from motewatch.stream.rollups import merge
 from motewatch_services.runtime.store.base import Sql
 from motewatch_services.runtime.store.rollups import chunks
 
@@ -22,14 +22,15 @@ class Tier(NamedTuple):
 
     period: int
     block: int
-    """No chunk crosses a multiple of this, so that the rows of a chunk grow old together."""
+    """No chunk crosses a multiple of this, so that the rows of a chunk grow old together. Each
+    block that moves on adds a piece to every key's series, so a day should have only a few."""
     kept: int | None = None
     """After this, its rows go to the next tier. With None, they stay while there is room."""
 
 
 TIERS = (
     Tier(2, 10 * MINUTE, kept=10 * MINUTE),
-    Tier(10, HOUR, kept=2 * HOUR),
+    Tier(10, 4 * HOUR, kept=2 * HOUR),
     Tier(5 * MINUTE, DAY, kept=2 * DAY),
     Tier(HOUR, DAY),
     Tier(DAY, 32 * DAY),
@@ -57,7 +58,7 @@ class RollupWriter:
         self._number, self._bytes = (int(figure or 0) for figure in db.rows(usage, shard)[0])
 
     def add(self, site: str, kind: type[Rollup], increments: Iterable[pl.DataFrame]) -> None:
-        rows = complete(kind, increments)
+        rows = pl.concat(increments, how="diagonal_relaxed")
         if rows.is_empty():
             return
         place = site, kind.topic, UNSORTED
@@ -66,17 +67,17 @@ class RollupWriter:
             self._insert(site, kind, UNSORTED, rows, len(rows))
         else:
             earlier = self._remove(site, kind, UNSORTED)
-            self._sort_into_tiers(site, kind, pl.concat([earlier, rows]))
+            self._sort_into_tiers(site, kind, _joined(earlier, rows))
 
     def put(self, site: str, kind: type[Rollup], tier: Tier, rows: pl.DataFrame) -> None:
-        """Store `rows`, which have the columns of their `schema`, in the periods of `tier`."""
+        """Store increments, or merged rollups, in the periods of `tier`."""
         if rows.is_empty():
             return
         series = rows[list(kind.keys)].with_columns(rows["time"] // tier.period)
         if series.hash_rows().n_unique() < MERGED_BELOW * len(rows):
             rows = merge(kind, [rows], tier.period)
-        for _, block in rows.group_by(pl.col("time") // tier.block, maintain_order=True):
-            self._insert(site, kind, tier.period, _by_key(kind, block), CHUNK_ROWS)
+        for block in _blocks(kind, rows, tier.block):
+            self._insert(site, kind, tier.period, block, CHUNK_ROWS)
 
     def erase(self, site: str) -> None:
         self._bytes -= int(
@@ -121,7 +122,7 @@ class RollupWriter:
             if tier.period >= kind.finest:
                 self.put(site, kind, tier, rows.filter(pl.col("time") >= start))
                 rows = rows.filter(pl.col("time") < start)
-            rows = pl.concat([aged, rows])
+            rows = _joined(aged, rows)
 
     def _insert(
         self, site: str, kind: type[Rollup], period: int, rows: pl.DataFrame, rows_each: int
@@ -164,11 +165,16 @@ class RollupWriter:
         return chunks.decode(kind, found)
 
 
-def _by_key(kind: type[Rollup], rows: pl.DataFrame) -> pl.DataFrame:
-    """Each key's rows together and in order of time, and the keys in order."""
-    numbered = rows[*kind.keys, "time"].with_row_index()
-    series = numbered.sort("time", maintain_order=True).group_by(kind.keys).agg("index")
-    return rows[series.sort(kind.keys)["index"].explode()]
+def _joined(older: pl.DataFrame, newer: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([older, newer], how="diagonal_relaxed")
+
+
+def _blocks(kind: type[Rollup], rows: pl.DataFrame, seconds: int) -> Iterator[pl.DataFrame]:
+    """The rows of each block of so many seconds, in order of key and then of time."""
+    numbered = rows[*kind.keys, "time"].with_row_index().sort("time", maintain_order=True)
+    series = numbered.group_by(*kind.keys, block=pl.col("time") // seconds).agg("index")
+    for block in series.sort("block", *kind.keys).partition_by("block"):
+        yield rows[block["index"].explode()]
 
 
 def _present(kind: type[Rollup], rows: pl.DataFrame) -> float:
