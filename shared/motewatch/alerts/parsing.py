@@ -11,7 +11,7 @@ from motewatch import parsing
 from motewatch.alerts.wording import RULES
 from motewatch.errors import Refusal, explain
 from motewatch.messages import limits
-from motewatch.messages.columns.rules import MILLISECONDS_FROM
+from motewatch.messages.moments import MILLISECONDS_FROM
 from motewatch.messages.outputs import Message, Progress, Status, Transition
 
 RESULTS = {kind.topic: kind for kind in (Transition, Progress, Status)}

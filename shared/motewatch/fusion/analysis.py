@@ -10,7 +10,7 @@ from motewatch.fusion import classifiers
 from motewatch.fusion.dag import Floats
 from motewatch.fusion.dag_svm import thinned
 from motewatch.fusion.settings import FusionSettings
-from motewatch.messages.columns import rules
+from motewatch.messages.limits import LARGEST_VALUE
 
 log = logging.getLogger(__name__)
 
@@ -64,5 +64,5 @@ def numbers(frame: pl.DataFrame, names: list[str]) -> Floats:
     matrix = np.empty((len(frame), len(names)))
     for at, name in enumerate(names):
         matrix[:, at] = frame[name].cast(pl.Float64, strict=False).to_numpy()
-    matrix[np.abs(matrix) > rules.LARGEST_VALUE] = np.nan
+    matrix[np.abs(matrix) > LARGEST_VALUE] = np.nan
     return matrix

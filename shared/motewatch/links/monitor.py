@@ -15,24 +15,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.links.accounting import closing, frames
+from motewatch.links.accounting.rollups import as_frame
 from motewatch.links.conditions import patrol
 from motewatch.links.conditions.transitions import Teller
 from motewatch.links.counting import blindness, counter
-from motewatch.links.counting.packets import AT_ONCE, Sighting, pack
+from motewatch.links.counting.packets import Sighting, pack
 from motewatch.links.efdtr import tree
 from motewatch.links.efdtr.estimators import RULES, OwnModels
 from motewatch.links.messages import Link
 from motewatch.links.network import Network
 from motewatch.links.publishing import summary
-from motewatch.links.publishing.publisher import rollup_columns, texts_at
 from motewatch.messages.outputs import Transition
 from motewatch.messages.rollups import LinkRollup, NodeRollup
 from motewatch.stream.clock import forgettable
 from motewatch.stream.processor import Outputs, State
 from motewatch.stream.table import Rows
 
-FIRST_ROOM = 256
-"""The rows of the kernels' buffers at first. They grow with the batches."""
+FIRST_ROOM, AMPLE_ROOM = 256, 16_384
+"""The rows of the kernels' buffers. They grow with the batches, and shrink when input pauses."""
 FORGET_EVERY = 600.0
 """Seconds between two searches for nodes to forget."""
 
@@ -55,7 +55,6 @@ class Monitor:
         self.steps: list[dict[str, NDArray[Any]]] = []
         """When recording, these columns hold a row for every step of every link."""
         self._sums: tuple[list[NDArray[Any]], list[NDArray[Any]]] = [], []
-        self._sightings = Sighting.blank(0)
         network.make_buffers(FIRST_ROOM)
 
     def take(self, rows: pl.DataFrame, links: Rows) -> None:
@@ -66,14 +65,10 @@ class Monitor:
         for packets in pack(rows, links, counted=network.settings.counter != "none"):
             # A sighting is a packet with its frame's number. Each packet gives one, and a packet
             # whose counter was held in doubt gives a second when that doubt is settled.
-            if (most := 2 * len(packets) + network.site["holders"][0]) > len(self._sightings):
-                self._sightings = Sighting.blank(2 * most)
+            room: Any = np.empty(2 * len(packets) + network.site["holders"][0], Sighting.dtype)
             tables = network.site[0], network.counters.rows, network.tables.links
-            sightings = self._sightings[: counter.number(packets, *tables, self._sightings)]
-            done = 0
-            while (done := done + frames.account(network.tables, sightings[done:])) < len(
-                sightings
-            ):
+            sightings = waiting = room[: counter.number(packets, *tables, room)]
+            while len(waiting := waiting[frames.account(network.tables, waiting) :]):
                 self._make_way()
             # The first frame that proves a blind period carries that period's start and length.
             proofs = sightings[np.flatnonzero(sightings["blind_for"])]
@@ -91,6 +86,8 @@ class Monitor:
         patrol.when_idle(network.tables, idle)
         summary.mark_timeouts(network.tables)
         self.settle()
+        if idle and len(network.steps) > FIRST_ROOM:
+            network.make_buffers(FIRST_ROOM)
 
     def close(self, now: float) -> None:
         """Count as received or lost each frame that its receivers have had time to report."""
@@ -118,14 +115,12 @@ class Monitor:
         network, outputs = self.network, {}
         (of_links, of_nodes), self._sums = self._sums, ([], [])
         if of_links:
-            sums, links = _joined(of_links), network.links.rows
-            rows = sums["row"].astype(np.int64)
-            ends = [texts_at(end, network.nodes.ids, links[end][rows]) for end in ("src", "dst")]
-            outputs[LinkRollup.topic] = rollup_columns(sums, ends)
+            sums = _joined(of_links)
+            outputs[LinkRollup.topic] = as_frame(sums, network.ends(sums["row"].astype(np.int64)))
         if of_nodes:
             sums = _joined(of_nodes)
-            nodes = texts_at("node", network.nodes.ids, sums["row"].astype(np.int64))
-            outputs[NodeRollup.topic] = rollup_columns(sums, [nodes])
+            nodes = network.nodes.column("node", sums["row"].astype(np.int64))
+            outputs[NodeRollup.topic] = as_frame(sums, [nodes])
         return outputs
 
     def drop_rollups(self) -> None:
@@ -155,9 +150,8 @@ class Monitor:
         live, links = network.live_links(), network.links.rows
         counting = live[links["counted"][live] & ~stale[links["src"][live]]]
         receivers = links["dst"][counting]
-        stale[receivers[(nodes["first_link"][receivers] < 0) & ~nodes["retired"][receivers]]] = (
-            False
-        )
+        in_service = (nodes["first_link"][receivers] < 0) & ~nodes["retired"][receivers]
+        stale[receivers[in_service]] = False
         if not stale.any():
             return None
         for row in np.flatnonzero(stale & (nodes["conditions"]["found"] > 0)).tolist():
@@ -185,13 +179,13 @@ class Monitor:
         """Empty the buffers after a kernel has stopped early, and enlarge them if need be.
 
         A kernel that stopped to report a changed condition needs no more room. Otherwise the
-        buffers grow until they hold `AT_ONCE` rows, and further if even empty ones were too small.
+        buffers grow until they hold `AMPLE_ROOM`, and further if even empty ones were too small.
         """
         network = self.network
         was_empty = not network.site["steps"][0] and network.tables.link_sums.used[0] == 1
         has_news = self._watching and network.site["has_news"][0]
         self.settle()
-        if not has_news and (was_empty or len(network.steps) < AT_ONCE):
+        if not has_news and (was_empty or len(network.steps) < AMPLE_ROOM):
             network.make_buffers(4 * len(network.steps))
 
     def _estimate(self, count: int) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links.accounting import frames
+from motewatch.links.accounting.nodes import list_links
 from motewatch.links.accounting.rollups import Buffer, LinkSums, NodeSums
-from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import FIGURES
 from motewatch.links.counting.window import Window
 from motewatch.links.efdtr.bins import Histogram
 from motewatch.links.efdtr.estimators import FEATURES, TREE_NODES
 from motewatch.links.efdtr.tree import TreeNode
 from motewatch.links.forecast.prr import Forecast
+from motewatch.links.records.counters import Counter
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import NodeRecord
 from motewatch.links.records.site import SiteRecord
@@ -23,7 +23,7 @@ from motewatch.links.records.tables import Config, LinkReport, Step, Tables
 from motewatch.links.settings import LinkSettings
 from motewatch.stream.clock import Clock
 from motewatch.stream.processor import State
-from motewatch.stream.table import SEPARATOR, PairIndex, Rows, Table, copy_fields
+from motewatch.stream.table import SEPARATOR, PairIndex, Rows, Table, copy_fields, grown
 
 
 class Network:
@@ -75,6 +75,10 @@ class Network:
         links = self.links.rows
         return np.asarray(links["src"][(links["dst"] == receiver) & links["depends"]])
 
+    def ends(self, links: Rows) -> list[pl.Series]:
+        """The columns `src` and `dst` of these links."""
+        return [self.nodes.column(end, self.links.rows[end][links]) for end in ("src", "dst")]
+
     def find(self, src: pl.Series, dst: pl.Series) -> Rows:
         """The rows of these links, which are made if new; -1 for those past the limit."""
         return self._index.find(src, dst, self._look_up)
@@ -111,12 +115,12 @@ class Network:
     def refresh(self) -> None:
         """Follow the tables after they have grown."""
         count = len(self.links.ids)
-        self.pools = {name: _grown(pool, count) for name, pool in self.pools.items()}
-        self.changed_links = _grown(self.changed_links, count)
-        self.changed_nodes = _grown(self.changed_nodes, len(self.nodes.ids))
+        self.pools = {name: grown(pool, count) for name, pool in self.pools.items()}
+        self.changed_links = grown(self.changed_links, count)
+        self.changed_nodes = grown(self.changed_nodes, len(self.nodes.ids))
         self.clock.make_room(np.array([len(self.nodes.ids)]))
         links, nodes = self._latest_sums
-        self._latest_sums = _grown(links, count), _grown(nodes, len(self.nodes.ids))
+        self._latest_sums = grown(links, count), grown(nodes, len(self.nodes.ids))
         self.tables = Tables(
             *(self.site, self.config, self.clock.readings, self.clock.pulses),
             *(self.links.rows, self.streams.rows, self.nodes.rows, self.pools["rings"]),
@@ -186,16 +190,7 @@ class Network:
         for count in ("senders", "reliable_senders", "weaker_links", "jammed_links"):
             nodes["receiver"][count] = 0
         self.site["holders"][0] = self.links.rows["holds"].sum()
-        frames.list_links(self.tables, self.live_links())
+        list_links(self.tables, self.live_links())
 
 
 _TABLES = ("links", "streams", "counters", "nodes")
-
-
-def _grown(pool: NDArray[Any], count: int) -> NDArray[Any]:
-    if count <= len(pool):
-        return pool
-    # Zeroed pages cost no memory until they are written to.
-    grown = np.zeros((2 * count, *pool.shape[1:]), pool.dtype)
-    grown[: len(pool)] = pool
-    return grown

@@ -9,7 +9,7 @@ import polars as pl
 
 from motewatch.alerts.settings import AlertSettings
 from motewatch.links import upgrade
-from motewatch.links.accounting import frames
+from motewatch.links.accounting.nodes import join
 from motewatch.links.conditions import patrol
 from motewatch.links.counting import blindness
 from motewatch.links.monitor import Monitor
@@ -199,7 +199,7 @@ class LinkProcessor(Processor):
                 tables, row, device["online"], bool(receives and record["stream"] < 0), time
             )
         if device["joined"]:
-            frames.join(tables, network.counters.rows, row, time)
+            join(tables, network.counters.rows, row, time)
         monitor.settle()
 
     def _forget(self) -> Outputs:

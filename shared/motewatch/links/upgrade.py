@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.links.counting.jumps import Counter
 from motewatch.links.health.presence import CROWD
+from motewatch.links.records.counters import Counter
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import NodeRecord
 from motewatch.links.records.site import SiteRecord

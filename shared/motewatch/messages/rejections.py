@@ -5,6 +5,7 @@ from xxhash import xxh3_64_hexdigest
 from motewatch.messages.outputs import Rejected
 
 A_SECOND, AT_ONCE = 10, 100
+"""So many are told, on average and in a burst. A broken sender must not flood the broker."""
 SHOWN_BYTES, SHOWN_CHARACTERS = 200, 1000
 """Of the payload; of the topic and of the reason."""
 

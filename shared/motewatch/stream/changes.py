@@ -3,7 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from motewatch.stream.table import grown
+
 INTERVAL = 1.0
+"""Seconds. Nobody reads a figure more often, and each message costs a write to the store."""
 AT_ONCE = 10_000
 """Rows given out in one call, so that a large site cannot hold up the input for long."""
 
@@ -25,10 +28,9 @@ class Changes:
         self._published = np.zeros(0)
 
     def mark(self, rows: NDArray[np.integer]) -> None:
-        if len(rows) and (last := int(rows.max())) >= len(self._changed):
-            more = 2 * last + 1 - len(self._changed)
-            self._changed = np.pad(self._changed, (0, more))
-            self._published = np.pad(self._published, (0, more), constant_values=-np.inf)
+        count = rows.max(initial=-1) + 1
+        self._changed = grown(self._changed, count)
+        self._published = grown(self._published, count, -np.inf)
         self._changed[rows] = True
 
     def drop(self, rows: NDArray[np.integer]) -> None:

@@ -9,7 +9,7 @@ from motewatch.messages.limits import FORGET_SECONDS
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
 from motewatch.stream.records import Record, Records
-from motewatch.stream.table import copy_fields
+from motewatch.stream.table import copy_fields, grown
 
 HOUR = 3600.0
 
@@ -147,9 +147,7 @@ class Clock:
 
     def make_room(self, nodes: NDArray[np.integer]) -> None:
         """Make sure that these nodes have a pulse."""
-        if len(nodes) and (last := int(nodes.max())) >= len(self.pulses):
-            pulses, self.pulses = self.pulses, Pulse.blank(2 * last + 1)
-            self.pulses[: len(pulses)] = pulses
+        self.pulses = grown(self.pulses, nodes.max(initial=-1) + 1)
 
 
 @jit()

@@ -13,9 +13,12 @@ from motewatch.stream.records import Record, Records
 
 Rows = NDArray[np.int64]
 Row = TypeVar("Row", bound=Record, default=Any)
+Array = TypeVar("Array", bound=NDArray[Any])
 
 SEPARATOR = "\0"
 """Joins two names into one id, such as the ends of a link. No name contains it."""
+FEW_ROWS = 0.1
+"""To name less than this share of a table's rows, it does not pay to make a column of all ids."""
 
 
 class Table(Generic[Row]):
@@ -41,6 +44,8 @@ class Table(Generic[Row]):
         for field, value in blank.items():
             self._blank[field] = value
         self._reserve = self._blank.copy()
+        self._column: pl.Series | None = None
+        """A null and then `ids`, kept until they change."""
 
     @property
     def rows(self) -> Records[Row]:
@@ -65,15 +70,23 @@ class Table(Generic[Row]):
             self.ids[row] = name
         else:
             row = len(self.ids)
-            if row == len(self._reserve):
-                self._make_room(2 * row)
+            self._reserve = grown(self._reserve, row + 1)
             self.ids.append(name)
         self._reserve[row] = self._blank[0]
-        self.index[name] = row
+        self.index[name], self._column = row, None
         return row
 
     def names(self, rows: NDArray[np.integer]) -> list[str | None]:
         return [self.ids[row] for row in rows.tolist()]
+
+    def column(self, name: str, rows: NDArray[np.integer]) -> pl.Series:
+        """As `names`, with null for -1."""
+        if self._column is None:
+            if len(rows) < FEW_ROWS * len(self.ids):
+                ids = [self.ids[row] if row >= 0 else None for row in rows.tolist()]
+                return pl.Series(name, ids, pl.String)
+            self._column = pl.Series([None, *self.ids], dtype=pl.String)
+        return self._column[(rows + 1).astype(np.uint32)].alias(name)
 
     def forget(self, rows: NDArray[np.integer]) -> None:
         """Drop these rows' ids and blank the rows."""
@@ -81,7 +94,7 @@ class Table(Generic[Row]):
             del self.index[self.ids[row]]
             self.ids[row] = None
             self._free.append(row)
-        self._reserve[rows] = self._blank
+        self._reserve[rows], self._column = self._blank, None
         self.generation += len(rows) > 0
 
     def snapshot(self) -> State:
@@ -92,15 +105,9 @@ class Table(Generic[Row]):
         saved = state["rows"]
         self.ids, self._free = list(state["ids"]), list(state["free"])
         self.index = {name: row for row, name in enumerate(self.ids) if name is not None}
-        self._reserve = self._blank.repeat(max(len(saved), 1))
+        self._reserve, self._column = self._blank.repeat(len(saved)), None
         self.generation += 1
         copy_fields(self.rows, saved)
-
-    def _make_room(self, count: int) -> None:
-        # Zeroed pages cost no memory until a row is written to them.
-        grown = np.zeros(count, self._blank.dtype)
-        grown[: len(self.ids)] = self.rows
-        self._reserve = grown
 
 
 class PairIndex(Generic[Row]):
@@ -155,6 +162,18 @@ class PairIndex(Generic[Row]):
     def _slot(self, first: pl.Series, second: pl.Series) -> Rows:
         hashes = first.hash(1).to_numpy() ^ second.hash(2).to_numpy()
         return np.asarray(hashes.view(np.int64) & (len(self._slots) - 1))
+
+
+def grown(array: Array, count: int, blank: float = 0) -> Array:
+    """`array` if it has `count` rows, and otherwise a copy with twice that many."""
+    if count <= len(array):
+        return array
+    # Zeroed pages cost no memory until they are written to.
+    longer = np.zeros((2 * count, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    if blank:
+        longer[len(array) :] = blank
+    return cast(Array, longer)
 
 
 def copy_fields(target: NDArray[Any], source: NDArray[Any]) -> None:

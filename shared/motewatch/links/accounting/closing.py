@@ -17,6 +17,8 @@ from motewatch.stream.compiling import jit
 
 GAP_WINDOWS = 2
 """Only this many windows of a gap pass frame by frame. The rest would change only the totals."""
+ROWS_PER_FRAME = 4
+"""The most rows of a buffer that a link takes for a frame. Each frame of a gap takes two more."""
 RELIABLE_PRR, RELIABLE_FRAMES = 0.5, 3
 """A link that delivers this share of at least this many frames is expected to go on being heard."""
 
@@ -26,7 +28,7 @@ def has_room(tables: Tables, stream: Stream, frames: int) -> bool:
     """Whether the buffers can take all that may come of moving a stream on by so many frames."""
     each = min(frames, max(GAP_WINDOWS * tables.config[0].window, rollups.MOST_PARTS))
     used: int = max(tables.site[0].steps, tables.link_sums.used[0], tables.node_sums.used[0])
-    return used + stream.size * (2 * each + 4) <= len(tables.steps)
+    return used + stream.size * (2 * each + ROWS_PER_FRAME) <= len(tables.steps)
 
 
 @jit(inline=True)

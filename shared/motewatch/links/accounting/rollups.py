@@ -6,6 +6,7 @@ Every field is a float, so that a whole buffer becomes a data frame in one call.
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.messages.rollups import LinkRollup
@@ -71,6 +72,16 @@ class Buffer(NamedTuple):
     """Its one element is how many rows of `sums` are in use, the blank one included."""
     latest: NDArray[np.int64]
     """For each link or node, where its latest sums were put."""
+
+
+def as_frame(sums: NDArray[Any], keys: list[pl.Series]) -> pl.DataFrame:
+    """The increments, with `keys` in place of `row` and `period`."""
+    factors = [f"sf{sf}" for sf in SPREADING_FACTORS]
+    names = [n for field in sums.dtype.names or () for n in (factors if field == "sf" else [field])]
+    # One copy makes every column contiguous, and polars then takes each as it is.
+    columns = zip(names, sums.view(np.float64).reshape(len(sums), -1).T.copy(), strict=True)
+    numbers = [pl.Series(name, values) for name, values in columns if name not in ("row", "period")]
+    return pl.DataFrame(keys + numbers)
 
 
 @jit(inline=True)

@@ -9,7 +9,7 @@ from motewatch.stream.compiling import jit
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
 """Seconds between two patrols."""
-NODES_PER_FRAME = 8
+NODES_PER_FRAME = 2
 """Between those limits, a patrol waits until it costs each frame no more than this many nodes."""
 
 

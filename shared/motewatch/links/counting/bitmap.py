@@ -18,13 +18,18 @@ DEPTH = 64 * (WORDS - 1)
 
 
 @jit(inline=True)
+def word_of(frame: int) -> int:
+    return frame >> 6
+
+
+@jit(inline=True)
 def has(bits: Bits, frame: int) -> bool:
-    return bool(bits[(frame >> 6) & (len(bits) - 1)] >> (frame & 63) & 1)
+    return bool(bits[word_of(frame) & (len(bits) - 1)] >> (frame & 63) & 1)
 
 
 @jit(inline=True)
 def add(bits: Bits, frame: int) -> None:
-    bits[(frame >> 6) & (len(bits) - 1)] |= 1 << (frame & 63)
+    bits[word_of(frame) & (len(bits) - 1)] |= 1 << (frame & 63)
 
 
 @jit(inline=True)
@@ -45,5 +50,5 @@ def count(word: int) -> int:
 @jit(inline=True)
 def make_room(bits: Bits, newest: int, frame: int) -> None:
     """Forget the oldest frames, as the newest moves on to `frame`."""
-    for word in range(max(newest >> 6, (frame >> 6) - len(bits)), frame >> 6):
+    for word in range(max(word_of(newest), word_of(frame) - len(bits)), word_of(frame)):
         bits[(word + 1) & (len(bits) - 1)] = 0

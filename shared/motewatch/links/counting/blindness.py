@@ -28,6 +28,10 @@ MEMORY, LONGEST_MEMORY = 4096, 16_384
 """The frames over which the mean hole and the longest one are remembered."""
 FIRST_HOLES = 32
 """After this many, one long hole is no longer taken for the site's habit."""
+KNOWN_FRAMES = 3
+"""A sender's pace can show a hole once so many of its frames have been heard."""
+GAP_PER_HOLE = 2
+"""Senders are cut off and taken up again at different moments, so a gap outlasts the hole."""
 LOSSLESS = 0.005
 """Where fewer frames than this share follow a loss, any gap across an exact notice is ours."""
 
@@ -58,7 +62,7 @@ def missed(site: SiteRecord, stream: Stream, sighting: Sighting) -> int:
     blindness, line = site.blindness, site.timeline
     step = sighting.frame - sighting.unused - stream.frame
     span = _span(stream, sighting, step)
-    if stream.frames > 2:
+    if stream.frames >= KNOWN_FRAMES:
         covered = line.now - stream.opened + line.silent_time - stream.silent_time
         hole = min(max(span - covered - (blindness.total - stream.blind_time), 0.0), span)
         if sighting.time < line.time - CLOSES_AFTER:
@@ -88,8 +92,7 @@ def missed(site: SiteRecord, stream: Stream, sighting: Sighting) -> int:
         return step - 1
     if blind == 0:
         return 0
-    # Senders are cut off and taken up again at different moments, so a gap outlasts the hole.
-    return int(min(np.ceil(2 * step * blind / span), step - 1)) if span > 0 else step - 1
+    return int(min(np.ceil(GAP_PER_HOLE * step * blind / span), step - 1)) if span > 0 else step - 1
 
 
 @jit(inline=True)

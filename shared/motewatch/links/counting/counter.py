@@ -2,18 +2,10 @@
 
 import numpy as np
 
-from motewatch.links.counting import bitmap, calendar, jumps, pace
-from motewatch.links.counting.jumps import (
-    FIRST_FRAME,
-    FORWARD,
-    JUMP,
-    OLD,
-    RESTART,
-    SAME,
-    SPARE,
-    Counter,
-)
+from motewatch.links.counting import bitmap, calendar, held, jumps, pace
+from motewatch.links.counting.jumps import FIRST_FRAME, FORWARD, JUMP, OLD, RESTART, SAME, SPARE
 from motewatch.links.counting.packets import NEIGHBOUR, Packet, Sighting, copy_signal, read_signal
+from motewatch.links.records.counters import Counter
 from motewatch.links.records.links import CLOSES_AFTER, LinkRecord
 from motewatch.links.records.site import SiteRecord
 from motewatch.links.records.tables import Tables
@@ -46,7 +38,7 @@ def number(
             verdict, frame = jumps.judge(counter, packet, link.newest, aways)
             if not _settles_the_held_jump(counter, packet, verdict):
                 break
-            confirmed = verdict != RESTART and jumps.confirms(counter, packet)
+            confirmed = verdict != RESTART and held.confirms(counter, packet)
             count += _release(counter, site, packet, confirmed, links, sightings[count:])
         if verdict == OLD and frame <= link.newest and _repeats_live(counter, site, packet):
             verdict = RESTART
@@ -94,7 +86,7 @@ def _settles_the_held_jump(counter: Counter, packet: Packet, verdict: int) -> bo
 def _hold(counter: Counter, site: SiteRecord, link: LinkRecord, sighting: Sighting) -> None:
     if counter.holder < 0:
         counter.held_seq, counter.held_time = sighting.seq, sighting.time
-        counter.likely_step = jumps.likely_step(counter)
+        counter.likely_step = held.likely_step(counter)
     link.holds, link.next_holder, counter.holder = True, counter.holder, sighting.link
     copy_signal(sighting.signal, link.held_signal)
     link.held_airtime = sighting.airtime
@@ -111,15 +103,15 @@ def _release(
     sightings: Records[Sighting],
 ) -> int:
     """Write a sighting of the held jump for each link that heard it; return how many."""
-    seq, time, step = counter.held_seq, counter.held_time, jumps.confirmed_step(counter)
+    seq, time, step = counter.held_seq, counter.held_time, held.confirmed_step(counter)
     if confirmed:
-        if jumps.began_corrupt(counter, step, packet):
+        if held.began_corrupt(counter, step, packet):
             # The corrupt frame has been counted already, so this one takes over its number.
             counter.refused_seq, counter.refused_time = counter.run.seq, counter.run.time
             counter.run.frame = step = 0
         frame = _advance(counter, step, seq, time, site.blindness.aways)
     else:
-        frame = jumps.contradicted_frame(counter)
+        frame = held.contradicted_frame(counter)
         counter.refused_seq, counter.refused_time = seq, time
     count = 0
     while counter.holder >= 0:

@@ -12,7 +12,7 @@ from motewatch.stream.compiling import jit
 from motewatch.stream.records import Record, Records
 from motewatch.stream.table import Rows
 
-AT_ONCE = 16_384
+AT_ONCE = 4096
 """Packets are handled this many at a time, so that their records stay in the CPU's cache."""
 
 COLUMNS = ("rssi", "snr", "lqi", "sf")

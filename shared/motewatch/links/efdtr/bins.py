@@ -13,8 +13,11 @@ from motewatch.stream.compiling import jit
 from motewatch.stream.records import Record
 
 BINS = 8
+"""Seven cuts are enough, since each child of a split has finer bins of its own."""
 LARGEST = 1e300
 """Bins cannot widen to hold more, so a larger value is left out, as a missing one is."""
+EMPTY = 0.5
+"""A side of a split with a lower count is empty. Counts fade, so it may hold a rounding error."""
 
 
 class Histogram(Record):
@@ -80,8 +83,7 @@ def _widen(histogram: Histogram, downwards: bool) -> None:
 def gain_of(left_count: float, left_total: float, count: float, total: float) -> float:
     """The fall in the sum of squared errors that a split brings."""
     right_count = count - left_count
-    # Counts fade, so an empty side may hold a rounding error.
-    if min(left_count, right_count) < 0.5:
+    if min(left_count, right_count) < EMPTY:
         return 0.0
     excess = left_total * count - total * left_count
     return excess * excess / (left_count * right_count * count)

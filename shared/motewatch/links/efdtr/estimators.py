@@ -13,6 +13,7 @@ from motewatch.methods import choose
 
 FEATURES = ("rssi", "snr", "lqi")
 TREE_NODES = 15
+"""Up to eight leaves for each link, which is over half of its memory."""
 
 DEFAULT_TREE = {
     # A split can be taken back, so it is made early.

@@ -8,7 +8,7 @@ from motewatch.links.efdtr.bins import BINS
 from motewatch.links.network import Network
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
-from motewatch.stream.table import SEPARATOR, Rows
+from motewatch.stream.table import Rows, grown
 
 SECONDS = 60.0
 """The least wall time between two looks at one link's curve."""
@@ -33,12 +33,11 @@ class Curves:
             self._changes.mark(changed[roots[changed] >= LEAST_WINDOWS])
         if not len(rows := self._changes.due(wall / SECONDS)):
             return {}
-        if (more := len(self._network.changed_links) - len(self._shown)) > 0:
-            self._shown = np.concatenate([self._shown, np.zeros(more, self._shown.dtype)])
+        self._shown = grown(self._shown, len(self._network.changed_links))
         _, bins = self._histograms(rows)
         shown, curve = self._shown[rows], np.zeros(len(rows), self._shown.dtype)
         curve["span"] = np.c_[bins["start"], bins["width"]]
-        curve["prr"] = bins["totals"] / np.maximum(bins["counts"], 1e-9)
+        curve["prr"] = _mean_prr(bins)
         curve["ever"] = bins["counts"].any(axis=1)
         changed_much = (abs(curve["prr"] - shown["prr"]) > MATERIAL).any(axis=1)
         changed_much |= (curve["span"] != shown["span"]).any(axis=1) | ~shown["ever"]
@@ -62,15 +61,14 @@ class Curves:
             return {}
         network, (figures, bins) = self._network, self._histograms(rows)
         links, counts = network.tables.links, bins["counts"].astype(np.float64)
-        ends = [str(link).split(SEPARATOR) for link in network.links.names(rows)]
         lora = (links["signal"][rows, FLOOR] != 0) & (figures == SNR) & ~network.config["paper"]
         signals = np.where(lora, "margin", [_SIGNALS[figure] for figure in figures.tolist()])
         lists = {
             "levels": bins["start"][:, None] + bins["width"][:, None] * (np.arange(BINS) + 0.5),
-            "prr": (bins["totals"] / np.maximum(counts, 1e-9)).clip(0, 1),
+            "prr": _mean_prr(bins),
             "share": counts / counts.sum(axis=1, keepdims=True),
         }
-        frame = pl.DataFrame(ends, ["src", "dst"], orient="row").with_columns(
+        frame = pl.DataFrame(network.ends(rows)).with_columns(
             pl.Series("time", links["time"][rows]),
             pl.Series("signal", signals),
             *(
@@ -81,3 +79,9 @@ class Curves:
             ),
         )
         return {"curves": frame}
+
+
+def _mean_prr(bins: np.ndarray) -> np.ndarray:
+    """0 for an empty bin."""
+    counts = np.where(bins["counts"] > 0, bins["counts"].astype(np.float64), np.inf)
+    return np.asarray(bins["totals"] / counts).clip(0, 1)

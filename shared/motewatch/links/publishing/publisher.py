@@ -1,13 +1,12 @@
 """From a site's records to the columns of its messages, and which of them are due."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from motewatch.links.accounting.rollups import SPREADING_FACTORS
 from motewatch.links.forecast import routes
 from motewatch.links.health import causes, verdict
 from motewatch.links.messages import Link, Node
@@ -19,9 +18,10 @@ from motewatch.links.records.tables import LinkReport
 from motewatch.stream.changes import Changes
 from motewatch.stream.processor import Outputs
 from motewatch.stream.records import Records
-from motewatch.stream.table import Rows
+from motewatch.stream.table import Rows, grown
 
 REROUTE_SECONDS = 2.0
+"""The least wall time between two searches for routes."""
 LINKS_ROUTED_PER_SECOND = 5_000
 """A large site is routed less often, so that routing takes under a hundredth of its time."""
 
@@ -32,8 +32,6 @@ DESCRIPTION = ("name", "group", "profile")
 
 _FLAGS = ("last_hop", "used", "online", "retired", "passer_by")
 _LINK_FIGURES = list(Link.model_fields)[2:]
-_FEW = 1_000
-"""Below this many rows, a Python list is made sooner than polars has planned a query."""
 
 
 class Publisher:
@@ -84,20 +82,19 @@ class Publisher:
         outputs |= self._node_messages(nodes)
         self._links.drop(links)
         self._nodes.drop(nodes)
-        self._used[links[links < len(self._used)]] = False
+        self._used[links] = False
         self._routed, self._stale_routes = -np.inf, True
         return {topic: frame.with_columns(gone=True) for topic, frame in outputs.items()}
 
     def describe(self, links: Rows) -> Records[LinkReport]:
         network, reports = self._network, LinkReport.blank(len(links))
         summary.describe_links(network.tables, network.counters.rows, links, reports)
-        if (more := len(network.links.ids) - len(self._used)) > 0:
-            self._used = np.pad(self._used, (0, more))
+        self._used = grown(self._used, len(network.links.ids))
         reports["used"][:] = self._used[links]
         return reports
 
     def link_columns(self, reports: NDArray[Any] | Mapping[str, NDArray[Any]]) -> pl.DataFrame:
-        ends = [texts_at(end, self._network.nodes.ids, reports[end]) for end in ("src", "dst")]
+        ends = [self._network.nodes.column(end, reports[end]) for end in ("src", "dst")]
         return pl.DataFrame(ends + [_column(name, reports[name]) for name in _LINK_FIGURES])
 
     def reroute(self) -> None:
@@ -162,44 +159,18 @@ class Publisher:
             pl.Series("route", np.fromiter(named, object, len(rows)), pl.Object),
             pl.Series("dependants", np.fromiter(dependants, object, len(rows)), pl.Object),
             pl.Series("etx", costs, pl.Float64),
-            texts_at("sole_receiver", table.ids, reports["sole_receiver"]),
+            table.column("sole_receiver", reports["sole_receiver"]),
         ]
         columns = {column.name: column for column in special}
         fields = (columns[n] if n in columns else _column(n, reports[n]) for n in Node.model_fields)
         return {"nodes": pl.DataFrame(list(fields))}
 
 
-def rollup_columns(sums: NDArray[Any], keys: list[pl.Series]) -> pl.DataFrame:
-    factors = [f"sf{sf}" for sf in SPREADING_FACTORS]
-    names = [
-        name for field in sums.dtype.names or () for name in (factors if field == "sf" else [field])
-    ]
-    # One copy makes every column contiguous, and polars then takes each as it is.
-    columns = zip(names, sums.view(np.float64).reshape(len(sums), -1).T.copy(), strict=True)
-    numbers = [pl.Series(name, values) for name, values in columns if name not in ("row", "period")]
-    return pl.DataFrame(keys + numbers)
-
-
 def _column(name: str, values: NDArray[Any]) -> pl.Series:
-    values = np.ascontiguousarray(values)
+    """A field of a report, in which NaN or -1 stands for null."""
     if name in _WORDS:
-        return texts_at(name, _WORDS[name], values)
-    if name in _FLAGS:
-        flags = pl.Series(name, values > 0)
-        return flags.set(pl.Series(values < 0), None) if (values < 0).any() else flags
+        return pl.Series(name, [None, *_WORDS[name]], pl.String).gather(values + 1)
     if values.dtype.kind == "f":
         return pl.Series(name, values, nan_to_null=True)
-    if len(values) < _FEW:
-        return pl.Series(
-            name, [None if value < 0 else value for value in values.tolist()], pl.Int64
-        )
-    column = pl.Series(name, values.astype(np.int64, copy=False))
-    return column.set(column < 0, None) if values.min() < 0 else column
-
-
-def texts_at(name: str, texts: Sequence[str | None], places: NDArray[np.integer]) -> pl.Series:
-    """The text at each place; null for -1."""
-    if len(places) < _FEW + 2 * len(texts):
-        return pl.Series(name, [None if at < 0 else texts[at] for at in places.tolist()], pl.String)
-    unsigned = (places.astype(np.int32) + 1).view(np.uint32)
-    return pl.Series(name, [None, *texts], pl.String)[unsigned]
+    column = pl.Series(name, values.astype(np.bool_ if name in _FLAGS else np.int64))
+    return column.scatter(np.flatnonzero(values < 0), None) if (values < 0).any() else column

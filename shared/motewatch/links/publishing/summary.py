@@ -6,9 +6,9 @@ import numpy as np
 
 from motewatch.links.conditions import flags
 from motewatch.links.counting import bitmap
-from motewatch.links.counting.jumps import Counter
 from motewatch.links.counting.packets import spreading_factor
 from motewatch.links.health import causes, delivery, presence, verdict
+from motewatch.links.records.counters import Counter
 from motewatch.links.records.nodes import Delivery, NodeRecord
 from motewatch.links.records.tables import LinkReport, Tables
 from motewatch.stream.compiling import jit

@@ -7,13 +7,13 @@ import polars as pl
 
 from motewatch.messages import limits
 from motewatch.messages.inputs import INPUTS
-from motewatch.messages.limits import LARGEST_VALUE as LARGEST_VALUE
-from motewatch.messages.moments import MILLISECONDS_FROM as MILLISECONDS_FROM
+from motewatch.messages.limits import LARGEST_VALUE
+from motewatch.messages.moments import MILLISECONDS_FROM
 
 FARTHEST = 1e9
 """Metres: far more than the way round the Earth."""
 # Radios write "unknown" as 127 or as 252 to 255. Raw RSSI registers read up to about 100.
-POSSIBLE = {
+POSSIBLE: dict[str, tuple[float, float]] = {
     "rssi": (-200, 126),
     "snr": (-64, 126),
     "lqi": (0, 255),
@@ -24,6 +24,7 @@ POSSIBLE = {
 """A measurement outside its bounds becomes null."""
 HEARD = (-200, 0)
 """No access point is heard above 0 dBm. Surveys write "not heard" as +100."""
+_UNIX_SECONDS = (0, MILLISECONDS_FROM - 1)
 
 # LoRa radios report SNR as a signed byte of quarter decibels, so from -32 to 32 dB. Firmware that
 # reads the byte as unsigned reports a negative SNR 64 dB too high.
@@ -46,10 +47,9 @@ def check(kind: str, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     if absent := spec.columns.keys() - rows.columns:
         rows = rows.with_columns(pl.lit(None, spec.columns[name]).alias(name) for name in absent)
         rows = rows.select(*spec.schema, pl.exclude(spec.schema.names()))
-    # Most senders use few of the fields, and a column of nulls needs no rule.
-    given = tuple(c.name for c in rows if c.name in spec.columns and c.null_count() < len(c))
-    if "snr" in given and (rows["snr"] >= _HIGHEST_LORA_SNR).any():
+    if "snr" in spec.columns and (rows["snr"] >= _HIGHEST_LORA_SNR).any():
         rows = rows.with_columns(snr=_signed_snr())
+    given = tuple(name for name in spec.columns if _needs_rules(kind, rows[name]))
     rows, faults = rows.with_columns(_corrections(kind, given)), _faults(kind, given)
     faulty = rows.select(pl.any_horizontal(False, *(test for test, _ in faults))).to_series()
     if not faulty.any():
@@ -65,13 +65,25 @@ def in_seconds(counts: _Column, a_second: int) -> _Column:
     return (counts / a_second).round(6)
 
 
+def _needs_rules(kind: str, column: pl.Series) -> bool:
+    """Most columns need none, since they are all null or lie wholly within their bounds."""
+    if column.null_count() == len(column):
+        return False
+    if bounds := _UNIX_SECONDS if column.name == "time" else _possible(kind).get(column.name):
+        values = column.to_numpy()
+        return not bounds[0] <= values.min() <= values.max() <= bounds[1]
+    return True
+
+
+def _possible(kind: str) -> dict[str, tuple[float, float]]:
+    """A `value` is a sensor's reading, or else an access point's RSSI."""
+    return POSSIBLE | {"value": (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD}
+
+
 @cache
 def _corrections(kind: str, given: tuple[str, ...]) -> list[pl.Expr]:
     """The new value of each `given` column that may need one."""
-    # A `value` is a sensor's reading, or else an access point's RSSI.
-    possible = POSSIBLE | {
-        "value": (-LARGEST_VALUE, LARGEST_VALUE) if kind == "readings" else HEARD
-    }
+    possible = _possible(kind)
     corrected: dict[str, pl.Expr] = {}
     for name in given:
         column = pl.col(name)

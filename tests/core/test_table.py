@@ -35,3 +35,14 @@ def test_a_long_batch_is_looked_up_mostly_where_it_is_new():
     pairs, names = Pairs(), pl.Series(np.arange(200_000) % 700).cast(pl.String)
     pairs.check(names, names)
     assert pairs.asked < len(names) / 5
+
+
+@pytest.mark.parametrize("asked", [3, 300])
+def test_a_column_of_ids_follows_the_table(asked):
+    table, random = Table(np.dtype([("x", "i8")]), 1000), np.random.default_rng(0)
+    for turn in range(4):
+        added = table.lookup([f"{turn}-{at}" for at in range(100)])
+        for gone in added[:0], added[:30]:
+            table.forget(gone)
+            rows = np.append(random.integers(0, len(table.ids), asked), -1)
+            assert table.column("node", rows).to_list() == [*table.names(rows[:-1]), None]
