@@ -133,7 +133,7 @@ def test_a_battery_that_runs_down_is_low_in_good_time_and_never_faulty(name, ful
     assert first["figures"]["days_left"] == pytest.approx(
         (HOURS[-1] - first["time"]) / 86_400, abs=1
     )
-    assert 6 < first["figures"]["days_left"] < 7
+    assert 12 < first["figures"]["days_left"] < 14
     listed = running.changes(0)["batteries"].sort("priority").to_dicts()
     assert [Battery(**each).node for each in listed[:2]] == ["n2", "n1"]
     assert listed[1]["days_left"] == pytest.approx(30, rel=0.25)

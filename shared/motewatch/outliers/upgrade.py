@@ -66,5 +66,5 @@ def processor(state: State) -> State:
         "reporter": {"episodes": old["episodes"], "held": held, "faulty": faulty},
         "events": {"gathered": [], "due": None, "changes": old["events"], "notices": []},
         "limits": {"open": []},
-        "batteries": {"batteries": {}, "looked": []},
+        "batteries": {"looked": [], "gauges": [], "followed": {}, "low": {}},
     }
