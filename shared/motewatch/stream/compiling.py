@@ -10,11 +10,12 @@ from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import models, register_jitable, register_model, typeof_impl
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_hexdigest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Tuple = TypeVar("_Tuple", bound=type[tuple[Any, ...]])
 _LIBRARY = Path(__file__).parents[1]
 _NUMBA: Any = numba.config
 _SETTING_CACHE_DIR = Lock()
@@ -49,6 +50,29 @@ def jit(
                 _NUMBA.CACHE_DIR = theirs
 
     return decorate
+
+
+def briefly_named(named_tuple: _Tuple) -> _Tuple:
+    """For a named tuple of many records, which kernels pass on to each other.
+
+    numba's own name for its type lists every field of every record. That name is part of each
+    symbol in the compiled code, which would then take several times the memory.
+    """
+
+    def type_of(value: tuple[Any, ...], context: Any) -> _BriefTuple:
+        return _BriefTuple([typeof_impl(member, context) for member in value], named_tuple)
+
+    typeof_impl.register(named_tuple, type_of)
+    return named_tuple
+
+
+class _BriefTuple(numba.types.NamedTuple):
+    def __init__(self, members: list[Any], named_tuple: type) -> None:
+        super().__init__(members, named_tuple)  # type: ignore[no-untyped-call]
+        self.name = f"{named_tuple.__name__}_{xxh3_64_hexdigest(self.name.encode())}"
+
+
+register_model(_BriefTuple)(models.TupleModel)
 
 
 @cache

@@ -10,6 +10,7 @@ from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import NodeRecord
 from motewatch.links.records.site import SiteRecord
 from motewatch.stream.clock import Pulse, Readings
+from motewatch.stream.compiling import briefly_named
 from motewatch.stream.records import Record, Records
 
 
@@ -68,6 +69,7 @@ class LinkReport(Record):
     used: Annotated[int, "i1"]
 
 
+@briefly_named
 class Tables(NamedTuple):
     """A site's state as kernels take it. The first three have one row."""
 
