@@ -1,14 +1,12 @@
 """The private brokers, under the clients that people really have."""
 
 import json
-import os
-import signal
 import socket
 import struct
 import subprocess
+import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
 
 import psutil
 import pytest
@@ -19,11 +17,11 @@ from motewatch.errors import Refusal
 from motewatch_services.runtime.mqtt import GAP, RESENT, Again, Connection
 from motewatch_services.settings import load
 from motewatch_services.stack import brokers
-from motewatch_services.stack.brokers import mosquitto, queues
+from motewatch_services.stack.brokers import mosquitto, queues, saving
 from motewatch_services.stack.brokers.probe import round_trip
 from motewatch_services.stack.brokers.sessions import ServiceSession
 from motewatch_services.stack.demo import on_free_broker_port
-from motewatch_services.stack.supervisor import Child, stop
+from motewatch_services.stack.supervisor import Supervisor, stop
 from tests.support.processes import accepts, free_port, until
 
 WORKER = ServiceSession("links", "a-worker", {"in/#": 1, GAP: 1})
@@ -33,17 +31,26 @@ class Private:
     """The private broker, started as `run` starts it."""
 
     def __init__(self, folder, program, **more):
+        folder.mkdir(exist_ok=True)
         settings = load(data=folder, broker_port=free_port(), broker_program=program, **more)
         self.settings, self.port = settings.with_supervised_broker(), settings.broker_port
         self.start()
 
     def start(self):
-        self.child = Child("broker", partial(brokers.serve, self.settings, "broker", [WORKER]))
+        self.watchdog = brokers.start(Supervisor(), self.settings, "broker", [WORKER])
+        self.child = self.watchdog.broker
         until(lambda: accepts(self.port), every=0.001)
 
     def kill(self):
         self.child.wait_or_kill(0)
         until(lambda: not accepts(self.port))
+
+    def wait_until_saved(self, payload):
+        def saved():
+            self.watchdog.check()
+            return payload in (self.settings.data / "broker/mosquitto.db").read_bytes()
+
+        until(saved)
 
     def connect(self, *more, **options):
         return Connection(self.settings.address, *more, **options)
@@ -200,7 +207,7 @@ def test_mosquitto_keeps_a_waiting_workers_input_through_a_stop_and_a_kill(tmp_p
         stop([broker.child])
         broker.start()
         broker.send(b"before a kill")
-        until(lambda: b"before a kill" in (tmp_path / "broker/mosquitto.db").read_bytes())
+        broker.wait_until_saved(b"before a kill")
         broker.kill()
         broker.start()
         broker.send(b"end")
@@ -217,16 +224,34 @@ def test_mosquitto_starts_afresh_from_a_damaged_save(tmp_path):
     assert (tmp_path / "broker/mosquitto.unreadable").exists()
 
 
-def test_mosquitto_does_not_outlive_the_process_that_started_it(tmp_path):
+@pytest.mark.parametrize(("ending", "kept"), [("kill", []), ("stop", [b"taken", b"later"])])
+def test_a_save_with_every_service_caught_up_is_spent_until_the_next(tmp_path, ending, kept):
     with running(tmp_path, "mosquitto") as broker:
-        listeners = (c.pid for c in psutil.net_connections() if c.laddr.port == broker.port)
-        os.kill(psutil.Process(next(filter(None, listeners))).ppid(), signal.SIGKILL)
-        until(lambda: not accepts(broker.port), 20)
+        with broker.connect() as service:
+            status = {"service": "links", "state": "online", "time": time.time()}
+            service.publish("motewatch/status/links", json.dumps(status).encode(), retain=True)
+        broker.send(b"taken")
+        broker.wait_until_saved(b"taken")
+        broker.send(b"later")
+        broker.kill() if ending == "kill" else stop([broker.child])
+        broker.start()
+        broker.send(b"end")
+        with broker.worker() as worker:
+            assert [each for each in through(worker, b"end") if each != b"gap"] == [*kept, b"end"]
+
+
+def test_mosquitto_does_not_outlive_the_process_that_started_it(start, tmp_path):
+    command = start("broker", "--broker-port", port := free_port(), "--data", tmp_path)
+    until(lambda: accepts(port))
+    family = psutil.Process(command.popen.pid).children(recursive=True)
+    assert "mosquitto" in [each.name() for each in family]
+    command.kill()
+    until(lambda: not any(p.is_running() and p.status() != "zombie" for p in family), 20)
 
 
 def test_mosquitto_saves_only_while_it_has_something_to_keep():
     def saves(behind):
-        policy = mosquitto.SavePolicy(0)
+        policy = saving.SavePolicy(0)
         return [now for now in range(2, 86_400, 2) if policy.is_due(now, behind(now))]
 
     assert len(saves(lambda now: False)) == 4

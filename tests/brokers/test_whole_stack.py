@@ -27,7 +27,7 @@ def descendants(process):
 
 @pytest.mark.parametrize(
     ("program", "victims"),
-    [("mosquitto", ["links", "mosquitto", "gateway", "broker"]), ("amqtt", ["links", "broker"])],
+    [("mosquitto", ["links", "mosquitto", "gateway"]), ("amqtt", ["links", "broker"])],
 )
 def test_a_replay_gives_exact_totals_through_kills(start, tmp_path, program, victims):
     port, broker = free_port(), ("--broker-port", free_port())

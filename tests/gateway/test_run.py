@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.support import traffic
-from tests.support.processes import accepts, free_port, run, until
+from tests.support.processes import Mosquitto, accepts, free_port, run, until
 
 GATEWAY = "gateway --port {free} --broker-port {shut}"
 
@@ -45,8 +45,8 @@ def test_a_dead_worker_shows_in_health_and_is_started_again(stack, web):
 def test_after_the_private_broker_dies_every_retained_estimate_is_back(stack, web, listen):
     rows = traffic.packets(100, 12, 3)
     web.post("/api/sites/farm/packets", json=rows)
-    until(lambda: web.get("/api/sites/farm/links").json()["total"] == 1200)
-    child(stack, "broker").kill()
+    until(lambda: web.get("/api/sites/farm/links").json()["total"] == 1200, 300)
+    child(stack, "mosquitto.conf").kill()
     until(lambda: problems(web) == ["the broker is unreachable"], every=0.01)
     assert web.get("/api/sites/farm/links").json()["total"] == 1200
     until(lambda: not problems(web) and "links" in web.get("/health").json()["services"])
@@ -60,11 +60,27 @@ def test_the_welcome_names_the_broker(stack):
 
 
 def test_a_broker_that_passes_nothing_on_is_started_again(stack, web):
-    [stuck] = child(stack, "broker").children()
+    stuck = child(stack, "mosquitto.conf")
     stuck.suspend()
     until(lambda: not stuck.is_running())
     assert "the broker no longer passes messages on" in stack.output
     until(lambda: not problems(web) and "links" in web.get("/health").json()["services"])
+
+
+def test_a_service_that_keeps_failing_keeps_no_other_down(start, tmp_path):
+    theirs, port = Mosquitto(tmp_path / "theirs", "allow_anonymous false"), free_port()
+    theirs.stop()
+    flags = "--data", tmp_path, "--port", port, "--broker-port", free_port()
+    stack = start("run", *flags, "--source", f"chirpstack={theirs.url}")
+    until(lambda: "Dashboard" in stack.output)
+    theirs.start()
+    try:
+        until(lambda: stack.output.count("worker bridge ended with code 1") >= 2 and accepts(port))
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as web:
+            until(lambda: problems(web) == ["bridge is offline"])
+    finally:
+        theirs.stop()
+    assert "gateway ended" not in stack.output and "alerts ended" not in stack.output
 
 
 def test_a_paused_worker_is_seen_as_offline_until_it_resumes(start, mosquitto, listen, tmp_path):

@@ -18,9 +18,13 @@ SMALL_MEMORY = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": "65536",
     "MALLOC_TRIM_THRESHOLD_": "131072",
+    "_RJEM_MALLOC_CONF": (
+        "narenas:1,tcache:false,dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false"
+    ),
     "NUMPY_MADVISE_HUGEPAGE": "0",
 }
-"""Left alone, glibc keeps all the memory that a backlog once needed. It reads these at start."""
+"""Left alone, glibc and polars' jemalloc keep all the memory that a backlog or a report once
+needed. jemalloc's thread for giving it back does not survive a fork. They read these at start."""
 Sources = Annotated[
     list[str] | None,
     Option(
@@ -148,9 +152,8 @@ def broker(
     from motewatch_services.settings import load
     from motewatch_services.stack import brokers
 
-    settings = load(config, broker_port=broker_port, data=data).model_copy(update={"broker": None})
-    brokers.check(settings)
-    brokers.serve(settings, f"broker-{settings.broker_port}")
+    settings = load(config, broker_port=broker_port, data=data)
+    brokers.serve_alone(settings.model_copy(update={"broker": None}))
 
 
 def _use_one_thread() -> None:

@@ -1,6 +1,6 @@
 """`run` and `demo`: start every service in the right order, and keep them running."""
 
-import sys
+import logging
 from contextlib import closing
 from functools import partial
 
@@ -14,35 +14,30 @@ from motewatch_services.runtime.store.database import exclusive
 from motewatch_services.settings import Settings
 from motewatch_services.stack import brokers, services
 from motewatch_services.stack.brokers import sessions
-from motewatch_services.stack.brokers.probe import Watchdog, round_trip
+from motewatch_services.stack.brokers.probe import Watchdog
 from motewatch_services.stack.demo import Demo
-from motewatch_services.stack.supervisor import Supervisor
+from motewatch_services.stack.supervisor import Child, Supervisor
+
+log = logging.getLogger(__name__)
 
 SHARED_PROCESSES = (
     ("links", "outliers", "positions", "fusion"),
-    ("gateway", "alerts", "homeassistant"),
+    ("gateway", "alerts", "homeassistant", "bridge"),
 )
-"""To save memory, the workers that need numba share a process, and their readers another."""
+"""To save memory, the workers that need numba share a process, and the other services another."""
 
 
 def run(settings: Settings, demo: Demo | None = None) -> None:
     """Run until SIGINT or SIGTERM."""
     check_exposure(settings)
-    names = [*workers.NAMES]
-    if settings.servers():
-        names.append("router")
-    if settings.homeassistant.enabled:
-        names.append("homeassistant")
     with exclusive(settings.data, "run"), Supervisor() as supervisor:
         listen(settings.host, settings.port, "--port").close()
         stack = _Stack(settings, supervisor)
         stack.check_broker()
         services.preload()
         stack.start_broker()
-        stack.start_services(["gateway", *names])
-        # Sources come last, since a broker keeps nothing for a worker that has never subscribed.
-        if settings.bridge.sources:
-            stack.start_services(["bridge"])
+        for stage in _stages(settings):
+            stack.start_services(stage)
         if not stack.stopping.is_set():
             print(_welcome(settings, DEMO_SITE if demo else "+"), flush=True)
         stack.wait_until_compiled()
@@ -56,6 +51,7 @@ class _Stack:
         self._settings, self._supervisor = settings, supervisor
         self._watchdog: Watchdog | None = None
         self._compiling: set[str] = set()
+        self._groups: dict[Child, list[str]] = {}
         self.stopping = stop_signal()
 
     def check_broker(self) -> None:
@@ -71,12 +67,11 @@ class _Stack:
         settings = self._settings
         if not settings.address.private:
             return
-        serve = partial(brokers.serve, settings, "broker", sessions.of_services(settings))
-        [broker] = self._supervisor.start({"broker": serve})
+        kept = sessions.of_services(settings)
+        self._watchdog = brokers.start(self._supervisor, settings, "broker", kept)
         self._settings = settings.with_supervised_broker()
-        while round_trip(settings) is None and self._keep_waiting(0.1):
+        while not self._watchdog.has_answered and self._keep_waiting(0.05):
             pass
-        self._watchdog = Watchdog(broker, settings)
 
     def start_services(self, names: list[str]) -> None:
         """Start them as one stage, and wait until each is online or says that it is compiling."""
@@ -85,10 +80,7 @@ class _Stack:
             return
         # Each child inherits this connection's socket, which is harmless once we have said goodbye.
         with Connection(settings.address, {settings.topics.every("status"): 0}) as broker:
-            groups = _processes(names, settings)
-            self._supervisor.start(
-                {_title(group): partial(services.serve, group, settings) for group in groups}
-            )
+            self._start(_processes(names, settings))
             while awaited and self._keep_waiting(0):
                 # A retained status may be from an earlier run.
                 news = read_statuses(each for each in broker.receive(0.1) if not each.retained)
@@ -112,20 +104,45 @@ class _Stack:
 
     def supervise(self) -> None:
         while not self.stopping.wait(0.25):
+            self._separate_failed()
             self._look_after_children()
 
+    def _start(self, groups: list[list[str]]) -> None:
+        functions = {
+            _title(group): partial(services.serve, group, self._settings) for group in groups
+        }
+        self._groups |= zip(self._supervisor.start(functions), groups, strict=True)
+
+    def _separate_failed(self) -> None:
+        """A service that fails may well fail again, and must not keep its neighbours down."""
+        for child, group in list(self._groups.items()):
+            if child.failed and len(group) > 1:
+                log.warning("%s failed; starting each in a process of its own", child.name)
+                self._supervisor.dismiss(child)
+                self._start([[name] for name in self._groups.pop(child)])
+
     def _look_after_children(self) -> None:
-        for child in self._supervisor.children:
-            child.revive()
+        self._supervisor.revive()
         if self._watchdog:
             self._watchdog.check()
 
     def _keep_waiting(self, seconds: float) -> bool:
-        # A child that cannot even start has said why, and would only fail again.
-        if any(child.failed for child in self._supervisor.children):
-            sys.exit(1)
+        self._supervisor.exit_if_any_failed()
         self._look_after_children()
         return not self.stopping.wait(seconds)
+
+
+def _stages(settings: Settings) -> list[list[str]]:
+    """The services to run. Those of one stage start together."""
+    names = ["gateway", *workers.NAMES]
+    if settings.servers():
+        names.append("router")
+    if settings.homeassistant.enabled:
+        names.append("homeassistant")
+    if not settings.bridge.sources:
+        return [names]
+    # Unlike our own, the user's broker keeps nothing for a worker that has never subscribed.
+    return [[*names, "bridge"]] if settings.address.private else [names, ["bridge"]]
 
 
 def _processes(names: list[str], settings: Settings) -> list[list[str]]:

@@ -7,10 +7,11 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
-from typing import Self
+from pathlib import Path
+from typing import NoReturn, Self
 
 from setproctitle import getproctitle, setproctitle
 
@@ -49,6 +50,10 @@ class Child:
     def failed(self) -> bool:
         """Whether it has ended with an error of its own, and not by a signal."""
         return (self._process.exitcode or 0) > 0
+
+    def signal(self, number: int) -> None:
+        if self.alive and self._process.pid:
+            os.kill(self._process.pid, number)
 
     def ask_to_stop(self) -> None:
         self._process.terminate()
@@ -107,6 +112,20 @@ class Supervisor:
     def children(self) -> list[Child]:
         return [child for stage in self._stages for child in stage]
 
+    def dismiss(self, child: Child) -> None:
+        """Stop it for good."""
+        stop([child])
+        self._stages = [[each for each in stage if each is not child] for stage in self._stages]
+
+    def exit_if_any_failed(self) -> None:
+        """Call while starting. A child that cannot even start has said why, and would again."""
+        if any(child.failed for child in self.children):
+            sys.exit(1)
+
+    def revive(self) -> None:
+        for child in self.children:
+            child.revive()
+
     def start(self, functions: Mapping[str, Callable[[], None]]) -> list[Child]:
         """Start each function under its name, as one stage."""
         self._stages.append([Child(name, function) for name, function in functions.items()])
@@ -119,6 +138,27 @@ def stop(children: list[Child]) -> None:
         child.ask_to_stop()
     for child in children:
         child.wait_or_kill(deadline)
+
+
+def tethered(command: Sequence[str]) -> list[str]:
+    """The command, with a shell beside it that stops it when its standard input is closed.
+
+    So it does not outlive whoever holds the other end of that pipe, even one that is killed.
+    """
+    script = 'exec 3<&0; { read _ <&3; kill $$; } 2>/dev/null & exec "$@"'
+    return ["/bin/sh", "-c", script, "sh", *command]
+
+
+def become(command: Sequence[str], folder: Path, errors: Path) -> NoReturn:
+    """In a child: give the process over to another program, and with it all of Python's memory."""
+    parent = multiprocessing.parent_process()
+    assert parent, "only a `Child` has a supervisor to be tethered to"
+    os.dup2(parent.sentinel, 0)
+    with errors.open("wb") as file:
+        os.dup2(file.fileno(), 2)
+    os.chdir(folder)
+    program, *_ = words = tethered(command)
+    os.execv(program, words)
 
 
 def _child_main(name: str, function: Callable[[], None], parent: int) -> None:

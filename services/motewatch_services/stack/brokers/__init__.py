@@ -1,13 +1,18 @@
 """The private broker: Mosquitto where the machine has it, and otherwise one built on amqtt."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from motewatch.errors import Refusal
 from motewatch_services.runtime.ports import listen
+from motewatch_services.runtime.service import stop_signal
 from motewatch_services.runtime.store.database import exclusive
 from motewatch_services.settings import Settings
 from motewatch_services.stack.brokers import mosquitto
+from motewatch_services.stack.brokers.probe import Watchdog
+from motewatch_services.stack.brokers.saving import SavedState, Saver
 from motewatch_services.stack.brokers.sessions import ServiceSession
+from motewatch_services.stack.supervisor import Supervisor
 
 _BUSY_PORT = "--broker-port to move the private broker, or --broker to use the one there"
 
@@ -31,18 +36,40 @@ def describe(settings: Settings) -> str:
     return "a private Mosquitto, for this machine only"
 
 
-def serve(settings: Settings, folder: str, sessions: Sequence[ServiceSession] = ()) -> None:
-    """Serve until SIGINT or SIGTERM. The `sessions` exist before any device can connect.
+def start(
+    supervisor: Supervisor, settings: Settings, folder: str, sessions: Sequence[ServiceSession] = ()
+) -> Watchdog:
+    """Start it as a stage of its own. The `sessions` exist before any device can connect.
 
     Mosquitto keeps its state in that `folder` of the data folder.
     """
-    if program := _mosquitto(settings):
-        with exclusive(settings.data, folder):
-            mosquitto.serve(program, settings, settings.data / folder, sessions)
-    else:
-        from motewatch_services.stack.brokers import fallback
+    if not (program := _mosquitto(settings)):
+        [broker] = supervisor.start({"broker": partial(_fallback, settings.broker_port, sessions)})
+        return Watchdog(broker, settings)
+    home = settings.data / folder
+    serve = partial(mosquitto.serve, program, settings, home, sessions)
+    [broker] = supervisor.start({"broker": serve})
+    saver = Saver(broker, settings, SavedState(home), {session.service for session in sessions})
+    return Watchdog(broker, settings, saver.save_if_due)
 
-        fallback.serve(settings.broker_port, sessions)
+
+def serve_alone(settings: Settings) -> None:
+    """Until SIGINT or SIGTERM."""
+    check(settings)
+    folder, stopping = f"broker-{settings.broker_port}", stop_signal()
+    with exclusive(settings.data, folder), Supervisor() as supervisor:
+        watchdog = start(supervisor, settings, folder)
+        while not stopping.wait(0.25):
+            if not watchdog.has_answered:
+                supervisor.exit_if_any_failed()
+            supervisor.revive()
+            watchdog.check()
+
+
+def _fallback(port: int, sessions: Sequence[ServiceSession]) -> None:
+    from motewatch_services.stack.brokers import fallback  # only its own process loads amqtt
+
+    fallback.serve(port, sessions)
 
 
 def _mosquitto(settings: Settings) -> str | None:

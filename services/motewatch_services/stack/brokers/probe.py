@@ -3,7 +3,9 @@
 import logging
 import secrets
 import time
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from math import inf
 
 from motewatch.messages.outputs import Status
 from motewatch_services.runtime.mqtt import Connection, Delivery
@@ -14,10 +16,10 @@ from motewatch_services.stack.supervisor import Child, stop
 log = logging.getLogger(__name__)
 
 TIMEOUT = 5.0
-PROBE_EVERY = 5.0
+PROBE_EVERY = 2.0
 """Seconds between round trips through the private broker."""
-FAILED_PROBES = 3
-"""So many failures in a row mean that the broker is stuck, and not merely busy."""
+STUCK_SECONDS = 15.0
+"""A broker that fails every round trip for this long is stuck, and not merely busy."""
 BROKER_START_SECONDS = 120.0
 """How long a broker may take to load its saved queues before it first answers."""
 
@@ -43,24 +45,40 @@ def round_trip(settings: Settings) -> dict[str, Status] | None:
 
 
 class Watchdog:
-    """Stops a broker that lives but no longer works, so that the supervisor starts it again."""
+    """Stops a broker that lives but no longer works, so that the supervisor starts it again.
 
-    def __init__(self, broker: Child, settings: Settings) -> None:
-        self._broker, self._settings = broker, settings
-        self._probed = self._answered = time.monotonic()
-        self._failures = 0
+    While the broker works, `on_statuses` is given those that each round trip brings.
+    """
+
+    def __init__(
+        self,
+        broker: Child,
+        settings: Settings,
+        on_statuses: Callable[[Mapping[str, Status]], None] = lambda _: None,
+    ) -> None:
+        self.broker, self._settings, self._on_statuses = broker, settings, on_statuses
+        self._probed = self._answered = -inf
+        self._failing_since = inf
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether a round trip has worked since the broker was last started."""
+        return self._answered > self.broker.started
 
     def check(self) -> None:
         """Call often."""
-        now, started = time.monotonic(), self._broker.started
-        starting = self._answered < started and now - started < BROKER_START_SECONDS
-        if not self._broker.alive or not (starting or now - self._probed >= PROBE_EVERY):
+        now = time.monotonic()
+        starting = not self.has_answered and now - self.broker.started < BROKER_START_SECONDS
+        if not self.broker.alive or not (starting or now - self._probed >= PROBE_EVERY):
             return
-        if round_trip(self._settings) is not None:
-            self._answered, self._failures = now, 0
-        else:
-            self._failures = 0 if starting else self._failures + 1
+        statuses = round_trip(self._settings)
         self._probed = time.monotonic()
-        if self._failures >= FAILED_PROBES:
+        self._failing_since = min(now, self._failing_since)
+        if statuses is not None:
+            self._answered, self._failing_since = self._probed, inf
+            self._on_statuses(statuses)
+        elif starting:
+            self._failing_since = inf
+        elif now - self._failing_since >= STUCK_SECONDS:
             log.warning("the broker no longer passes messages on")
-            stop([self._broker])
+            stop([self.broker])
