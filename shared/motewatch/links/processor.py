@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -166,7 +167,10 @@ class LinkProcessor(Processor):
                 continue
             if said := {name: device[name] for name in DESCRIPTION if device[name] is not None}:
                 self._descriptions.setdefault(node, {}).update(said)
-            self._describe(self._readings if self._only_reports(node) else self._radio, device)
+            if self._only_reports(node):
+                self._describe(self._readings, device)
+                device["online"] = None  # one monitor tells of that, though packets may yet come
+            self._describe(self._radio, device)
         return (
             {"rejected": pl.DataFrame(refused, ["row", "reason"], orient="row")} if refused else {}
         )
@@ -182,6 +186,7 @@ class LinkProcessor(Processor):
             record["known"] = True
             record["first_age"] = record["last_age"] = network.site["timeline"]["age"][0]
         record["described_time"], record["resident"] = time, record["resident"] or "name" in said
+        record["conduct"]["profile"] = crc32(said.get("profile", "").encode())
         network.changed_nodes[row] = True
         if device["retired"] is not None:
             record["retired"] = device["retired"]

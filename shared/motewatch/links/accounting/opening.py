@@ -27,11 +27,12 @@ def open_frame(
     skipped = frame - stream.frame - 1 - sighting.unused if stream.frame else 0
     lost = skipped - sighting.missed
     interrupted = line.unsure or stream.site_changes != line.changes
+    unattended = lost > 0 and outages.was_unattended(tables, stream, now)
     if tables.config[0].watching:
         _assess(tables, link.src, time, now)
         summing.add_frame(tables, link.src, stream, sighting, span, lost)
     if stream.frame:
-        excused = lost > 0 and outages.explains_gap(tables, stream, span, now)
+        excused = unattended or (lost > 0 and outages.explains_gap(tables, stream, span))
         # Frames that nobody heard may have had either neighbour's spreading factor.
         stream.floor = max(stream.floor, sighting.signal[FLOOR]) if lost else stream.floor
         if lost or stream.closed < stream.frame:
@@ -41,7 +42,7 @@ def open_frame(
     # A gap shows the sender's habit unless it holds a restart or an outage of the whole site.
     gap = 0.0 if sighting.unused or interrupted else span / (skipped + 1)
     presence.learn_habit(stream.habit, gap, stream.patience)
-    presence.count_frame(stream, lost * (not interrupted))
+    presence.count_frame(stream, lost * (not unattended))
     nodes.note_sender(tables, link, stream, sighting, now)
     stream.time, stream.opened, stream.hearers, stream.site_changes = time, now, 0, line.changes
     if frame > 0:

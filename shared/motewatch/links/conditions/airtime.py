@@ -12,14 +12,14 @@ from motewatch.links.counting.packets import (
     Sighting,
     spreading_factor,
 )
-from motewatch.links.records.nodes import Conduct
+from motewatch.links.records.nodes import Conduct, NodeRecord
 from motewatch.links.records.tables import Tables
 from motewatch.stream.clock import HOUR
 from motewatch.stream.compiling import jit
 
-JOIN_MEMORY = 12 * HOUR
+JOIN_MEMORY = 24 * HOUR
 """A join counts for less as it ages, by a factor of e in this time."""
-LOOP_JOINS = 6.0
+LOOP_JOINS = 5.0
 """This many recent joins are a loop. Installing a device or changing its battery takes a few."""
 LOOP_ENDS = 12.0
 """A loop has ended when this many of its usual intervals pass without a join."""
@@ -30,6 +30,13 @@ TOO_OFTEN, FASTER = 5.0, 2.0
 """How many times its usual rate is too often, and how many times is no longer its usual rate."""
 TOO_OFTEN_SECONDS = HOUR
 """A shorter burst may be an alarm or a firmware update."""
+RAPID = 240.0
+"""Few sensors are meant to send more often than every five minutes, so one whose pace is under this
+is compared with its peers, the senders of the same profile."""
+COMPARED_EVERY = 64
+"""Its frames between two comparisons, of which the first may come before its peers have a pace."""
+FEWEST_PEERS, MOST_PEERS, SLOWER_PEERS = 3, 16, 0.75
+"""How many peers it takes, how many are enough, and the share of them that must be far slower."""
 
 HIGH_SF = 11
 """From here on a frame takes ten times as long as at SF7. Moving devices are often set to SF10."""
@@ -37,9 +44,9 @@ ADR_MARGIN = 1000
 """The hundredths of a dB that LoRaWAN's adaptive data rate keeps above the floor by default."""
 STRONG_RSSI = -10_000
 """Hundredths of a dBm that stand in for that margin where no SNR is reported."""
-WEAK_FRAME = 3
-"""A frame that needed its spreading factor makes up for this many that did not."""
-WASTEFUL_FRAMES, WASTEFUL_SECONDS = 16, 6 * HOUR
+FADE, WEAK_FRAME = 500, 3
+"""A frame that is this many hundredths of a dB short of that makes up for this many strong ones."""
+WASTEFUL_FRAMES, WASTEFUL_SECONDS = 8, 6 * HOUR
 """The network is given this long to lower the spreading factor after a join."""
 
 
@@ -93,6 +100,8 @@ def _judge_pace(tables: Tables, row: int, sighting: Sighting, gap: float) -> Non
         own.steady_frames = own.steady_frames + 1 if sighting.steady else 0
         if own.steady_frames >= USUAL_FRAMES:
             own.usual_pace = max(sighting.pace, own.usual_pace if own.usual_pace_time < time else 0)
+            if own.profile and sighting.pace < RAPID and own.steady_frames % COMPARED_EVERY == 0:
+                _compare_with_peers(tables, tables.nodes[row], sighting.pace)
     elif own.usual_pace_time < time:
         own.fast_time = time
         too_often = sighting.steady and TOO_OFTEN * sighting.pace < own.usual_pace
@@ -101,16 +110,36 @@ def _judge_pace(tables: Tables, row: int, sighting: Sighting, gap: float) -> Non
 
 
 @jit(inline=True)
+def _compare_with_peers(tables: Tables, node: NodeRecord, pace: float) -> None:
+    """A sender that has always been too fast takes the pace of its peers as its usual one."""
+    peers, slower, logarithms = 0, 0, 0.0
+    for row in range(len(tables.nodes)):
+        peer = tables.nodes[row]
+        is_peer = peer.conduct.profile == node.conduct.profile and peer.stream != node.stream
+        if is_peer and peer.stream >= 0 and tables.streams[peer.stream].steady:
+            peers += 1
+            its_pace = tables.streams[peer.stream].pace
+            if its_pace > TOO_OFTEN * pace:
+                slower += 1
+                logarithms += np.log(its_pace)
+            if peers == MOST_PEERS:
+                break
+    if peers >= FEWEST_PEERS and slower >= SLOWER_PEERS * peers:
+        node.conduct.usual_pace = np.exp(logarithms / slower)
+        node.conduct.usual_pace_time = node.first_time
+
+
+@jit(inline=True)
 def _judge_spreading_factor(tables: Tables, row: int, own: Conduct, time: float) -> None:
     """Judge the previous frame, which all of its receivers have now reported."""
     high = spreading_factor(own.floor) >= HIGH_SF
-    strong = own.rssi >= STRONG_RSSI if own.snr == ABSENT else own.snr >= SF7_FLOOR + ADR_MARGIN
-    if high and strong:
+    spare = own.rssi - STRONG_RSSI if own.snr == ABSENT else own.snr - SF7_FLOOR - ADR_MARGIN
+    if high and spare >= 0:
         own.wasteful_rssi = np.nan if own.rssi == ABSENT else own.rssi / 100
         if not own.wasteful_frames:
             own.wasteful_time = time
         own.wasteful_frames = min(own.wasteful_frames + 1, WASTEFUL_FRAMES)
-    else:
+    elif not high or spare < -FADE:
         own.wasteful_frames = max(own.wasteful_frames - WEAK_FRAME, 0) if high else 0
     if own.wasteful_frames == WASTEFUL_FRAMES and time - own.wasteful_time > WASTEFUL_SECONDS:
         # Every join starts at a high spreading factor, so a loop of them is the culprit.

@@ -9,9 +9,9 @@ date. A stream's `patience` is how many seconds it may go unheard before it coun
 
 import numpy as np
 
-from motewatch.links.conditions import flags
+from motewatch.links.conditions import flags, reception
 from motewatch.links.counting import window
-from motewatch.links.health import presence
+from motewatch.links.health import causes, presence
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import Delivery, NodeRecord
 from motewatch.links.records.tables import Tables
@@ -27,6 +27,8 @@ RECOVERY = 0.25
 """To recover, delivery must come this share of the way from the limit to 1: from 0.8 to 0.85."""
 WITNESSES = 2
 """A receiver must lose this many reliable senders to be called down. One may just have moved."""
+FAINT_PATIENCE = 4.0
+"""A degraded receiver may be quiet this many times as long, since its senders fade in and out."""
 
 
 @jit(inline=True)
@@ -49,7 +51,9 @@ def watch_receiver(tables: Tables, row: int, now: float, site_is_quiet: bool) ->
         # A mesh node that dies is missed as a receiver before it is missed as a sender, but should
         # raise only `node_silent`. So it is called down only if it went on sending while deaf.
         sent_for = tables.streams[node.stream].seen - receiver.heard if node.stream >= 0 else np.inf
-        if sent_for > presence.longest_usual(receiver.gaps):
+        usual = presence.longest_usual(receiver.gaps)
+        is_faint = reception.is_in_doubt(node) and now - receiver.heard < FAINT_PATIENCE * usual
+        if sent_for > usual and not is_faint:
             flags.put(tables, row, flags.DOWN, True, receiver.time)
 
 
@@ -89,11 +93,22 @@ def _is_to_blame(tables: Tables, node: NodeRecord, now: float) -> bool:
         if tables.nodes[link.dst].retired or not link.received:
             continue
         listened = _listened(tables, link, stream, now)
-        frames = presence.run_length(window.prr(link.window, size), size)
+        frames = presence.run_length(_chance_to_hear(link, stream, size), size)
         if listened > max(stream.patience, frames * stream.habit.period):
             return True
         all_worked &= listened > stream.patience
     return all_worked
+
+
+@jit(inline=True)
+def _chance_to_hear(link: LinkRecord, stream: Stream, size: int) -> float:
+    """The share of the sender's last frames that this receiver heard, when it was working.
+
+    A link's own window opens at its first frame, so by that one lucky frame would be a good link.
+    """
+    sent = min(max(link.window.frames, stream.frames), size)
+    heard = window.received(link.window)
+    return heard / max(sent - causes.in_outage(link.losses, link.window, size), heard, 1)
 
 
 @jit(inline=True)
@@ -103,7 +118,7 @@ def _listened(tables: Tables, link: LinkRecord, stream: Stream, now: float) -> f
     receiver = dst.receiver
     # A link shows as `weaker` only by frames that still arrive. If a degraded receiver's link does
     # not, the fault may have put this sender out of its range.
-    has_lost_it = flags.holds(dst, flags.WEAKENED) and not link.weaker
+    has_lost_it = reception.is_in_doubt(dst) and not link.weaker
     if has_lost_it or flags.holds(dst, flags.JAMMED) or presence.is_down(receiver, now):
         return 0.0
     # A busy receiver is known to have worked up to the last frame that it heard from anyone. One
@@ -113,23 +128,41 @@ def _listened(tables: Tables, link: LinkRecord, stream: Stream, now: float) -> f
 
 
 @jit(inline=True)
-def explains_gap(tables: Tables, stream: Stream, span: float, now: float) -> bool:
-    """Whether another condition explains the frames lost in the last `span` seconds.
+def was_unattended(tables: Tables, stream: Stream, now: float) -> bool:
+    """Whether the whole site, or a receiver that it relies on, was down since its last frame.
 
-    It does if the whole site or the sender was silent, or if a receiver that the sender relies on
-    was down, degraded or jammed. Such frames do not count towards `delivery_degraded`.
+    The frames lost meanwhile say nothing about the sender.
     """
     line = tables.site[0].timeline
-    explained = line.unsure or stream.site_changes != line.changes or span > stream.patience
-    row = stream.first_link
+    unattended, row = line.unsure or stream.site_changes != line.changes, stream.first_link
+    while row >= 0:
+        link = tables.links[row]
+        if _is_relied_on(link):
+            unattended |= presence.was_down(line, tables.nodes[link.dst].receiver, stream, now)
+        row = link.next_of_stream
+    return unattended
+
+
+@jit(inline=True)
+def explains_gap(tables: Tables, stream: Stream, span: float) -> bool:
+    """Whether another condition explains the frames lost in the last `span` seconds.
+
+    It does if the sender was silent, or if a receiver that it relies on is degraded or jammed. Such
+    frames do not count towards `delivery_degraded`.
+    """
+    explained, row = span > stream.patience, stream.first_link
     while row >= 0:
         link = tables.links[row]
         dst = tables.nodes[link.dst]
-        impaired = flags.holds(dst, flags.WEAKENED) or flags.holds(dst, flags.JAMMED)
-        if link.reliable or link.depends or link.jammed:
-            explained |= impaired or presence.was_down(line, dst.receiver, stream, now)
+        if _is_relied_on(link):
+            explained |= flags.holds(dst, flags.WEAKENED) or flags.holds(dst, flags.JAMMED)
         row = link.next_of_stream
     return explained
+
+
+@jit(inline=True)
+def _is_relied_on(link: LinkRecord) -> bool:
+    return link.reliable or link.depends or link.jammed
 
 
 @jit(inline=True)

@@ -52,10 +52,8 @@ def when_idle(tables: Tables, idle: float) -> None:
 def before_online(tables: Tables, row: int, time: float) -> None:
     """Note an outage that a receiver is back from, if no frame has come to move the clock on."""
     node = tables.nodes[row]
-    if (
-        node.receiver.disconnected < np.inf
-        and time - node.offline_time > presence.RECONNECT_SECONDS
-    ):
+    is_offline = node.receiver.disconnected < np.inf
+    if is_offline and time - node.offline_time > presence.RECONNECT_SECONDS:
         flags.put(tables, row, flags.DOWN, True, node.offline_time)
 
 
@@ -72,10 +70,8 @@ def take_online(tables: Tables, row: int, online: bool, is_receiver: bool, time:
             flags.put(tables, row, flags.SILENT, False, time)
     elif is_receiver:
         if node.receiver.disconnected == np.inf:
-            node.receiver.disconnected, node.offline_time = (
-                line.now + max(line.idle, np.fmax(time - line.time, 0.0)),
-                time,
-            )
+            node.receiver.disconnected = line.now + max(line.idle, np.fmax(time - line.time, 0.0))
+            node.offline_time = time
     elif node.stream < 0 or presence.is_watched(node):
         flags.put(tables, row, flags.SILENT, True, np.fmin(node.sent_time, time))
 

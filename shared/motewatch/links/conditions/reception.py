@@ -75,6 +75,13 @@ def is_gateway(node: NodeRecord) -> bool:
 
 
 @jit(inline=True)
+def is_in_doubt(node: NodeRecord) -> bool:
+    """Whether it is a gateway that hears its senders worse than it used to, or may do."""
+    suspect = is_gateway(node) and node.receiver.weaker_share > SUSPECT
+    return suspect or flags.holds(node, flags.WEAKENED)
+
+
+@jit(inline=True)
 def watch(tables: Tables, row: int, gateways: int, suspects: int, time: float) -> None:
     """`suspects` of the site's `gateways` hear their senders worse than they used to."""
     node = tables.nodes[row]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from motewatch.alerts.messages import NETWORK
 from motewatch.links.accounting.rollups import LOWEST_SF
 from motewatch.links.conditions import flags
 from motewatch.links.counting.packets import spreading_factor
@@ -17,7 +18,6 @@ from motewatch.messages.outputs import Transition
 from motewatch.stream.processor import State
 from motewatch.stream.table import Rows
 
-NETWORK = "network"
 DAY = 86_400.0
 MOST_NODES = 1_000
 """A transition names at most this many of the nodes affected. Its figures count them all."""

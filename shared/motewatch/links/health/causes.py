@@ -89,6 +89,12 @@ def lost_in_outage(losses: Losses, frames: Window, in_a_row: int, size: int) -> 
 
 
 @jit(inline=True)
+def in_outage(losses: Losses, frames: Window, size: int) -> int:
+    """How many of the window's frames were lost while the receiver was down."""
+    return max(min(losses.in_outage, size - (frames.frames - losses.outage_end)), 0)
+
+
+@jit(inline=True)
 def learn(levels: SignalLevels, frames: Window, figure: int, prr: float) -> None:
     """Count a window at its level, and keep track of the lowest level that works."""
     if figure < 0 or not frames.counts[figure]:
@@ -111,8 +117,7 @@ def learn(levels: SignalLevels, frames: Window, figure: int, prr: float) -> None
 
 @jit(inline=True)
 def of_losses(losses: Losses, frames: Window, levels: SignalLevels, lora: bool, size: int) -> int:
-    in_outage = min(losses.in_outage, size - (frames.frames - losses.outage_end))
-    if 2 * in_outage > window.lost(frames, size):
+    if 2 * in_outage(losses, frames, size) > window.lost(frames, size):
         return RECEIVER_DOWN
     if losses.figure < 0:
         return UNKNOWN

@@ -48,11 +48,9 @@ def assess(tables: Tables, node: NodeRecord, result: Delivery, now: float, keep:
             working += _log_loss(prr)
             if judged:
                 ahead += _log_loss(link.forecast.prr)
-                top, total, count = (
-                    max(top, link.forecast.prr),
-                    total + link.forecast.prr,
-                    count + 1,
-                )
+                top = max(top, link.forecast.prr)
+                total += link.forecast.prr
+                count += 1
         if stream.first_link == row and (not stopped or link.stream == node.stream):
             _count(tables, stream, result, now, keep)
         row = link.next_of_sender

@@ -30,8 +30,10 @@ NIGHT, WEEKEND = 10 * HOUR, 96 * HOUR
 
 INTERVALS = 16.0
 """A receiver's usual intervals that chance leaves empty once in ten million (e⁻¹⁶)."""
-GAP_MEMORY, LONGEST_GAP_MEMORY = 128, 4096
-"""The frames over which a receiver's mean and longest gap are remembered."""
+RECENT_INTERVALS = 12.0
+"""The same for its latest intervals, as one that has just lost most of its traffic still works."""
+RECENT_GAP_MEMORY, GAP_MEMORY, LONGEST_GAP_MEMORY = 8, 128, 4096
+"""The frames over which a receiver's recent, mean and longest gap are remembered."""
 CROWD = 3
 """This many senders are less likely to stop together than their receiver is."""
 RECONNECT_SECONDS = 120.0
@@ -143,6 +145,7 @@ def learn_gap(gaps: Gaps, gap: float, outage: bool) -> None:
     usual = min(gap, longest_usual(gaps))
     gaps.count += 1
     gaps.mean += (usual - gaps.mean) / min(gaps.count, GAP_MEMORY)
+    gaps.recent += (usual - gaps.recent) / min(gaps.count, RECENT_GAP_MEMORY)
     gaps.longest = max(gaps.longest * (1 - 1 / LONGEST_GAP_MEMORY), usual if outage else gap)
 
 
@@ -151,5 +154,6 @@ def longest_usual(gaps: Gaps) -> float:
     """The longest gap that is no sign of trouble; infinite until that is known."""
     if gaps.count < INTERVALS or gaps.longest <= 0:
         return np.inf
+    by_chance = max(INTERVALS * gaps.mean, RECENT_INTERVALS * gaps.recent)
     # Senders that wake together leave longer gaps than chance would.
-    return max(INTERVALS * gaps.mean, 2 * gaps.longest, LEAST_PATIENCE)
+    return max(by_chance, 2 * gaps.longest, LEAST_PATIENCE)

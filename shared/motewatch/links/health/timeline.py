@@ -88,9 +88,8 @@ def wait(tables: Tables, idle: float) -> bool:
     usual = presence.longest_usual(line.gaps)
     if not is_silent(line) and line.idle > usual and _crowd_is_missing(tables, line.idle):
         _fall_silent(tables)
-    return not is_silent(line) and line.idle > (
-        usual if usual < np.inf else presence.LEAST_PATIENCE
-    )
+    patience = usual if usual < np.inf else presence.LEAST_PATIENCE
+    return not is_silent(line) and line.idle > patience
 
 
 @jit(inline=True)

@@ -13,6 +13,8 @@ class Gaps(Record):
 
     count: int
     mean: float
+    recent: float
+    """The mean of the last few."""
     longest: float
 
 
@@ -43,6 +45,8 @@ class Receiver(Record):
 class Conduct(Record):
     """How a sender uses the air."""
 
+    profile: int
+    """A hash of the profile that its network gives it, or 0."""
     join_time: float = -np.inf
     recent_joins: float
     joins: int
