@@ -3,6 +3,7 @@
 import json
 import logging
 import socketserver
+import ssl
 import threading
 import time
 from email import message_from_bytes, policy
@@ -16,6 +17,7 @@ from motewatch.errors import Refusal
 from motewatch_services.settings import load
 from motewatch_services.workers.outlets import Outlets, reports
 from tests.alerts.site import NOW, begins, device, ends
+from tests.brokers.guarded import certificates
 from tests.runtime.rig import Worker
 from tests.support.processes import free_port, run, until
 
@@ -82,6 +84,41 @@ def test_a_storm_is_one_message_that_the_service_takes_and_that_pings_nobody(
     assert answer == 200 and "61 raised" in text and "And 53 more" in text
     assert text.index("gw has stopped") < text.index("is silent")
     assert "@everyone" not in text and "<!channel" not in text
+
+
+def teams_takes(body):
+    """A workflow takes a message of at most 28 KB whose attachments are all Adaptive Cards."""
+    attachments = body.get("attachments") or [{}]
+    are_cards = all(
+        attachment.get("contentType") == "application/vnd.microsoft.card.adaptive"
+        and attachment["content"]["type"] == "AdaptiveCard"
+        and float(attachment["content"]["version"]) <= 1.5
+        for attachment in attachments
+    )
+    return body.get("type") == "message" and are_cards and len(json.dumps(body)) <= 28_000
+
+
+def test_a_storm_is_one_card_that_teams_takes_and_that_mentions_nobody(
+    receiver, results, tell, tmp_path, monkeypatch
+):
+    certificates(tmp_path)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+    accept = receiver.get_request
+    receiver.get_request = lambda: (tls.wrap_socket(accept()[0], server_side=True), ("", 0))
+    receiver.rule = teams_takes
+    outlets = outlets_to(results, {"url": f"workflows://127.0.0.1:{receiver.server_port}/flow/sig"})
+    nodes = [f"n{n}" for n in range(60)]
+    tell("town", *(device(node, name=f"<at>mayor</at> {NAME}"[:128]) for node in nodes))
+    tell("town", *(begins(node, NOW) for node in nodes))
+    flush(outlets, results)
+    ((path, answer, body, _),) = receiver.requests
+    card = body["attachments"][0]["content"]
+    assert answer == 200 and "sig=sig" in path
+    assert "60 raised" in json.dumps(card) and "And 52 more" in json.dumps(card)
+    assert not card["msteams"].get("entities")
+    assert not teams_takes({"text": "a is silent"})
 
 
 @pytest.mark.parametrize("rule", [discord_takes, slack_takes])
