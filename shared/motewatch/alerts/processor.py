@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from motewatch.alerts.incidents import MOST_NODES, Directory, key_of
-from motewatch.alerts.liveness import Liveness, WallClock
 from motewatch.alerts.messages import MaintenanceWindow
-from motewatch.alerts.open_incidents import Case, OpenIncidents
-from motewatch.alerts.pending import Pending
+from motewatch.alerts.raising.liveness import Liveness, WallClock
+from motewatch.alerts.raising.open_incidents import Case, OpenIncidents
+from motewatch.alerts.raising.pending import Pending
 from motewatch.alerts.services import Absence, ServiceWatch
 from motewatch.alerts.settings import AlertSettings
 from motewatch.alerts.upgrade import from_format_1

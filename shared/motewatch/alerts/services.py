@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from motewatch.alerts.liveness import WallClock
+from motewatch.alerts.raising.liveness import WallClock
 from motewatch.messages.outputs import Status, Transition
 
 WATCHED = ("links", "outliers", "positions", "fusion", "bridge", "gateway", "homeassistant")

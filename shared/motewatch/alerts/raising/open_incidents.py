@@ -7,11 +7,11 @@ from xxhash import xxh3_64_hexdigest
 
 from motewatch.alerts import incidents, wording
 from motewatch.alerts.incidents import Directory, Key
-from motewatch.alerts.liveness import Liveness, WallClock
 from motewatch.alerts.messages import Alert, Incident, OpenAlert
-from motewatch.alerts.pending import Pending
+from motewatch.alerts.raising.liveness import Liveness, WallClock
+from motewatch.alerts.raising.pending import Pending
+from motewatch.alerts.raising.silencing import Silencing
 from motewatch.alerts.settings import AlertSettings
-from motewatch.alerts.silencing import Silencing
 from motewatch.messages.outputs import Transition
 
 SHORTEST_ALERT = 0.001

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from motewatch.alerts.messages import NETWORK, Incident, MaintenanceWindow, Muted, Silenced
-from motewatch.alerts.pending import Pending
+from motewatch.alerts.raising.pending import Pending
 from motewatch.stream.processor import State
 
 
