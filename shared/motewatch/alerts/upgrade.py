@@ -25,7 +25,7 @@ def from_format_1(state: State) -> State:
 
 def past_incidents(alerts: Iterable[State]) -> Iterator[Incident]:
     """Each alert that was cleared as a closed incident, from the events in their order."""
-    messages = {}
+    messages: dict[str, str] = {}
     for alert in alerts:
         message = messages.setdefault(alert["alert"], alert["message"])
         if alert["state"] == "cleared":
