@@ -71,6 +71,23 @@ def test_a_slow_rejoin_loop_is_told_from_an_installation_and_a_daily_join(hours,
     assert blamed(incidents(("devices", rows))) == [("rejoin_loop", "a")] * loops
 
 
+def test_a_rejoin_loop_is_one_incident_from_uplinks_alone_and_across_an_outage():
+    def works(age):
+        return not DAY < age < DAY + 3 * HOUR
+
+    looping = frames("a", 2 * MINUTE, when=works)
+    for packet in looping:
+        if packet["time"] < START + 2 * DAY:
+            session, packet["seq"] = divmod(packet["seq"], 2)
+            packet["session"] = str(session)
+        else:
+            packet["seq"] -= 1440
+            packet["session"] = "last"
+    loop, outage = incidents(("packets", crowd(when=works) + looping))
+    assert blamed([loop, outage]) == [("rejoin_loop", "a"), ("receiver_down", "gw")]
+    assert loop["duration"] == pytest.approx(2 * DAY, abs=HOUR)
+
+
 def test_an_hourly_sender_at_sf12_is_found_within_a_day_though_it_fades():
     stuck = frames("a", HOUR, sf=12.0)
     for packet in stuck[::3]:

@@ -50,7 +50,7 @@ def open_frame(
         stream.frame, stream.closed, stream.seq = frame, frame - 1, sighting.seq
         stream.first, stream.floor = stream.first or frame, sighting.signal[FLOOR]
         closing.enqueue(tables, link.stream)
-        airtime.sent(tables, link.src, sighting, gap)
+        airtime.sent(tables, link.src, sighting, gap, span)
 
 
 @jit(inline=True)

@@ -65,18 +65,24 @@ def joined(tables: Tables, row: int, time: float) -> None:
 
 @jit(inline=True)
 def watch_joins(tables: Tables, row: int, time: float) -> None:
-    own = tables.nodes[row].conduct
-    if flags.holds(tables.nodes[row], flags.REJOINING):
+    node = tables.nodes[row]
+    own = node.conduct
+    if flags.holds(node, flags.REJOINING):
         interval = (own.join_time - own.first_join_time) / (own.joins - 1)
-        if time - own.join_time > max(LOOP_ENDS * interval, HOUR):
+        # While it is not heard at all, its gateway or the network may be down.
+        known_until = np.fmax(node.sent_time, time - JOIN_MEMORY)
+        if known_until - own.join_time > max(LOOP_ENDS * interval, HOUR):
             flags.put(tables, row, flags.REJOINING, False, own.join_time)
             own.recent_joins = 0.0
 
 
 @jit(inline=True)
-def sent(tables: Tables, row: int, sighting: Sighting, gap: float) -> None:
-    """Take a sender's new frame, sent `gap` seconds after the one before."""
+def sent(tables: Tables, row: int, sighting: Sighting, gap: float, span: float) -> None:
+    """Take a sender's new frame, `gap` seconds after its last and `span` after the last heard."""
     own = tables.nodes[row].conduct
+    # Where only uplinks are reported, a LoRa sender's joins show as restarts of its counter.
+    if sighting.unused and sighting.signal[FLOOR] and own.join_time < sighting.time - span:
+        joined(tables, row, sighting.time)
     _judge_spreading_factor(tables, row, own, sighting.time)
     own.airtime, own.floor = sighting.airtime, sighting.signal[FLOOR]
     own.snr, own.rssi = sighting.signal[SNR], sighting.signal[RSSI]
