@@ -113,6 +113,10 @@ def test_alerts_keep_their_events_open_alerts_and_mutes(upgraded, answers):
     get = (worker := upgraded("alerts")).get
     worker.until(lambda: {x["node"] for x in get("farm/muted") if x["muted"]} == {"n2", "n4"})
     assert_kept(get, answers, "farm/alerts", "past/alerts")
+    cleared, _, raised = answers["farm/alerts"]
+    (past,) = get("farm/incidents", state="closed")
+    assert (past["message"], past["nodes"]) == (raised["message"], raised["nodes"])
+    assert (past["since"], past["until"]) == (raised["time"], cleared["time"])
     for site in "farm", "past":
         still_open = {(x["alert"], x["subject"], x["rule"]) for x in get(f"{site}/open-alerts")}
         (old,) = answers[f"{site}/open-alerts"]

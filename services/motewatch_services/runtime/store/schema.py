@@ -1,5 +1,6 @@
 """The store's tables. Each release's format is the migrations up to its number, in order."""
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,24 @@ def _carry_over_history(db: "Sql") -> None:
         from motewatch_services.runtime.store.rollups import upgrade  # it loads polars
 
         upgrade.carry_over_history(db)
+
+
+def _carry_over_alerts(db: "Sql") -> None:
+    """List each cleared alert as an incident. At a position below zero, none is published again."""
+    alerts = "FROM events WHERE topic = 'alerts'"
+    for shard, site in db.rows(f"SELECT DISTINCT shard, site {alerts}"):
+        from motewatch.alerts.upgrade import past_incidents  # it loads polars
+
+        rows = db.rows(f"SELECT body {alerts} AND site = ? ORDER BY position", site)
+        found = list(past_incidents(json.loads(body) for (body,) in rows))
+        lowest = min(db.value("SELECT min(position) FROM events WHERE shard = ?", shard), 0)
+        db.change(
+            "INSERT INTO events VALUES (?, ?, ?, 'incidents', ?, '', ?, ?) ON CONFLICT DO NOTHING",
+            [
+                (shard, position, site, incident.id, incident.time, incident.model_dump_json())
+                for position, incident in enumerate(found, lowest - len(found))
+            ],
+        )
 
 
 MIGRATIONS: list[list[str | Callable[["Sql"], None]]] = [
@@ -47,13 +66,15 @@ MIGRATIONS: list[list[str | Callable[["Sql"], None]]] = [
     [
         "ALTER TABLE snapshots ADD compressed BIGINT NOT NULL DEFAULT 0",
         # A chunk of `length` rows and `size` bytes, with the range of their times and first keys.
+        # Those ranges end the key, so that a search for chunks reads the index alone.
         """CREATE TABLE rollups (shard TEXT NOT NULL, site TEXT, topic TEXT, period BIGINT,
            number BIGINT, since DOUBLE PRECISION NOT NULL, until DOUBLE PRECISION,
            first_node TEXT NOT NULL, last_node TEXT NOT NULL, length BIGINT NOT NULL,
            size BIGINT NOT NULL, bytes BLOB NOT NULL,
-           PRIMARY KEY (site, topic, period, until, number))""",
+           PRIMARY KEY (site, topic, period, until, number, since, first_node, last_node))""",
         _carry_over_history,
         "DROP TABLE history",
+        _carry_over_alerts,
         # One index in place of two, for fewer pages to write with each change of a state.
         "DROP INDEX latest_by_state",
         "DROP INDEX latest_by_rank",
