@@ -35,6 +35,9 @@ IMPLAUSIBLE_NOISE, FAR_LESS = 0.25, 0.15
 other ranges then agree to within this share of that noise."""
 DEVIATIONS_PER_MEDIAN = 1.48
 """A Gaussian's standard deviation over its median absolute value."""
+MOST_SKEW, SKEW_LINKS = 3.0, 30
+"""A blocked range reads long and never short. So the noise may be up to this many times wider on
+the long side. It takes so many spare links to believe half of the skew that the residuals show."""
 SAMPLED_LINKS, FEWEST_SAMPLES, MOST_SAMPLES = 200_000, 4, 12
 """The error is estimated from as many samples of noise as make this many links in all."""
 ANOTHER_MINIMUM = 4.0
@@ -78,6 +81,7 @@ class Fit:
     """Minimises a Student-t loss, so that a false or blocked link pulls less the more it is off.
 
     The loss's scale is learned from the residuals: wide while the map is rough, narrow at the end.
+    So is its skew, where walls make ranges too long more often than too short.
     """
 
     def __init__(
@@ -128,7 +132,10 @@ class Fit:
         links = self.links
         # Fitted residuals are smaller than the noise, since each node uses up two of them.
         spare = max(len(links) - 2 * int(self.free.sum()), 0)
-        deviation = DEVIATIONS_PER_MEDIAN * np.median(abs(residuals(self.place, links)[0]))
+        residual = residuals(self.place, links)[0]
+        deviation = DEVIATIONS_PER_MEDIAN * np.median(abs(residual))
+        short, long = np.diff(np.quantile(residual, [0.1, 0.5, 0.9])) + MILLIMETRE
+        self._skew = np.clip(long / short, 1, MOST_SKEW) ** (spare / (spare + SKEW_LINKS))
         squares = deviation**2 * len(links) + self._prior.links * self._prior.deviation**2
         self.freedom = spare + self._prior.links
         self.noise = max(float(np.sqrt(squares / self.freedom)), MILLIMETRE / 2)
@@ -158,7 +165,7 @@ class Fit:
     def _linearise(self) -> tuple[NormalEquations, Floats]:
         """The Gauss-Newton matrix and its right-hand side."""
         residual, direction = residuals(self.place, self.links)
-        weights = robust_weights(residual, self._variance)
+        weights = robust_weights(residual, self._variance * self._skew ** np.sign(residual))
         # One or two links leave a node free to swing as far as they are long. For other nodes the
         # prior only keeps the matrix invertible.
         level = np.where(self.links.degree < 3, 1.0, 1e-3) / self._mean_range**2
