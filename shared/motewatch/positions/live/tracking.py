@@ -25,8 +25,8 @@ DRIFT = 1 / 400
 JITTER_MARGIN, LEAST_JITTER, JITTER_MEMORY = 2.0, 1 / 25, 16
 """Fading lasts for several fixes, so the filter assumes twice the jitter that it sees, and at least
 this share of a fix's variance. The jitter is averaged over so many fixes."""
-AVERAGED_PER_JITTER, MOST_AVERAGED = 1.35, 0.88
-"""Averaging removes the jitter, of which about three quarters is seen, but no more than this share
+AVERAGED_PER_JITTER, MOST_AVERAGED = 1.5, 0.95
+"""Averaging removes the jitter, of which about two thirds is seen, but no more than this share
 of a fix's variance. The rest may be the walls' bias, which is the same in every fix."""
 GATE = 16.0
 """In variances. A fix four deviations off is believed only when the next is too."""
@@ -252,5 +252,5 @@ def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
     shifted = max(math.hypot(x - place[0], y - place[1]), abs(z - place[2])) > HOLD * circle
     if anew or track.moving or still < 1 - SURE or shifted:
         place[0], place[1], place[2], track.error = x, y, z, error
-    elif error > (1 + HOLD) * track.error or error < track.error - HOLD * circle:
+    elif abs(error - track.error) > HOLD * track.error:
         track.error = error
