@@ -111,11 +111,12 @@ def _places(rows: pl.DataFrame | None, node: str) -> dict[str, tuple[float, floa
 def _links(rows: pl.DataFrame, names: list[str]) -> tuple[Links, Links]:
     """The ranges and the signals, with the median of each pair's rows."""
     ends = pl.col("src", "dst").cast(pl.Enum(names)).to_physical().cast(pl.Int64)
-    medians = rows.group_by(ends).agg(pl.median("range", "rssi", "snr", "sf")).sort("src", "dst")
+    values = pl.median("range", "rssi", "snr", "sf"), pl.count("rssi").cast(float).alias("frames")
+    medians = rows.group_by(ends).agg(*values).sort("src", "dst")
 
-    def columns(value: str, *more: str) -> list[np.ndarray]:
-        measured = medians.drop_nulls(value).select("src", "dst", value, *more)
-        return [column.to_numpy(writable=True) for column in measured]
+    def links(value: str, *more: str) -> Links:
+        measured = medians.drop_nulls(value).select("src", "dst", *more, value=value)
+        columns = {column.name: column.to_numpy(writable=True) for column in measured}
+        return Links(len(names), **columns)
 
-    src, dst, rssi, snr, sf = columns("rssi", "snr", "sf")
-    return Links(len(names), *columns("range")), Links(len(names), src, dst, rssi, snr=snr, sf=sf)
+    return links("range"), links("rssi", "snr", "sf", "frames")

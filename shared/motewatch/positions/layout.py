@@ -111,8 +111,9 @@ def _as_nodes(receptions: pl.DataFrame, index: dict[str, int], count: int) -> tu
     dst = np.array([index[name] for name in lines["receiver"]], np.int64)
     degrees = np.zeros((len(chosen), 2))
     degrees[src - count] = lines["latitude", "longitude"].to_numpy()
-    links = Links(count + len(chosen), src, dst, lines["rssi"].to_numpy())
-    return replace(links, snr=lines["snr"].to_numpy(), sf=lines["sf"].to_numpy()), degrees
+    rssi, snr, sf = lines["rssi", "snr", "sf"].to_numpy().T
+    links = Links(count + len(chosen), src, dst, rssi, snr=snr, sf=sf, frames=np.ones(len(src)))
+    return links, degrees
 
 
 def _strongest(scans: pl.DataFrame) -> pl.DataFrame:

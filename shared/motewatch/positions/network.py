@@ -40,6 +40,8 @@ class Links:
     """For signals, in dB. This and `sf` are NaN where they are not known."""
     sf: Floats | None = None
     """For signals, LoRa's spreading factor."""
+    frames: Floats | None = None
+    """For signals, how many frames each value stands for."""
 
     def __len__(self) -> int:
         return len(self.value)
@@ -124,7 +126,7 @@ class Links:
         return self.where(keep | (part[self.src] != part[self.dst]))
 
     def _columns(self) -> dict[str, Any]:
-        names = "src", "dst", "value", "slack", "snr", "sf"
+        names = "src", "dst", "value", "slack", "snr", "sf", "frames"
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 

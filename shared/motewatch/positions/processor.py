@@ -361,6 +361,7 @@ class PositionProcessor(Processor):
             self._nodes.rows.copy(),
             pairs.table.rows[live],
             pairs.clock.pulses["seen"][live],
+            pairs.frames(live),
             self._given.known(),
             coordinates.origin if coordinates.mapped else None,
             matchers.drive.receptions(),

@@ -17,7 +17,7 @@ from motewatch.positions.network import Links, unsolvable
 from motewatch.positions.ranging import bounds, fit
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.signal import estimate, path_loss
-from motewatch.positions.signal.evidence import below_noise
+from motewatch.positions.signal.evidence import corrected
 
 PAPER = {"pls-kisomap": PlsKisomap, "kisomap": Kisomap, "isomap": Isomap, "mds": Mds}
 METHODS: dict[str, Callable[..., Any]] = {"default": lambda settings: None, **PAPER}
@@ -66,7 +66,7 @@ def solve(
     if np.isnan(known[:, 0]).all():
         nowhere = np.full(len(known), np.nan)
         return Solution(Fixes(known, nowhere, np.full(len(known), Reason.NO_ANCHORS)), left_out)
-    ranges, signals = replace(ranges, value=ranges.value.clip(MILLIMETRE)), below_noise(signals)
+    ranges, signals = replace(ranges, value=ranges.value.clip(MILLIMETRE)), corrected(signals)
     if method is None:
         left_out = consistency.contradictions(ranges, signals, known)
         known = np.where(left_out[:, None], np.nan, known)

@@ -107,13 +107,17 @@ class Pairs:
         used = np.flatnonzero(self.table.rows["src"] >= 0)
         src, kind = self.table.rows["src"][used], self.table.rows["kind"][used]
         pulses = self.clock.pulses[used]
-        paces = np.full((len(self._nodes.ids), len(Kind)), math.inf)
-        np.minimum.at(paces, (src, kind), np.where(pulses["beats"] > 1, pulses["pace"], math.inf))
-        life = np.maximum(OWN_PACES * pulses["pace"], SENDER_PACES[kind] * paces[src, kind])
+        life = np.maximum(OWN_PACES * pulses["pace"], SENDER_PACES[kind] * self._sender_pace(used))
         passed = self._nodes.rows["heard"]["sent"][src] - pulses["seen"]
         old = passed > np.maximum(life, SHORTEST_LIFE)
         old |= self.clock.elapsed - pulses["seen"] > self._settings.max_age
         return used[~old], used[old]
+
+    def frames(self, rows: Ints) -> Floats:
+        """How many of its sender's latest frames each of these pairs has heard, by their paces."""
+        pulses = self.clock.pulses[rows]
+        share = self._sender_pace(rows) / pulses["pace"].clip(1e-9)
+        return np.asarray((SENDER_PACES[Kind.SIGNAL] * share).clip(1, pulses["beats"]))
 
     def of(self, nodes: Ints) -> Ints:
         """The pairs that these nodes are in."""
@@ -131,6 +135,16 @@ class Pairs:
         self.table.restore(state["table"])
         self.clock.restore(state["clock"])
         self.taken = list(state["taken"])
+
+    def _sender_pace(self, rows: Ints) -> Floats:
+        """For each pair, the quickest pace among its sender's pairs of that kind; inf if none."""
+        own, pulses = (
+            (self.table.rows["src"][rows], self.table.rows["kind"][rows]),
+            self.clock.pulses[rows],
+        )
+        paces = np.full((len(self._nodes.ids), len(Kind)), math.inf)
+        np.minimum.at(paces, own, np.where(pulses["beats"] > 1, pulses["pace"], math.inf))
+        return np.asarray(paces[own])
 
     def _add(self, key: str) -> int:
         if len(self.table.index) >= self.table.limit:

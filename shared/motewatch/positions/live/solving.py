@@ -31,6 +31,7 @@ class Solve:
     pairs: Records[Pair]
     seen: Floats
     """The site's elapsed time at each pair's last measurement."""
+    frames: Floats
     known: Floats
     origin: Origin | None
     receptions: pl.DataFrame
@@ -49,7 +50,7 @@ class Solve:
         links = Links(len(nodes), *(pairs[name].copy() for name in ("src", "dst", "value")))
         ranged = pairs["kind"] == Kind.RANGE
         ranges = links.where(ranged)
-        signals = replace(links, snr=pairs["snr"], sf=pairs["sf"])
+        signals = replace(links, snr=pairs["snr"], sf=pairs["sf"], frames=self.frames)
         signals = signals.where(pairs["kind"] == Kind.SIGNAL)
 
         # Packets say nothing new about a node that its ranges hold in place.

@@ -28,9 +28,10 @@ CENTROID_SHARE = 0.3
 PLAUSIBLE = 2.0
 """A mesh takes all of that share while the squared distance between the centroids and the fitted
 places is at most this many times the variance of the maps."""
-CORRELATION = 0.08
-"""The correlation between the shadowing on one node's links. The sampler takes the links to be
-independent, so the variance that it finds is widened afterwards."""
+CORRELATION, MESH_CORRELATION, CORRELATED_LINKS = 0.13, 0.08, 48
+"""The correlation between the shadowing on one node's links, to anchors and in a mesh. The sampler
+takes links to be independent, so its variance is widened afterwards by Kish's design effect. That
+stops at so many links, since the sampler gives the weaker ones little weight anyway."""
 SMALL_MESH = 20
 """A mesh can be misplaced as a whole, for example folded over. Beyond this many nodes, that risk is
 taken to be inversely proportional to their number."""
@@ -92,7 +93,8 @@ def _variance(maps: Floats, heard: Links, meshed: Floats, anchors: Floats, slow:
     that each chain carried on from the last.
     """
     within = maps.var(axis=1).mean(axis=0).sum(axis=1) + MILLIMETRE**2
-    within *= 1 + CORRELATION * heard.degree
+    correlation = meshed * MESH_CORRELATION + (1 - meshed) * CORRELATION
+    within *= 1 + correlation * (heard.degree.clip(1, CORRELATED_LINKS) - 1)
     between = maps.mean(axis=1).var(axis=0, ddof=1).sum(axis=1)
     if not (mesh := meshed > 0).any():
         return np.asarray(within + between)

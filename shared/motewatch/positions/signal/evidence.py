@@ -1,7 +1,8 @@
 """What the measurements say about each link's true signal: that it lies between two bounds.
 
 A measured signal is known to a dB. A weak one, whose RSSI is mostly noise, is only known to be near
-the floor. A listener that stayed silent shows that the signal was below its sensitivity.
+the floor. A listener that stayed silent shows that the signal was below its sensitivity, and the
+further below, the more frames it missed.
 """
 
 from dataclasses import replace
@@ -27,6 +28,11 @@ WEAK_BAND, WEAK_SHARE = 6.0, 0.25
 RSSI is taken to level off there. Those signals are then only known to be weak."""
 WEAK_DEPTH = 5.0
 """How many dB below the floor such a signal may really be."""
+FADING = 1.3
+"""The scale in dB of a link's fading from frame to frame, as a logistic distribution."""
+MARGINAL = 9.0
+"""A link within this many dB of the floor loses frames to fading. A stronger one loses them for
+reasons that say nothing about distance, such as collisions or a receiver that was off."""
 FEWEST_LISTENERS, MOST_LISTENERS, PAIR_BUDGET = 16, 28, 150_000
 """That a listener did not hear a sender is informative only if it is near. So only each sender's 16
 to 28 nearest listeners are looked at: as many as keep the pairs within the budget."""
@@ -51,36 +57,36 @@ class Evidence(NamedTuple):
     adjacency: Adjacency
 
 
-def below_noise(signals: Links) -> Links:
-    """The signals, corrected where SNR is negative, since RSSI then measures the noise."""
-    if signals.snr is None or not (signals.snr < 0).any():
+def corrected(signals: Links) -> Links:
+    """Each link's usual signal, without the two biases that make a weak link look stronger."""
+    if not len(signals):
         return signals
-    links = pl.DataFrame({"dst": signals.dst, "noise": signals.value - signals.snr})
-    noise = pl.col("noise").fill_nan(None).quantile(NOISE_QUANTILE, "lower").over("dst")
-    from_snr = links.select(noise).to_series().to_numpy() + signals.snr
-    return replace(signals, value=np.where(signals.snr < 0, from_snr, signals.value))
+    signals = _below_noise(signals)
+    margin = signals.value - _factor_handicap(signals)[signals.src]
+    marginal = margin < np.quantile(margin, FLOOR_QUANTILE) + MARGINAL
+    share = 1.0 if signals.frames is None else signals.frames / _frames_sent(signals)[signals.src]
+    return replace(signals, value=signals.value - marginal * _lucky_margin(share))
 
 
 def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Floats) -> Evidence:
     """Put bounds on the signal of each pair that was heard, and of nearby pairs that were not.
 
-    `signals` has a link for each direction, and `heard` has the same merged into one for each pair.
-    The `rough` places serve to find each sender's nearest listeners.
+    The `corrected` `signals` have a link for each direction, and `heard` has the same merged into
+    one for each pair. The `rough` places serve to find each sender's nearest listeners.
     """
-    # A sender's handicap is how many dB stronger its signal must be to be heard than at SF12.
-    handicap = np.zeros(signals.count)
-    if signals.sf is not None:
-        handicap[signals.src] = np.nan_to_num(DB_PER_FACTOR * (HIGHEST_FACTOR - signals.sf))
+    # How many dB above the floor a sender's usual signal must be for any of its frames to be heard.
+    handicap = _factor_handicap(signals) - _lucky_margin(1 / _frames_sent(signals))
     floor = np.quantile(signals.value - handicap[signals.src], FLOOR_QUANTILE)
     weak = heard.value < floor + WEAK_BAND
-    corrected = signals.snr is not None and (signals.snr < 0).any()
-    weak &= weak.mean() >= WEAK_SHARE and not corrected
-    low = np.where(weak, floor - WEAK_DEPTH, heard.value - 0.5)
+    from_snr = signals.snr is not None and (signals.snr < 0).any()
+    weak &= weak.mean() >= WEAK_SHARE and not from_snr
+    low = np.where(weak, np.minimum(floor - WEAK_DEPTH, heard.value), heard.value - 0.5)
     high = np.where(weak, floor + WEAK_BAND, heard.value + 0.5)
     weight = np.minimum(1, STRONG_LINKS / (1 + heard.valued(-heard.value).rank()))
 
     one, other = _silent_pairs(signals, heard, rough)
     src, dst = np.append(heard.src, one), np.append(heard.dst, other)
+    handicap[np.bincount(signals.src, minlength=signals.count) == 0] = -np.inf
     return Evidence(
         src,
         dst,
@@ -90,6 +96,40 @@ def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Float
         heard=np.arange(len(src)) < len(heard),
         adjacency=Links(heard.count, src, dst, np.zeros(len(src))).adjacency,
     )
+
+
+def _below_noise(signals: Links) -> Links:
+    """Where SNR is negative, RSSI measures the noise. The signal is then that noise plus SNR."""
+    if signals.snr is None or not (signals.snr < 0).any():
+        return signals
+    links = pl.DataFrame({"dst": signals.dst, "noise": signals.value - signals.snr})
+    noise = pl.col("noise").fill_nan(None).quantile(NOISE_QUANTILE, "lower").over("dst")
+    from_snr = links.select(noise).to_series().to_numpy() + signals.snr
+    return replace(signals, value=np.where(signals.snr < 0, from_snr, signals.value))
+
+
+def _lucky_margin(share: Floats | float) -> Floats:
+    """How many dB too strong a link looks if only the strongest `share` of its frames is heard.
+
+    The median of those frames is the quantile 1 − share / 2 of all its frames.
+    """
+    return np.asarray(FADING * np.log(2 / share - 1))
+
+
+def _frames_sent(signals: Links) -> Floats:
+    """Each sender's frames, as far as its best link shows them."""
+    sent = np.ones(signals.count)
+    if signals.frames is not None:
+        np.maximum.at(sent, signals.src, signals.frames)
+    return sent
+
+
+def _factor_handicap(signals: Links) -> Floats:
+    """How many dB stronger each sender's signal must be to be heard than it would at SF12."""
+    handicap = np.zeros(signals.count)
+    if signals.sf is not None:
+        handicap[signals.src] = np.nan_to_num(DB_PER_FACTOR * (HIGHEST_FACTOR - signals.sf))
+    return handicap
 
 
 def _silent_pairs(signals: Links, heard: Links, rough: Floats) -> tuple[Ints, Ints]:

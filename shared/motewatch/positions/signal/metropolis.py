@@ -38,8 +38,8 @@ class Chain(NamedTuple):
     """The heights that a node may have."""
     log_distance: Floats
     """10 log₁₀ of each link's length. Row 0 is for the map, and row 1 for the move being tried."""
-    cost: Floats
-    """Each link's negative log-likelihood, in the same two rows."""
+    likelihood: Floats
+    """That of each link, in the same two rows."""
 
 
 @jit(nogil=True)
@@ -51,7 +51,9 @@ def advance(chain: Chain, model: PathLoss, evidence: Evidence, prior: Grid, seed
         src, dst = evidence.src[link], evidence.dst[link]
         length = _log_distance(place, dst, place[src, 0], place[src, 1], place[src, 2])
         chain.log_distance[0, link] = length
-        chain.cost[0, link] = _link_cost(model, evidence, link, gain[src] + gain[dst], length)
+        chain.likelihood[0, link] = _likelihood(
+            model, evidence, link, gain[src] + gain[dst], length
+        )
     for _ in range(MOVES):
         for node in range(len(place)):
             if chain.free[node]:
@@ -112,30 +114,34 @@ def _accept(
     first, other, links = evidence.adjacency
     mean, variance = model.gain_mean[node], model.gain_spread[node] ** 2
     worse += ((gain - mean) ** 2 - (model.gain[node] - mean) ** 2) / (2 * variance)
+    odds = 1.0
     for at in range(first[node], first[node + 1]):
         link, gains = links[at], gain + model.gain[other[at]]
-        chain.cost[1, link] = _link_cost(model, evidence, link, gains, chain.log_distance[1, link])
-        worse += chain.cost[1, link] - chain.cost[0, link]
-    if not np.random.random() < math.exp(-max(worse, 0.0)):
+        tried = _likelihood(model, evidence, link, gains, chain.log_distance[1, link])
+        ratio, weight = tried / chain.likelihood[0, link], evidence.weight[link]
+        # Most links have full weight, and a power takes as long as all the rest.
+        odds *= ratio if weight == 1 else ratio**weight
+        chain.likelihood[1, link] = tried
+    if not np.random.random() < odds * math.exp(-worse):
         return False
     model.gain[node] = gain
     for at in range(first[node], first[node + 1]):
         link = links[at]
         chain.log_distance[0, link] = chain.log_distance[1, link]
-        chain.cost[0, link] = chain.cost[1, link]
+        chain.likelihood[0, link] = chain.likelihood[1, link]
     return True
 
 
 @jit(inline=True)
-def _link_cost(
+def _likelihood(
     model: PathLoss, evidence: Evidence, link: int, gains: float, log_distance: float
 ) -> float:
-    """−log of the chance that the signal lies between the link's bounds, up to a constant."""
+    """The chance that the signal lies between the link's bounds, up to a constant factor."""
     expected = model.level + gains - model.exponent * log_distance
-    likelihood = 1 / (1 + math.exp((expected - evidence.high[link]) / model.scale))
+    unlikely = 1 + math.exp((expected - evidence.high[link]) / model.scale)
     if evidence.heard[link]:
-        likelihood /= 1 + math.exp((evidence.low[link] - expected) / model.scale)
-    return float(-evidence.weight[link] * math.log(likelihood + FALSE_LINK))
+        unlikely *= 1 + math.exp((evidence.low[link] - expected) / model.scale)
+    return 1 / unlikely + FALSE_LINK
 
 
 @jit(inline=True)

@@ -27,6 +27,11 @@ PRIOR_WEIGHT = 4
 """How many links or radios the priors on shadowing and on the spread of gains are worth."""
 FALSE_LINK = 0.003
 """The least likelihood of a link, however badly it fits, since it may be false or blocked."""
+LEAST_CURVATURE = 0.3
+"""Far out in its tails the logistic loss is straight, and a Newton step would have no end. With
+this much curvature for each unit of slope, a step is at most about three scales."""
+SCALE_INFORMATION = 1.5
+"""About the Fisher information that one link gives on the logarithm of a logistic scale."""
 LARGEST_RESCALING = 0.3
 """One update changes the logarithm of the shadowing's scale by at most this much, because its
 Newton step is only approximate."""
@@ -97,53 +102,42 @@ def learn_gains(model: PathLoss, role: Ints, random: np.random.Generator) -> Pat
     return model._replace(gain_mean=mean, gain_spread=spread)
 
 
-def learn_slope(
+def learn_law(
     model: PathLoss, evidence: Evidence, log_distance: Floats, random: np.random.Generator
 ) -> PathLoss:
-    """One Newton step on the level and the exponent, with the exponent drawn round the result."""
-    low, high, weight = _standardised(model, evidence, log_distance)
-    below_low, below_high = _logistic(low), _logistic(high)
-    # The log-likelihood's first and second derivatives by each link's expected signal.
-    pull = weight * (below_low + below_high - 1) / model.scale
-    curvature = weight * (below_low * (1 - below_low) + below_high * (1 - below_high))
-    curvature = np.maximum(curvature / model.scale**2, 0.3 * abs(pull) / model.scale) + 1e-12
-    centre = np.average(log_distance, weights=curvature)
-    centred, prior = log_distance - centre, EXPONENT_SPREAD**-2
-    precision = curvature @ centred**2 + prior
-    newton = (prior * (EXPONENT - model.exponent) - pull @ centred) / precision
-    step = float(random.normal(newton, precision**-0.5))
-    level = model.level + pull.sum() / curvature.sum() + step * centre
-    return model._replace(level=level, exponent=model.exponent + step)
+    """One Newton step on the level, the exponent and the scale of the shadowing.
 
-
-def learn_shadowing(model: PathLoss, evidence: Evidence, log_distance: Floats) -> PathLoss:
-    """One step towards the likeliest scale of the shadowing."""
-    low, high, weight = _standardised(model, evidence, log_distance)
-    heard = evidence.heard
-    width = (high - low)[heard]
-    # The derivative by the logarithm of the scale: misses widen it, and each heard link narrows it.
-    slope = weight[heard] @ (low[heard] * _logistic(low[heard]) - width / np.expm1(width))
-    slope -= weight @ (high * _logistic(-high))
-    slope += PRIOR_WEIGHT * ((SHADOWING / DEVIATIONS_PER_SCALE / model.scale) ** 2 - 1)
-    step = slope / (1.5 * (weight[heard].sum() + PRIOR_WEIGHT))
-    factor = np.exp(np.clip(step, -LARGEST_RESCALING, LARGEST_RESCALING))
-    return model._replace(scale=model.scale * factor)
-
-
-def _logistic(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(x / 2)
-
-
-def _standardised(
-    model: PathLoss, evidence: Evidence, log_distance: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Return each link's two bounds as (bound − expected signal) / scale, and its weight.
-
-    The weight is multiplied by the probability that the link is neither false nor blocked, so that
-    a link which fits very badly teaches the model little.
+    The exponent is drawn round the step's result, since the nodes' places depend most on it.
     """
     gains = model.gain[evidence.src] + model.gain[evidence.dst]
     expected = model.level + gains - model.exponent * log_distance
     low, high = (evidence.low - expected) / model.scale, (evidence.high - expected) / model.scale
-    likelihood = _logistic(high) * _logistic(-low)
-    return low, high, evidence.weight * likelihood / (likelihood + FALSE_LINK)
+    below, above = _logistic(low), _logistic(-high)
+    # A link that fits very badly is probably false or blocked, and so teaches the model little.
+    likelihood = (1 - below) * (1 - above)
+    weight = evidence.weight * likelihood / (likelihood + FALSE_LINK)
+
+    # The log-likelihood's first and second derivatives by each link's expected signal.
+    pull = weight * (below - above) / model.scale
+    curvature = weight * (below * (1 - below) + above * (1 - above)) / model.scale**2
+    curvature = np.maximum(curvature, LEAST_CURVATURE * abs(pull) / model.scale) + 1e-12
+    centre = np.average(log_distance, weights=curvature)
+    centred, prior = log_distance - centre, EXPONENT_SPREAD**-2
+    precision = curvature @ centred**2 + prior
+    newton = (prior * (EXPONENT - model.exponent) - pull @ centred) / precision
+    steeper = float(random.normal(newton, precision**-0.5))
+    level = model.level + pull.sum() / curvature.sum() + steeper * centre
+
+    # The derivative by the logarithm of the scale: misses widen it, and each heard link narrows it.
+    heard = evidence.heard
+    width = (high - low)[heard]
+    wider = weight[heard] @ (low[heard] * below[heard] - width / np.expm1(width))
+    wider -= weight @ (high * above)
+    wider += PRIOR_WEIGHT * ((SHADOWING / DEVIATIONS_PER_SCALE / model.scale) ** 2 - 1)
+    wider /= SCALE_INFORMATION * (weight[heard].sum() + PRIOR_WEIGHT)
+    scale = model.scale * np.exp(np.clip(wider, -LARGEST_RESCALING, LARGEST_RESCALING))
+    return model._replace(level=level, exponent=model.exponent + steeper, scale=scale)
+
+
+def _logistic(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(x / 2)

@@ -70,8 +70,7 @@ def sample(
             advance(chain, model, evidence, prior.grid(), int(random.integers(2**31)))
             if shows_scale:
                 model = path_loss.learn_gains(model, role, random)
-                model = path_loss.learn_shadowing(model, evidence, chain.log_distance[0])
-                model = path_loss.learn_slope(model, evidence, chain.log_distance[0], random)
+                model = path_loss.learn_law(model, evidence, chain.log_distance[0], random)
             prior.learn(chain.place[free & (role != path_loss.TRACKER), :2], random)
             if number > 0 and turn >= BURN_IN:
                 maps.append(chain.place.copy())
