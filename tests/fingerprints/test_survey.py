@@ -46,10 +46,10 @@ def test_a_removed_point_takes_its_access_points_along_and_its_file_does_not_bri
     file = building.checked("survey", rows).with_columns(once=True)
     survey.add(file)
     remove = building.checked("survey", [{"x": 0, "y": 0, "remove": True}])
-    assert survey.add(remove).is_empty()
+    assert survey.add(remove) == []
     survey.add(file)
     assert (len(survey), survey.snapshot()["access_points"]) == (1, ["b"])
-    assert survey.add(remove)["reason"].to_list() == ["the survey has no point at 0.0,0.0"]
+    assert survey.add(remove) == [(0, "the survey has no point at 0.0,0.0")]
 
 
 def test_lower_limits_delete_nothing():
@@ -71,7 +71,7 @@ def test_a_snapshot_is_not_changed_by_later_points():
 def test_each_refusal_names_its_cause_and_costs_no_other_point():
     survey = Survey(FingerprintSettings(survey_scans=2, survey_access_points=2))
     rows = [point(a=-50), point(a=100), point(b=-1, c=-2), point(1, b=-3), point(2, a=-4)]
-    refused = dict(survey.add(building.checked("survey", rows)).rows())
+    refused = dict(survey.add(building.checked("survey", rows)))
     assert list(refused) == [1, 2, 4]
     assert "must hear" in refused[1]
     assert "at most 2 access points" in refused[2]

@@ -9,7 +9,7 @@ from motewatch.positions.manifold.scaling import centred
 from motewatch.positions.network import Links, without_short_circuits
 from motewatch.positions.processor import PositionProcessor
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.solver import PAPER
+from motewatch.positions.solving.solver import PAPER
 from tests.positions.networks import Mesh, plane
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from motewatch.positions.analysis import analyze
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.solver import METHODS, PAPER
+from motewatch.positions.solving.solver import METHODS, PAPER
 from tests.positions.networks import Mesh, plane
 from tests.positions.site import CORNERS, anchors, frame, ranges
 

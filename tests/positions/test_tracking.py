@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from motewatch.positions.live.movement import OpenMoves, Thresholds
-from motewatch.positions.live.nodes import Nodes, Report, Source
+from motewatch.positions.tracking.movement import OpenMoves, Thresholds
+from motewatch.positions.tracking.nodes import Nodes, Report, Source
 from tests.positions.site import Site, anchors, frame, ranges
 
 SETTLED = 40

@@ -63,13 +63,13 @@ class Survey:
     def __len__(self) -> int:
         return self._size
 
-    def add(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def add(self, rows: pl.DataFrame) -> list[tuple[int, str]]:
         """Take checked `survey` rows; return `row, reason` of those that were refused."""
         refused = []
         for row, place, heard, remove, once in _rows(rows):
             if reason := self._remove(place) if remove else self._add(place, heard, once):
                 refused.append((row, reason))
-        return pl.DataFrame(refused, {"row": pl.Int64, "reason": pl.String}, orient="row")
+        return refused
 
     def snapshot(self) -> State:
         """Arrays that later changes leave alone, so that a task may read them."""

@@ -9,13 +9,13 @@ from motewatch.fingerprints import training
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import in_metres
 from motewatch.positions.fixes import CONTRADICTED, OWN_PLACE_ERROR, UNMEASURED
-from motewatch.positions.layout import Layout
 from motewatch.positions.network import Links
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.site.anchors import UNSET, Anchors, is_unset
 from motewatch.positions.site.coordinates import Coordinates
 from motewatch.positions.site.drive import Drive, as_survey
 from motewatch.positions.site.rows import direct_signals, with_all_columns
+from motewatch.positions.solving.layout import Layout
 
 Remark = Callable[[str], None]
 

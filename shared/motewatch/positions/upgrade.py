@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from motewatch.positions.live.nodes import Node
 from motewatch.positions.site.drive import Drive
+from motewatch.positions.tracking.nodes import Node
 from motewatch.stream.processor import State
 from motewatch.stream.table import copy_fields
 

@@ -7,12 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.positions.fixes import OWN_PLACE_ERROR, Floats, Ints, Reason
-from motewatch.positions.live.nodes import Nodes, Source
+from motewatch.positions.live.pairs import FULL, NODES_FULL
 from motewatch.positions.site.anchors import UNSET, Anchors, is_unset
 from motewatch.positions.site.coordinates import Coordinates
+from motewatch.positions.tracking.nodes import Nodes, Source
 from motewatch.stream.processor import State
-
-NODES_FULL = "a site holds at most {:,} positioned nodes"
 
 
 class GivenPlaces:
@@ -41,7 +40,7 @@ class GivenPlaces:
             if is_unset(row):
                 refused.append((row["row"], f"{node}: {UNSET}"))
             elif not row["remove"] and nodes.row(node) < 0:
-                refused.append((row["row"], NODES_FULL.format(nodes.limit)))
+                refused.append((row["row"], FULL[NODES_FULL]))
             elif self.anchors.update(row):
                 changed.add(node)
                 self.layout += 1
@@ -68,6 +67,7 @@ class GivenPlaces:
                 del self._registry[node]
                 if node not in self.anchors.given:
                     nodes.reset(np.array([row]), Source.SOLVER, Reason.NO_PATH)
+        self.pin()
 
     def match_anchors(self) -> Ints:
         """Move anchors to the nodes that their names mean. Returns the rows that they have left."""

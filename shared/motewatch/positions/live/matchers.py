@@ -11,9 +11,9 @@ from motewatch.fingerprints import training
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fingerprints.survey import Survey, in_metres
 from motewatch.positions.fixes import Reason
-from motewatch.positions.live.nodes import Report, Source
 from motewatch.positions.site.coordinates import Coordinates
 from motewatch.positions.site.drive import Drive, as_survey
+from motewatch.positions.tracking.nodes import Report, Source
 from motewatch.stream.processor import State
 from motewatch.stream.records import Records
 
@@ -46,7 +46,7 @@ class Matchers:
     def both(self) -> tuple["Matcher | None", "Matcher | None"]:
         return self._matchers["survey"], self._matchers["drive"]
 
-    def add(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def add(self, rows: pl.DataFrame) -> list[tuple[int, str]]:
         """Take checked `survey` rows; return `row, reason` of those that were refused."""
         version, refused = self.survey.version, self.survey.add(rows)
         self._coordinates.take_places(rows)

@@ -7,8 +7,8 @@ import numpy as np
 
 from motewatch.messages import limits
 from motewatch.positions.fixes import Floats, Ints
-from motewatch.positions.live.nodes import Node, Nodes
 from motewatch.positions.settings import PositionSettings
+from motewatch.positions.tracking.nodes import Node, Nodes
 from motewatch.stream.clock import Clock
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
@@ -47,6 +47,10 @@ SHORTEST_LIFE = 2.0
 MOST_PAIRS = 2 * limits.LINKS
 """Each link may have a range beside its signal."""
 PAIRS_FULL, NODES_FULL = -1, -2
+FULL = {
+    PAIRS_FULL: f"a site holds at most {MOST_PAIRS:,} measured pairs",
+    NODES_FULL: f"a site holds at most {limits.POSITIONED_NODES:,} positioned nodes",
+}
 
 
 class Pair(Record):

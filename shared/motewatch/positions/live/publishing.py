@@ -10,11 +10,11 @@ import polars as pl
 from motewatch.fingerprints.survey import Survey
 from motewatch.messages.outputs import Message
 from motewatch.positions.fixes import CONTRADICTED, UNMEASURED, Fixes, Ints
-from motewatch.positions.live.nodes import Nodes, Report, Source
 from motewatch.positions.messages import Area, Coverage, Position, SurveyPoint
 from motewatch.positions.site.coordinates import Coordinates
 from motewatch.positions.site.drive import Drive
 from motewatch.positions.site.rooms import Rooms
+from motewatch.positions.tracking.nodes import Nodes, Report, Source
 from motewatch.stream.records import Records
 
 

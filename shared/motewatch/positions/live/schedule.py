@@ -1,6 +1,15 @@
-"""When the next live solve is due."""
+"""When the next live solve is due, and what becomes of its result."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+from motewatch.positions.fixes import Noise
+from motewatch.positions.live.pairs import Kind
+from motewatch.positions.live.solve import Solve
+from motewatch.positions.live.state import SiteState
+from motewatch.positions.tracking.nodes import Report
+from motewatch.stream.processor import State
+from motewatch.stream.table import copy_fields
 
 PAIRS_A_SECOND = 5_000
 """A site with more pairs than this waits longer than a second between solves."""
@@ -30,18 +39,78 @@ class Progress:
     """Counts the changes of anchors and of method, which can move any node."""
 
 
-def ranges_due(now: Progress, solved: Progress, pairs: int, interval: float) -> bool:
-    return now.ranges != solved.ranges and _intervals(now, solved, pairs, interval) >= 1
+class Schedule:
+    """Ranges are solved often. Now and then a solve takes the signals as well."""
 
+    def __init__(self, site: SiteState) -> None:
+        self._site, self._solves = site, 0
+        self._solved = {"ranges": Progress(), "all": Progress()}
+        self._noise: Noise | None = None
 
-def all_due(now: Progress, solved: Progress, pairs: int, interval: float) -> bool:
-    """Whether the signals are to be solved as well. `solved` is when they last were."""
-    waited, news = _intervals(now, solved, pairs, interval), now.signals - solved.signals
-    if now.layout != solved.layout:
-        return waited >= 1
-    enough = news >= NEWS_SHARE * pairs or now.nodes != solved.nodes
-    return news > 0 and waited >= SIGNAL_INTERVALS and (enough or now.at - solved.at > LONGEST_WAIT)
+    def task(self) -> Callable[[], State] | None:
+        site, taken = self._site, self._site.pairs.taken
+        measured = taken[Kind.RANGE], taken[Kind.SIGNAL]
+        now = Progress(site.pairs.clock.elapsed, *measured, site.nodes.created, site.given.layout)
+        with_signals = self._signals_due(now)
+        if not (site.can_solve and (with_signals or self._ranges_due(now))):
+            return None
+        rearranged = with_signals and now.layout != self._solved["all"].layout
+        from_scratch = rearranged or (self._solves + 1) % FROM_SCRATCH_EVERY == 0
+        solve = Solve(site, with_signals, rearranged)
+        about = {"task": "solve", "progress": asdict(now), "with_signals": with_signals}
+        noise = self._noise
+        return lambda: about | solve.run(noise, from_scratch)
 
+    def finish(self, result: State) -> None:
+        site, progress = self._site, Progress(**result["progress"])
+        rearranged = result["with_signals"] and progress.layout != self._solved["all"].layout
+        self._solved["ranges"], self._solves = progress, self._solves + 1
+        if result["with_signals"]:
+            self._solved["all"] = progress
+        if not site.can_solve:
+            return
+        self._noise = Noise(*result["noise"]) if result["noise"] else self._noise
+        site.matchers.drive_wanted |= result["wants_drive"]
+        # While the task ran, a row may have been given to another node, or an anchor corrected.
+        nodes, judged = site.nodes.rows, result["judged"]
+        same = (nodes["serial"] > 0) & (nodes["serial"] <= progress.nodes)
+        if progress.layout == site.given.layout:
+            kept = same[judged]
+            rearranged |= site.given.leave_out(judged[kept], result["left_out"][kept])
+        reports = Report.blank(len(result["reports"]))
+        copy_fields(reports, result["reports"])
+        reports = reports[same[reports["row"]]]
+        nodes["fix"][reports["row"]] = reports["fix"]["place"]
+        if rearranged:
+            site.nodes.rearrange(reports)
+        site.report(reports)
 
-def _intervals(now: Progress, solved: Progress, pairs: int, interval: float) -> float:
-    return (now.at - solved.at) / ALMOST / max(interval, pairs / PAIRS_A_SECOND, 1e-9)
+    def make_signals_due(self) -> None:
+        """After a training, since some nodes may now be matched with the survey."""
+        self._solved["all"] = replace(self._solved["all"], signals=0, nodes=0)
+
+    def snapshot(self) -> State:
+        solved = {name: asdict(progress) for name, progress in self._solved.items()}
+        return {"solved": solved, "solves": self._solves, "noise": self._noise and [*self._noise]}
+
+    def restore(self, state: State) -> None:
+        self._solved = {name: Progress(**progress) for name, progress in state["solved"].items()}
+        self._solves, self._noise = state["solves"], state["noise"] and Noise(*state["noise"])
+
+    def _ranges_due(self, now: Progress) -> bool:
+        solved = self._solved["ranges"]
+        return now.ranges != solved.ranges and now.at - solved.at >= self._wait()
+
+    def _signals_due(self, now: Progress) -> bool:
+        solved = self._solved["all"]
+        waited, news = now.at - solved.at, now.signals - solved.signals
+        if now.layout != solved.layout:
+            return waited >= self._wait()
+        enough = news >= NEWS_SHARE * len(self._site.pairs.table.index)
+        enough |= now.nodes != solved.nodes or waited > LONGEST_WAIT
+        return news > 0 and enough and waited >= SIGNAL_INTERVALS * self._wait()
+
+    def _wait(self) -> float:
+        """The least seconds between two solves."""
+        pairs = len(self._site.pairs.table.index)
+        return ALMOST * max(self._site.settings.interval, pairs / PAIRS_A_SECOND, 1e-9)

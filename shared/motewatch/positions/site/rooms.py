@@ -22,7 +22,7 @@ class Rooms:
         self.changed: set[str] = set()
         """The rooms that were set or removed, for the caller to clear."""
 
-    def update(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def update(self, rows: pl.DataFrame) -> list[tuple[int, str]]:
         """Take checked `rooms` rows; return `row, reason` of those that were refused."""
         refused = []
         for row in rows.iter_rows(named=True):
@@ -35,7 +35,7 @@ class Rooms:
             elif area != self.areas.get(room):
                 self.areas[room] = area
                 self.changed.add(room)
-        return pl.DataFrame(refused, {"row": pl.Int64, "reason": pl.String}, orient="row")
+        return refused
 
     def of(self, place: Floats, floor: Floats, error: Floats) -> list[str | None]:
         """The smallest room round each place. A floor counts only where both have one."""

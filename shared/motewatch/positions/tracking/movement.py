@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from motewatch.messages.outputs import Transition
-from motewatch.positions.live.tracking import Fix, Track
+from motewatch.positions.tracking.filters import Fix, Track
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
 from motewatch.stream.records import Record

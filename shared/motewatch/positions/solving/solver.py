@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.methods import choose
-from motewatch.positions import consistency
 from motewatch.positions.fixes import FIRM, MILLIMETRE, Fixes, Floats, Noise, Reason
 from motewatch.positions.manifold import custom
 from motewatch.positions.manifold.kisomap import Isomap, Kisomap, Mds, PlsKisomap
@@ -18,6 +17,7 @@ from motewatch.positions.ranging import bounds, fit
 from motewatch.positions.settings import PositionSettings
 from motewatch.positions.signal import estimate, path_loss
 from motewatch.positions.signal.evidence import corrected
+from motewatch.positions.solving import consistency
 
 PAPER = {"pls-kisomap": PlsKisomap, "kisomap": Kisomap, "isomap": Isomap, "mds": Mds}
 METHODS: dict[str, Callable[..., Any]] = {"default": lambda settings: None, **PAPER}

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from motewatch.messages import limits
 from motewatch.positions.fixes import Ints, Reason
-from motewatch.positions.live.movement import Home, Move, Thresholds, watch
-from motewatch.positions.live.tracking import FAR, Filters, Fix, Point, Track, follow
 from motewatch.positions.site.drive import SAME_UPLINK
+from motewatch.positions.tracking.filters import FAR, Filters, Fix, Point, Track, follow
+from motewatch.positions.tracking.movement import Home, Move, Thresholds, watch
 from motewatch.stream.changes import Changes
 from motewatch.stream.clock import PASSING_SECONDS, forgettable
 from motewatch.stream.compiling import jit
@@ -108,6 +108,9 @@ class Nodes(Table[Node]):
         nodes["source"][rows], nodes["reason"][rows] = source, reason
         nodes["track"][rows], nodes["floor"][rows] = 0, math.nan
         self.changes.mark(rows)
+
+    def republish(self) -> None:
+        self.changes.mark(np.flatnonzero(self.rows["source"] != Source.NOTHING))
 
     def take(self, reports: Records[Report]) -> None:
         """Take reports in their order, and fill in what came of each."""

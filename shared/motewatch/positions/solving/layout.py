@@ -13,7 +13,7 @@ from motewatch.positions.fixes import Fixes, Floats, Reason
 from motewatch.positions.geodesy import Origin
 from motewatch.positions.network import Links
 from motewatch.positions.settings import PositionSettings
-from motewatch.positions.solver import Earlier, Solution, solve
+from motewatch.positions.solving.solver import Earlier, Solution, solve
 from motewatch.stream.processor import State
 
 REFERENCE_UPLINKS = 150

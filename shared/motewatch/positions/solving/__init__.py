@@ -1,0 +1,1 @@
+"""One solve of a site: which anchors to trust, and which method places each node."""

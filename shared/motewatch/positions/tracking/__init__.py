@@ -1,0 +1,1 @@
+"""Following each node from fix to fix, and telling when one has moved."""
