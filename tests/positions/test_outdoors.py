@@ -1,5 +1,6 @@
 """A LoRaWAN town: signal strength over kilometres, wrong anchors, and GPS."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 from motewatch.positions.analysis import analyze
 from motewatch.positions.geodesy import Origin
 from motewatch.positions.messages import Coverage, Position
+from motewatch.positions.network import Links
 from motewatch.positions.settings import PositionSettings
+from motewatch.positions.signal.evidence import corrected
 from motewatch_simulator.trace import simulate
 from tests.positions.site import Site, anchors, frame
 
@@ -70,11 +73,24 @@ def places(count, seed):
 
 
 def test_a_town_is_placed_better_than_by_the_centroid_with_honest_radii():
-    found, remarks = solved(town())
+    found, remarks = solved(town(days=7))
     assert remarks == []
     assert found["miss"].null_count() == 0
-    assert found["miss"].median() < 0.9 * centroid(town())["miss"].median()
+    assert found["miss"].median() < 0.8 * centroid(town(days=7))["miss"].median()
     assert 0.83 <= (found["miss"] <= found["error_m"]).mean() <= 0.97
+
+
+def test_a_link_that_is_heard_only_on_its_lucky_frames_is_given_its_usual_strength():
+    usual = np.array([-100.0, -120, -124, -127])
+    frames = np.random.default_rng(0).logistic(usual, 1.3, (2000, 4))
+    heard = np.where(frames > -121, frames, np.nan)
+    medians, counts = np.nanmedian(heard, axis=0), (frames > -121).sum(axis=0)
+    signals = Links(5, np.zeros(4, int), np.arange(1, 5), medians, frames=counts)
+    assert medians[-1] > usual[-1] + 6
+    assert corrected(signals).value == pytest.approx(usual, abs=0.7)
+    # A strong link that hears few frames has lost the others for some other reason.
+    rarely = replace(signals, frames=np.array([20, 2000, 2000, 2000]))
+    assert corrected(rarely).value[0] == medians[0]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])

@@ -177,3 +177,13 @@ def test_any_measurements_give_each_node_a_place_or_a_reason(method, rows, heigh
     for node in answers(frame("ranges", rows), anchors(given), method=method).values():
         numbers = np.array([node[name] for name in ("x", "y", "z", "error_m")], float)
         assert np.isfinite(numbers).all() if node["reason"] is None else np.isnan(numbers).all()
+
+
+def test_ranges_that_walls_make_too_long_pull_little():
+    places, random = plane(76, 20), np.random.default_rng(0)
+    anchor, tag = np.indices((16, 60)).reshape(2, -1) + np.array([[0], [16]])
+    far = np.linalg.norm(places[tag] - places[anchor], axis=1)
+    blocked = random.exponential(0.6, len(far)) * (random.random(len(far)) < 0.5)
+    errors, radii = Mesh(places, 16, tag, anchor, random.normal(far + blocked, 0.05)).solve()
+    assert errors.mean() < 0.12
+    assert 0.83 <= (errors <= radii).mean() <= 0.97

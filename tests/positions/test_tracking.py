@@ -95,23 +95,26 @@ def test_a_move_gives_a_transition_with_its_distance_and_a_corrected_anchor_none
     assert (end["active"], end["time"]) == (False, start["time"] + 60)
 
 
-def test_a_still_phone_with_noisy_ranges_is_not_moving_and_is_inside_its_radius():
+@pytest.mark.parametrize(("bias", "share", "radius"), [(0, 0.85, 0.9), (0.15, 0.83, 1.8)])
+def test_a_still_phone_with_noisy_ranges_is_not_moving_and_is_inside_its_radius(
+    bias, share, radius
+):
     held, moving, radii = [], [], []
     for seed in range(8):
         site, random = Site(), np.random.default_rng(seed)
         site.processor.process("anchors", anchors(HOME))
-        place = random.uniform(1, 6, 2)
+        place, walls = random.uniform(1, 6, 2), random.normal(1, bias, 5)
         for time in range(40):
             exact = ranges("phone", place, time, HOME)
-            site.step(ranges=exact.with_columns(exact["range"] * random.normal(1, 0.15, 5)))
+            site.step(ranges=exact.with_columns(exact["range"] * random.normal(walls, 0.15)))
             held.append(
                 np.linalg.norm(site.place("phone") - place) <= site.latest["phone"]["error_m"]
             )
             radii.append(site.latest["phone"]["error_m"])
             moving.append(site.latest["phone"]["moving"])
     assert not any(moving)
-    assert np.mean(held) > 0.85
-    assert np.mean(radii) < 1.2
+    assert np.mean(held) > share
+    assert np.mean(radii) < radius
 
 
 def test_rows_that_share_a_stamp_all_count():

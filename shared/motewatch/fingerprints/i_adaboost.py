@@ -32,7 +32,10 @@ class IAdaBoost(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     A tree's vote is its out-of-bag accuracy times the weights of the features that it uses.
 
     The paper takes the top features outright. Here they are drawn by that rank, since otherwise
-    every tree gets the same ones and the rest are never used.
+    every tree gets the same ones and the rest are never used. Boosting is SAMME, since the paper's
+    rule stops at 50 % error, which hundreds of classes exceed at once. A feature's absence is
+    judged once, on a first tree, since that takes a pass over the scans for each feature. The paper
+    gives no step for the weights; ours is `STEP`.
 
     NaN is an access point that was not heard, and reads as `silence` dBm.
 

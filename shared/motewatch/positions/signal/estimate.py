@@ -45,6 +45,9 @@ Without that, the median would settle on one of the few maps."""
 MOST_TRIALS, FEWEST_TRIALS = 200, 20
 """Devices of known place are also placed as if they were unknown, as a trial of the method. It
 takes 20 of them to choose the centroid's share, and to count for half in scaling the radius."""
+UPLINKS_PER_TRIAL = 10
+"""So many of a tracker's uplinks count as one trial. It is heard better than the other devices,
+and on one frame at a time, so it says less about how they err."""
 SHARES_TRIED = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0)
 
 
@@ -75,14 +78,15 @@ def locate(
     scatter = maps[:, :, free, :2].var(axis=(0, 1)).sum() + MILLIMETRE**2
     plausible = min(PLAUSIBLE * scatter / (_misses(rough, fitted)[free] ** 2 + MILLIMETRE).sum(), 1)
     share = meshed * CENTROID_SHARE * plausible**4 + (1 - meshed) * alone
-    if len(tried) >= FEWEST_TRIALS:
+    trials = np.where(role[tried] == path_loss.TRACKER, 1 / UPLINKS_PER_TRIAL, 1).sum()
+    if trials >= FEWEST_TRIALS:
         blends = [(fitted + part * (rough - fitted))[count:] for part in SHARES_TRIED]
         share[meshed < 0.5] = SHARES_TRIED[np.argmin([_misses(b, truth).mean() for b in blends])]
     place, radius = fitted + share[:, None] * (rough - fitted), RADIUS_90 * np.sqrt(variance)
     if len(tried):
         # The radii are scaled towards the size that would have held nine in ten of the trials.
         needed = np.quantile(_misses(place[count:], truth) / radius[count:], 0.9)
-        radius *= max(needed, 0.1) ** (len(tried) / (len(tried) + FEWEST_TRIALS))
+        radius *= max(needed, 0.1) ** (trials / (trials + FEWEST_TRIALS))
     return place[:count], radius[:count]
 
 
@@ -101,7 +105,7 @@ def _variance(maps: Floats, heard: Links, meshed: Floats, anchors: Floats, slow:
     small = min(SMALL_MESH / mesh.sum(), 1)
     overhang = np.mean(beyond_hull(anchors, maps[:, -1, mesh].reshape(-1, 2)) ** 2)
     # The answer is the middle of all chains, so it errs less than each of them does.
-    weight = UNSETTLED if slow else 0.25 + BETWEEN_CHAINS * small
+    weight = UNSETTLED if slow else 1 / len(maps) + BETWEEN_CHAINS * small
     of_mesh = weight * between + OVERHANG * small**2 * overhang
     return np.asarray(within + (1 - meshed) * between + meshed * of_mesh)
 

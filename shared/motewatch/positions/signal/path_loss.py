@@ -135,7 +135,7 @@ def learn_law(
     wider -= weight @ (high * above)
     wider += PRIOR_WEIGHT * ((SHADOWING / DEVIATIONS_PER_SCALE / model.scale) ** 2 - 1)
     wider /= SCALE_INFORMATION * (weight[heard].sum() + PRIOR_WEIGHT)
-    scale = model.scale * np.exp(np.clip(wider, -LARGEST_RESCALING, LARGEST_RESCALING))
+    scale = model.scale * float(np.exp(np.clip(wider, -LARGEST_RESCALING, LARGEST_RESCALING)))
     return model._replace(level=level, exponent=model.exponent + steeper, scale=scale)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.positions.fixes import Floats, Ints
+from motewatch.positions.fixes import MILLIMETRE, Floats, Ints
 from motewatch.positions.network import Links
 from motewatch.positions.signal import path_loss
 from motewatch.positions.signal.evidence import gather
@@ -57,7 +57,7 @@ def sample(
     prior = PlacePrior(anchors[:, :2], rough[free, :2], outskirts)
     apart = np.linalg.norm(rough[heard.src] - rough[heard.dst], axis=1)
     if shows_scale:
-        lengths = np.maximum(apart, apart.mean() / 4 + 1e-3)
+        lengths = np.maximum(apart, apart.mean() / 4 + MILLIMETRE)
         level = float(np.median(heard.value + path_loss.EXPONENT * 10 * np.log10(lengths)))
     model = path_loss.first_guess(level, heard.count)
 

@@ -25,8 +25,8 @@ DRIFT = 1 / 400
 JITTER_MARGIN, LEAST_JITTER, JITTER_MEMORY = 2.0, 1 / 25, 16
 """Fading lasts for several fixes, so the filter assumes twice the jitter that it sees, and at least
 this share of a fix's variance. The jitter is averaged over so many fixes."""
-AVERAGED_PER_JITTER, MOST_AVERAGED = 1.5, 0.95
-"""Averaging removes the jitter, of which about two thirds is seen, but no more than this share
+AVERAGED_PER_JITTER, MOST_AVERAGED = 1.35, 0.9
+"""Averaging removes the jitter, of which about three quarters is seen, but no more than this share
 of a fix's variance. The rest may be the walls' bias, which is the same in every fix."""
 GATE = 16.0
 """In variances. A fix four deviations off is believed only when the next is too."""
@@ -37,7 +37,8 @@ SETTLING = 3
 FAR_FINER = 4.0
 """A fix with an error so many times smaller than before, as from a new range, replaces the rest."""
 HOLD = 0.25
-"""A still node's published place stays until it is off by this share of a fix's error."""
+"""A still node's published place stays until it is off by this share of a fix's error. Its radius
+stays until it has grown by as much, or has shrunk by this share of itself."""
 SURE = 0.9
 """The odds at which a node is taken to be still, or not to be."""
 FAR = 2.0
@@ -252,5 +253,5 @@ def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
     shifted = max(math.hypot(x - place[0], y - place[1]), abs(z - place[2])) > HOLD * circle
     if anew or track.moving or still < 1 - SURE or shifted:
         place[0], place[1], place[2], track.error = x, y, z, error
-    elif abs(error - track.error) > HOLD * track.error:
+    elif not (1 - HOLD) * track.error < error < track.error + HOLD * circle:
         track.error = error
