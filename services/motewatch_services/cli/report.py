@@ -36,6 +36,9 @@ def report(
     group: Annotated[
         list[str] | None, Option(help="Only the devices of this group. It may be repeated.")
     ] = None,
+    moves: Annotated[
+        bool, Option("--moves", help="Find nodes that moved, even in a file of over an hour. Slow.")
+    ] = False,
     source: reading.Source = None,
     kind: reading.Kind = None,
     column: reading.Columns = None,
@@ -67,8 +70,9 @@ def report(
     with created(output) as stream:
         if file:
             dialect = reading.dialect(column, None, encoding, decimal, dates, sheet, None)
-            site, history = _from_file(Files(settings, dialect, source, site), file, kind, *span)
-        elif source or kind or column or encoding or decimal or dates or sheet:
+            files = Files(settings, dialect, source, site)
+            site, history = _from_file(files, file, kind, span, moves)
+        elif source or kind or column or encoding or decimal or dates or sheet or moves:
             raise Refusal("flags such as --source and --column say how to read a file: name one")
         else:
             site, history = _from_store(settings, site)
@@ -101,22 +105,28 @@ def _time(flag: str, written: str | None) -> float | None:
 
 
 def _from_file(
-    files: "Files", path: Path, kind: str | None, since: float | None, until: float | None
+    files: "Files",
+    path: Path,
+    kind: str | None,
+    span: tuple[float | None, float | None],
+    all_moves: bool,
 ) -> tuple[str, "History"]:
     from motewatch_services import workers
+    from motewatch_services.reporting.moves import Moves
     from motewatch_services.reporting.recorded import JOBS, RecordedHistory, process
 
-    history, jobs = RecordedHistory(since, until), {name: workers.job(name) for name in JOBS}
+    history, jobs = RecordedHistory(*span), {name: workers.job(name) for name in JOBS}
     with reading.watching(files, "Reading"):
         inputs, remark = files.in_time_order(path, kind), files.reports[0].note
         # A recording names its site only once it is being read.
         if not (first := next(inputs, None)):
             raise files.reports[0].refusal("has nothing to report on")
         site = files.site or reading.own_name(path)
-        process(chain([first], inputs), jobs, files.settings.site(site), history, remark)
+        moves = Moves(workers.job("positions"), files.settings, site, always=all_moves)
+        process(chain([first], inputs), jobs, files.settings.site(site), history, remark, moves)
         if not history.extent:
             remark("it has no packets or readings, so the report is empty")
-        if history.has_stray_times and since is None:
+        if history.has_stray_times and span[0] is None:
             remark("the report leaves out rows that a wrong clock dates decades from the rest")
     return site, history
 

@@ -21,6 +21,7 @@ from motewatch.reports.history import Kind, Span, identity
 from motewatch.reports.model import Interval
 from motewatch.stream.processor import Outputs
 from motewatch.stream.rollups import merge, schema
+from motewatch_services.reporting.moves import Moves
 from motewatch_services.runtime.job import Job
 from motewatch_services.settings import SiteSettings
 
@@ -131,6 +132,7 @@ def process(
     settings: SiteSettings,
     history: RecordedHistory,
     remark: Callable[[str], None],
+    moves: Moves | None = None,
 ) -> None:
     """Run the `JOBS` over checked inputs, each a kind and its frame, and fill `history`."""
     processors = {name: jobs[name].build(settings) for name in JOBS}
@@ -153,6 +155,10 @@ def process(
         for name in reversed(JOBS):
             if kind in (*jobs[name].inputs, *jobs[name].borrowed):
                 take(processors[name].process(kind, frame))
+        for outputs in moves.take(kind, frame) if moves else ():
+            take(outputs)
+    for outputs in moves.finish(remark) if moves else ():
+        take(outputs)
     for processor in processors.values():
         take(processor.tick(0.0))
         while states := processor.changes(0.0):
