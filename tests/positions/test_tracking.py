@@ -95,10 +95,8 @@ def test_a_move_gives_a_transition_with_its_distance_and_a_corrected_anchor_none
     assert (end["active"], end["time"]) == (False, start["time"] + 60)
 
 
-@pytest.mark.parametrize(("bias", "share", "radius"), [(0, 0.85, 0.9), (0.15, 0.83, 1.8)])
-def test_a_still_phone_with_noisy_ranges_is_not_moving_and_is_inside_its_radius(
-    bias, share, radius
-):
+@pytest.mark.parametrize(("bias", "radius"), [(0, 1.2), (0.15, 1.8)])
+def test_a_still_phone_with_noisy_ranges_is_not_moving_and_is_inside_its_radius(bias, radius):
     held, moving, radii = [], [], []
     for seed in range(8):
         site, random = Site(), np.random.default_rng(seed)
@@ -113,7 +111,7 @@ def test_a_still_phone_with_noisy_ranges_is_not_moving_and_is_inside_its_radius(
             radii.append(site.latest["phone"]["error_m"])
             moving.append(site.latest["phone"]["moving"])
     assert not any(moving)
-    assert np.mean(held) > share
+    assert np.mean(held) > (0.83 if bias else 0.85)
     assert np.mean(radii) < radius
 
 

@@ -25,7 +25,7 @@ DRIFT = 1 / 400
 JITTER_MARGIN, LEAST_JITTER, JITTER_MEMORY = 2.0, 1 / 25, 16
 """Fading lasts for several fixes, so the filter assumes twice the jitter that it sees, and at least
 this share of a fix's variance. The jitter is averaged over so many fixes."""
-AVERAGED_PER_JITTER, MOST_AVERAGED = 1.35, 0.9
+AVERAGED_PER_JITTER, MOST_AVERAGED = 1.35, 0.88
 """Averaging removes the jitter, of which about three quarters is seen, but no more than this share
 of a fix's variance. The rest may be the walls' bias, which is the same in every fix."""
 GATE = 16.0
@@ -37,8 +37,7 @@ SETTLING = 3
 FAR_FINER = 4.0
 """A fix with an error so many times smaller than before, as from a new range, replaces the rest."""
 HOLD = 0.25
-"""A still node's published place stays until it is off by this share of a fix's error. Its radius
-stays until it has grown by as much, or has shrunk by this share of itself."""
+"""A still node's published place stays until it is off by this share of a fix's error."""
 SURE = 0.9
 """The odds at which a node is taken to be still, or not to be."""
 FAR = 2.0
@@ -253,5 +252,5 @@ def _answer(track: Track, noise: float, fresh: float, anew: bool) -> None:
     shifted = max(math.hypot(x - place[0], y - place[1]), abs(z - place[2])) > HOLD * circle
     if anew or track.moving or still < 1 - SURE or shifted:
         place[0], place[1], place[2], track.error = x, y, z, error
-    elif not (1 - HOLD) * track.error < error < track.error + HOLD * circle:
+    elif error > (1 + HOLD) * track.error or error < track.error - HOLD * circle:
         track.error = error
