@@ -114,3 +114,13 @@ def test_a_gateway_s_outage_does_not_make_a_later_death_take_longer_to_notice():
     outage, death = incidents(("packets", packets))
     assert blamed([outage, death]) == [("receiver_down", "gw"), ("node_silent", "a")]
     assert death["detected"] - death["since"] < 9 * HOUR
+
+
+def test_a_bad_antenna_answers_for_a_sender_that_it_leaves_fading_in_and_out():
+    faint = frames("a", 20 * MINUTE, when=lambda age: not 2 * DAY < age < 2.2 * DAY, snr=5.0)
+    packets = crowd() + faint
+    for packet in packets:
+        if packet["time"] > START + DAY:
+            packet["rssi"] -= 12
+            packet["snr"] -= 12 * (packet["src"] == "a")
+    assert blamed(incidents(("packets", packets))) == [("receiver_degraded", "gw")]

@@ -28,7 +28,7 @@ RECOVERY = 0.25
 WITNESSES = 2
 """A receiver must lose this many reliable senders to be called down. One may just have moved."""
 FAINT_PATIENCE = 4.0
-"""A degraded receiver may be quiet this many times as long, since its senders fade in and out."""
+"""A degraded receiver and its faint senders fade in and out, so get this many times as long."""
 
 
 @jit(inline=True)
@@ -124,7 +124,9 @@ def _listened(tables: Tables, link: LinkRecord, stream: Stream, now: float) -> f
     # A busy receiver is known to have worked up to the last frame that it heard from anyone. One
     # with few senders can give no such proof, so it is assumed to be working still.
     until = receiver.heard if receiver.reliable_senders >= presence.CROWD else now
-    return until - max(stream.seen, receiver.returned)
+    listened = until - max(stream.seen, receiver.returned)
+    is_faint = reception.is_in_doubt(dst) and causes.is_near_floor(link.losses, link.signal)
+    return listened / FAINT_PATIENCE if is_faint else listened
 
 
 @jit(inline=True)

@@ -74,6 +74,13 @@ def heard(losses: Losses, frames: Window, signal: Signal) -> float:
 
 
 @jit(inline=True)
+def is_near_floor(losses: Losses, signal: Signal) -> bool:
+    """Whether it is a LoRa link that an ordinary fade would cut."""
+    is_lora = signal[FLOOR] != 0 and losses.figure == SNR
+    return bool(is_lora and losses.signal - signal[FLOOR] / 100 < LORA_MARGIN)
+
+
+@jit(inline=True)
 def lost(losses: Losses, frames: Window, floor: int, size: int) -> None:
     """Follow the level at which frames are lost. `floor` is that of the lost frame."""
     level = losses.signal - floor / 100 * (losses.figure != LQI)
