@@ -10,6 +10,7 @@ from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
+from motewatch_services.files.formats.tables import CHUNK_ROWS
 from motewatch_services.files.values.cells import ids, typed, without_padding
 
 _NORMAL, _FAULTY = ("normal", "false", "no", "ok"), ("faulty", "true", "yes", "outlier")
@@ -43,12 +44,13 @@ def readings(files: Files, path: Path) -> Readings:
     if reader.recorded:
         found = files.gathered(reader, "readings", "labels")
         return Readings(found["readings"], _widened(found["readings"]), found.get("labels"))
-    chunks = [without_padding(cells) for cells in reader.cells()]
-    checked = pl.concat(reader.in_time(map(reader.rows.checked, chunks)))
+    cells = without_padding(pl.concat(reader.cells(), how="diagonal"))
+    if cells.is_empty():
+        raise reader.report.refusal("has no usable rows")
+    given = typed(cells, reader.numbers, texts=("node", "name", "label", *files.dialect.by))
+    checked = pl.concat(reader.in_time(map(reader.rows.checked, given.iter_slices(CHUNK_ROWS))))
     if checked.is_empty():
         raise reader.report.refusal("has no usable rows")
-    cells = pl.concat(chunks, how="diagonal")
-    given = typed(cells, reader.numbers, texts=("node", "name", "label", *files.dialect.by))
     return Readings(checked, given, truth=_marks(given, checked) if "label" in given else None)
 
 

@@ -13,7 +13,7 @@ from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.report import Report
 
 CHUNK_ROWS = 100_000
-"""Of a Parquet file at a time: about as many as a block of text holds."""
+"""Of a table that is not text, at a time: about as many as a block of text holds."""
 
 Types = dict[str, pl.DataType]
 

@@ -61,10 +61,12 @@ def typed(cells: pl.DataFrame, numbers: Numbers, texts: Collection[str]) -> pl.D
     def convert(column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:
             return column
-        if column.name in texts or column.str.contains(r"^\s*0\d").any():
+        if column.name in texts:
             return ids(column)
-        if misread(column, values := numbers.read(column)) is not None:
-            return ids(column)
+        # Leading zeros show a code, such as 007.
+        is_text = holds_text(column) or column.str.contains(r"^\s*0\d").any()
+        if is_text or misread(column, values := numbers.read(column)) is not None:
+            return column.str.strip_chars().replace("", None)
         if (values != values.floor()).any():
             return values
         whole = numbers.read_whole(column)
