@@ -180,6 +180,8 @@ def test_fusion_gives_labels_as_they_were_written(analyze):
         ("links", recording(tts()), ["--source", "chirpstack"], "not read .*v3/"),
         ("outliers", recording(tts()), [], "has no readings"),
         ("outliers", "node,note\na,hello\n", [], "no column of numbers"),
+        ("outliers", "t\n21 \ufffdC\n", [], "no column of numbers.*--encoding"),
+        ("outliers", "node,t\n,\n", [], "no usable rows"),
         ("positions", "src,dst,range\na,b,1\n", [], "--anchors"),
         ("fusion", "a\n1\n", [], "needs --train"),
         ("links", "seq\n1\n", ["--train", "input"], "takes no --train"),

@@ -210,6 +210,10 @@ def test_the_other_numbers_tell_thousands_from_decimals(read, table, values):
     assert read(table, "readings")[0]["value"].to_list() == values
 
 
+def test_a_single_column_may_have_decimal_commas(read):
+    assert read("SNR (dB)\n-6,5\n7,25\n")[0]["snr"].to_list() == [-6.5, 7.25]
+
+
 def test_a_comma_that_could_be_either_is_not_guessed(read):
     with pytest.raises(Refusal, match=r"1,234.*--decimal"):
         read("a\tb\n1,234\t5\n", "readings")

@@ -9,16 +9,8 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import order
-from motewatch_services.files.columns import (
-    anchors,
-    doubts,
-    guessing,
-    header,
-    layout,
-    reshaping,
-    shapes,
-)
-from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.columns import anchors, doubts, guessing, layout, reshaping, shapes
+from motewatch_services.files.columns.header import LINE, key
 from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.formats import documents, opening, text
 from motewatch_services.files.formats.tables import Table
@@ -110,9 +102,8 @@ class Reader:
         if self.kind in ("packets", "ranges") and not per_anchor:
             self.layout.take_signals(first)
         cells = self.layout.renamed(first)
-        columns = cells.drop(LINE).columns + (
-            ["dst", self._per_anchor.measure] if per_anchor else []
-        )
+        columns = cells.drop(LINE).columns
+        columns += ["dst", self._per_anchor.measure] if per_anchor else []
         shapes.require(self.kind, columns)
         self.rows = RowReader(
             self.kind, columns, self.layout, self.dialect, self.numbers, self.report
@@ -122,7 +113,7 @@ class Reader:
         placed = {*self.layout.theirs, *self.layout.bookkeeping, *per_anchor, "node"}
         others = [name for name in cells.drop(LINE).columns if name not in placed]
         lacking = [name for name in shapes.WORTH_HAVING.get(self.kind, ()) if name not in columns]
-        if self.kind == "readings" and "value" in map(header.key, others):
+        if self.kind == "readings" and "value" in map(key, others):
             lacking.append("name")
         # In a known tool's table, a column that looks like an id is a status.
         doubted = [name for name in lacking if name == "time" or not self.layout.export.kind]
@@ -135,7 +126,7 @@ class Reader:
         # Only a training file has labels.
         named = [yours for ours, yours in self.dialect.columns.items() if yours and ours != "label"]
         for name in (*named, *self.dialect.by):
-            if header.key(self.dialect.columns.get(name) or name) not in map(header.key, given):
+            if key(self.dialect.columns.get(name) or name) not in map(key, given):
                 raise Refusal(f"no column {name} among {', '.join(given):.200}")
 
     def _describe(self, cells: pl.DataFrame, others: list[str], lacking: list[str]) -> None:

@@ -45,10 +45,9 @@ def readings(files: Files, path: Path) -> Readings:
         found = files.gathered(reader, "readings", "labels")
         return Readings(found["readings"], _widened(found["readings"]), found.get("labels"))
     cells = without_padding(pl.concat(reader.cells(), how="diagonal"))
-    if cells.is_empty():
-        raise reader.report.refusal("has no usable rows")
     given = typed(cells, reader.numbers, texts=("node", "name", "label", *files.dialect.by))
-    checked = pl.concat(reader.in_time(map(reader.rows.checked, given.iter_slices(CHUNK_ROWS))))
+    chunks = given.iter_slices(CHUNK_ROWS) if given.height else [given]
+    checked = pl.concat(reader.in_time(map(reader.rows.checked, chunks)))
     if checked.is_empty():
         raise reader.report.refusal("has no usable rows")
     return Readings(checked, given, truth=_marks(given, checked) if "label" in given else None)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from motewatch.errors import Refusal
 from motewatch.fingerprints.settings import FingerprintSettings
 from motewatch.fusion.settings import FusionSettings
 from motewatch.links.settings import LinkSettings
@@ -46,7 +45,7 @@ def outliers(files: Files, path: Path, settings: OutlierSettings) -> Results:
 
     readings, given, labels, truth = datasets.readings(files, path)
     if readings["value"].null_count() == readings.height:
-        raise Refusal(f"{files.reports[0].name} has no column of numbers to judge")
+        raise files.reports[0].refusal("has no column of numbers to judge")
     # Elsewhere a table's label is the truth to compare with, and must not sway the verdicts.
     if truth is not None and settings.method == "fusion-bayes":
         labels = truth

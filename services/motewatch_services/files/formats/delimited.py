@@ -22,6 +22,8 @@ from motewatch_services.files.report import Report
 DELIMITERS = "\t;,|"
 _SNIFFER = csv.Sniffer()
 _SNIFFER.preferred = list(DELIMITERS)
+_ONE_COLUMN = "\t"
+"""A delimiter that leaves such a file's lines whole."""
 # A pipe may deliver a title before its header. This many lines are waited for, and no more.
 TITLE_LINES = 10
 # InfluxDB describes each header in the lines above it.
@@ -71,13 +73,16 @@ def _sections(
 
 def _delimiter(lines: list[str], expected: Collection[str]) -> str:
     """The sniffer is shown only the header or a row, since a title or a ragged row defeats it."""
-    lines = [line for line in lines if line.strip()]
+    lines = [line.strip() for line in lines if line.strip()]
     at, known = header.find([re.split(f"[{DELIMITERS}]", line) for line in lines], expected)
+    if not known and header.key(lines[0]) in expected:
+        return _ONE_COLUMN  # Any commas in it mark decimals.
     try:
         return _SNIFFER.sniff(lines[at if known else len(lines) // 2], DELIMITERS).delimiter
     except csv.Error:
         # Names and dates hold spaces too, so those separate cells only if that shows more names.
-        return " " if header.find([line.split() for line in lines], expected)[1] > known else ","
+        _, known_if_spaced = header.find([line.split() for line in lines], expected)
+        return " " if known_if_spaced > known else _ONE_COLUMN
 
 
 def _split(line: str, delimiter: str) -> list[str]:

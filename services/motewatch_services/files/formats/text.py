@@ -76,12 +76,9 @@ def _decoded(path: Path, encoding: str | None, report: Report) -> Iterator[str]:
     `io.TextIOWrapper` cannot give what has arrived: it waits for a whole piece, or gives one line.
     """
     size = path.stat().st_size if path.is_file() else 0
+    source = sys.stdin.fileno() if path == STDIN else path
     try:
-        with (
-            open(sys.stdin.fileno(), "rb", closefd=False)
-            if path == STDIN
-            else path.open("rb") as raw
-        ):
+        with open(source, "rb", closefd=path != STDIN) as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(_GZIP_SIGNATURE) else raw
             encoding = encoding or json.detect_encoding(stream.peek(4)[:4])
             b"a".decode(encoding, "replace")  # refuses the codecs that are not for text
