@@ -128,3 +128,9 @@ def test_a_trace_gives_one_report_from_its_file_and_from_the_store_in_any_batche
         one, other = (h.sums(rollup, since, until, 6 * HOUR) for h in (stored, rebatched))
         one, other = (sums.drop(LAST_TIME).sort(*rollup.keys, "time") for sums in (one, other))
         assert_frame_equal(one, other, rel_tol=1e-12)
+
+
+def test_a_site_whose_times_all_lie_ahead_is_reported_on(tmp_path, monkeypatch):
+    settings = store(simulate("town", seed=2, days=1, devices=10).batches(), "town", tmp_path)
+    monkeypatch.setattr("time.time", lambda: day(-1))
+    assert len(build(StoredHistory(readers(settings), "town"), "town", None, None).nodes) == 10

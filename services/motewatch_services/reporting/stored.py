@@ -68,7 +68,8 @@ class StoredHistory:
 
 def _extent(db: Sql, site: str, kind: type[Rollup], now: float) -> tuple[float, ...]:
     """The first and last time, if any. Among real dates, those of an unset clock do not count."""
-    times = rollups.extent(db, site, kind, now + CLOCK_TOLERANCE)
+    # Times that lie ahead count only if all do, as in a fast simulation or a wrong time zone.
+    times = rollups.extent(db, site, kind, now + CLOCK_TOLERANCE) or rollups.extent(db, site, kind)
     if not times or not times[0] < EARLIEST_REAL_TIME <= times[1]:
         return times or ()
     query = "SELECT min(until) FROM rollups WHERE site = ? AND topic = ? AND until >= ?"
