@@ -62,7 +62,8 @@ class Monitor:
         network = self.network
         if rows["last_hop"].null_count() < len(rows):
             network.links.rows["last_hop"][links] = rows["last_hop"].fill_null(False).to_numpy()
-        for packets in pack(rows, links, counted=network.settings.counter != "none"):
+        streams = network.links.rows["stream"][links]
+        for packets in pack(rows, links, streams, counted=network.settings.counter != "none"):
             # A sighting is a packet with its frame's number. Each packet gives one, and a packet
             # whose counter was held in doubt gives a second when that doubt is settled.
             room: Any = np.empty(2 * len(packets) + network.site["holders"][0], Sighting.dtype)

@@ -30,8 +30,7 @@ def number(
     count, aways = 0, site.blindness.aways
     for at in range(len(packets)):
         packet = packets[at]
-        link = links[packet.link]
-        counter = counters[link.stream]
+        link, counter = links[packet.link], counters[packet.stream]
         packet.time = calendar.believed(site.calendar, packet.time, _fits_its_time(counter, packet))
         frame, verdict = packet.seq, SAME
         while packet.seq >= 0:

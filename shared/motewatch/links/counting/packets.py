@@ -36,6 +36,7 @@ NEIGHBOUR = -3
 
 class Packet(Record):
     link: int
+    stream: int
     seq: int
     """`UNCOUNTED` if it has none, or the settings say to ignore it."""
     session: int
@@ -72,7 +73,9 @@ class Sighting(Record):
     blind_for: float
 
 
-def pack(rows: pl.DataFrame, links: Rows, counted: bool) -> Iterator[Records[Packet]]:
+def pack(
+    rows: pl.DataFrame, links: Rows, streams: Rows, counted: bool
+) -> Iterator[Records[Packet]]:
     """The rows as packets, `AT_ONCE` at a time."""
     seq, session = rows["seq"], rows["session"]
     values = (seq.fill_null(UNCOUNTED) if seq.has_nulls() else seq).to_numpy()
@@ -80,7 +83,7 @@ def pack(rows: pl.DataFrame, links: Rows, counted: bool) -> Iterator[Records[Pac
         values = np.full(len(rows), UNCOUNTED)
     if rows["neighbour_table"].any():
         values = np.where(rows["neighbour_table"].fill_null(False), NEIGHBOUR, values)
-    columns = {"link": links, "seq": values}
+    columns = {"link": links, "stream": streams, "seq": values}
     if session.null_count() < len(rows):
         names = session.to_list()
         codes = {name: 1 + crc32(name.encode()) if name else 0 for name in set(names)}

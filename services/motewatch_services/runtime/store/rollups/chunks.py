@@ -51,9 +51,8 @@ def decode(
     wanted = schema(kind)
     if not chunks:
         return no_rows(kind)
-    contents = [codec.decode(lz4.frame.decompress(chunk)) for chunk in chunks]
-    for name, own in (ids or {}).items():
-        contents = [_only(content, name, own) for content in contents]
+    unpacked = (codec.decode(lz4.frame.decompress(chunk)) for chunk in chunks)
+    contents = [_only(content, ids) if ids else content for content in unpacked]
     ends = np.cumsum([content["planes"].shape[-1] for content in contents]).tolist()
     numbers = {name: np.full(ends[-1], np.nan, "<f8") for name in wanted if name not in kind.keys}
     for content, end in zip(contents, ends, strict=True):
@@ -66,15 +65,16 @@ def decode(
         pl.Series(name, [*chain(*(c["keys"][name] for c in contents))], pl.String)[run_of_row]
         for name in kind.keys
     )
-    figures = (pl.Series(name, values, nan_to_null=True) for name, values in numbers.items())
-    return pl.DataFrame([*keys, *figures]).cast(wanted)
+    figures = (pl.Series(n, values, wanted[n], nan_to_null=True) for n, values in numbers.items())
+    return pl.DataFrame([*keys, *figures])
 
 
-def _only(content: State, key: str, own: str) -> State:
-    """A chunk's content with only the runs whose `key` is `own`."""
-    kept = [name == own for name in content["keys"][key]]
+def _only(content: State, ids: Mapping[str, str]) -> State:
+    """A chunk's content with only the runs that have these `ids`."""
+    own = tuple(ids.values())
+    kept = [key == own for key in zip(*(content["keys"][name] for name in ids), strict=True)]
     return content | {
-        "keys": {name: list(compress(ids, kept)) for name, ids in content["keys"].items()},
+        "keys": {name: list(compress(runs, kept)) for name, runs in content["keys"].items()},
         "lengths": content["lengths"].compress(kept),
         "planes": content["planes"].compress(np.repeat(kept, content["lengths"]), axis=-1),
     }

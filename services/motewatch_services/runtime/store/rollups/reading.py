@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from math import inf
 
+import numpy as np
 import polars as pl
 
 from motewatch.messages.rollups import Rollup
@@ -37,18 +38,18 @@ def sums(
 
     With `ids`, such as `{"dst": "gw1"}`, only the keys that have them.
     """
-    found = _read(db, site, kind, since, until, ids or {})
-    return merge(kind, [merge(kind, [rows], period) for _, rows in found], period)
+    found, within = _read(db, site, kind, since, until, ids or {}), _within(since, until)
+    return merge(kind, [merge(kind, [rows.filter(within)], period) for _, rows in found], period)
 
 
 def periods(
     db: Sql, site: str, kind: type[Rollup], since: float, until: float, ids: Mapping[str, str]
 ) -> pl.DataFrame:
     """The rows that have these `ids`, as fine as they are stored, each with its `period`."""
-    found = [no_rows(kind).with_columns(period=pl.lit(0, pl.Int64))]
-    for period, rows in _read(db, site, kind, since, until, ids):
-        found.append(rows.with_columns(period=pl.lit(period or kind.finest, pl.Int64)))
-    return pl.concat(found, rechunk=True)
+    found = [(UNSORTED, no_rows(kind)), *_read(db, site, kind, since, until, ids)]
+    lengths = np.repeat([period or kind.finest for period, _ in found], [len(r) for _, r in found])
+    rows = pl.concat([rows for _, rows in found], rechunk=True)
+    return rows.hstack([pl.Series("period", lengths)]).filter(_within(since, until))
 
 
 def extent(
@@ -60,19 +61,22 @@ def extent(
     return None if first is None else (first, last)
 
 
+def _within(since: float, until: float) -> pl.Expr:
+    return pl.col("time").is_between(since, until, closed="left")
+
+
 def _read(
     db: Sql, site: str, kind: type[Rollup], since: float, until: float, ids: Mapping[str, str]
 ) -> Iterator[tuple[int, pl.DataFrame]]:
-    """The wanted rows a part at a time, each with the period of its chunks."""
+    """The rows of the chunks that reach into a span, a part at a time, each with its period."""
     query = f"{_OWN} AND period = ? AND until >= ? AND since < ?"
     values: list[object] = [float(since), float(until)]
     if (node := ids.get(kind.keys[0])) is not None:
         query, values = f"{query} AND ? BETWEEN first_node AND last_node", [*values, node]
-    within = pl.col("time").is_between(since, until, closed="left")
     for period in _PERIODS:
         place = site, kind.topic, period
         wanted = db.rows(f"SELECT number, until {query} ORDER BY number", *place, *values)
         for _, part in groupby(enumerate(wanted), lambda pair: pair[0] // CHUNKS_AT_ONCE):
             one = f"SELECT bytes {_OWN} AND period = ? AND number = ? AND until = ?"
             stored = [db.value(one, *place, *chunk) for _, chunk in part]
-            yield period, chunks.decode(kind, stored, ids).filter(within)
+            yield period, chunks.decode(kind, stored, ids)
