@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch.stream.clock import Clock
+from motewatch.stream.clock import Clock, forgettable
 
 YEAR = 3e7
 
@@ -32,7 +32,7 @@ def test_a_jump_that_every_node_shares_changes_the_date_and_times_nothing_out():
 def test_a_pause_is_counted_once():
     clock = after([0, 0])
     clock.tick(3.0)
-    assert clock.quiet(np.array([0, 1])).tolist() == [3, 3]
+    assert (clock.elapsed - clock.pulses["seen"][:2]).tolist() == [3, 3]
     before = clock.elapsed
     clock.observe(np.array([0, 1]), np.full(2, 1e9 + 102))
     assert (clock.time, clock.elapsed) == (1e9 + 102, before)
@@ -83,6 +83,7 @@ def test_a_passer_by_goes_within_hours_and_a_device_known_for_days_stays_a_month
     gone = {}
     for hour in range(1, 32 * 24):
         clock.tick(3600)
-        gone = dict.fromkeys(nodes[clock.forgettable(nodes)].tolist(), hour) | gone
-        assert clock.forgettable(nodes, resident=True).all() == (hour > 30 * 24)
+        spans = clock.known(nodes), clock.elapsed - clock.pulses["seen"][nodes]
+        gone = dict.fromkeys(nodes[forgettable(*spans)].tolist(), hour) | gone
+        assert forgettable(*spans, resident=True).all() == (hour > 30 * 24)
     assert gone == {0: 30 * 24 + 1, 1: 4, 2: 27}

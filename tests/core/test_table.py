@@ -2,12 +2,17 @@ import numpy as np
 import polars as pl
 import pytest
 
+from motewatch.stream.records import Record
 from motewatch.stream.table import SEPARATOR, PairIndex, Table
+
+
+class Row(Record):
+    x: int
 
 
 class Pairs:
     def __init__(self, limit=10**6):
-        self.table, self.asked = Table(np.dtype([("x", "i8")]), limit), 0
+        self.table, self.asked = Table(Row, limit), 0
         self.index = PairIndex(self.table)
 
     def look_up(self, first, second):
@@ -39,7 +44,7 @@ def test_a_long_batch_is_looked_up_mostly_where_it_is_new():
 
 @pytest.mark.parametrize("asked", [3, 300])
 def test_a_column_of_ids_follows_the_table(asked):
-    table, random = Table(np.dtype([("x", "i8")]), 1000), np.random.default_rng(0)
+    table, random = Table(Row, 1000), np.random.default_rng(0)
     for turn in range(4):
         added = table.lookup([f"{turn}-{at}" for at in range(100)])
         for gone in added[:0], added[:30]:

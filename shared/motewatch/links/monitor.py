@@ -67,15 +67,12 @@ class Monitor:
             # A sighting is a packet with its frame's number. Each packet gives one, and a packet
             # whose counter was held in doubt gives a second when that doubt is settled.
             room: Any = np.empty(2 * len(packets) + network.site["holders"][0], Sighting.dtype)
-            tables = network.site[0], network.counters.rows, network.tables.links
-            sightings = waiting = room[: counter.number(packets, *tables, room)]
+            sightings = waiting = room[: counter.number(network.tables, packets, room)]
             while len(waiting := waiting[frames.account(network.tables, waiting) :]):
                 self._make_way()
             # The first frame that proves a blind period carries that period's start and length.
             proofs = sightings[np.flatnonzero(sightings["blind_for"])]
-            self.blind_periods += zip(
-                proofs["blind_from"].tolist(), proofs["blind_for"].tolist(), strict=True
-            )
+            self.blind_periods += proofs[["blind_from", "blind_for"]].tolist()
         self.settle()
 
     def tick(self, idle: float) -> None:
@@ -101,9 +98,8 @@ class Monitor:
         if count := int(network.site["steps"][0]):
             network.site["steps"][0] = 0
             self._estimate(count)
-        for buffer, gathered in zip(
-            (network.tables.link_sums, network.tables.node_sums), self._sums, strict=True
-        ):
+        buffers = network.tables.link_sums, network.tables.node_sums
+        for buffer, gathered in zip(buffers, self._sums, strict=True):
             # Row 0 of a buffer is a blank that stands for no rollup, so the sums start at row 1.
             if buffer.used[0] > 1:
                 gathered.append(buffer.sums[1 : buffer.used[0]].copy())

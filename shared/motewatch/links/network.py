@@ -15,7 +15,6 @@ from motewatch.links.efdtr.bins import Histogram
 from motewatch.links.efdtr.estimators import FEATURES, TREE_NODES
 from motewatch.links.efdtr.tree import TreeNode
 from motewatch.links.forecast.prr import Forecast
-from motewatch.links.records.counters import Counter
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import NodeRecord
 from motewatch.links.records.site import SiteRecord
@@ -31,9 +30,7 @@ class Network:
 
     def __init__(self, settings: LinkSettings, most_links: int) -> None:
         self.settings = settings
-        self.links = Table(LinkRecord, most_links)
-        # A stream and its counter have the same row.
-        self.streams, self.counters = Table(Stream, most_links), Table(Counter, most_links)
+        self.links, self.streams = Table(LinkRecord, most_links), Table(Stream, most_links)
         self.nodes = Table(NodeRecord, sys.maxsize)  # Bounded by the links, and by the processor.
         self.site, self.config = SiteRecord.blank(), Config.blank()
         self.configure(**settings.model_dump(include={"window", "step", "good", "poor"}))
@@ -104,10 +101,8 @@ class Network:
             self.pools[name][links] = 0
         self.changed_links[links] = self.changed_nodes[nodes] = False
         self._list_links()
-        unused = np.fromiter(self.streams.index.values(), np.int64)
-        unused = unused[self.streams.rows["size"][unused] == 0]
-        self.streams.forget(unused)
-        self.counters.forget(unused)
+        streams = np.fromiter(self.streams.index.values(), np.int64)
+        self.streams.forget(streams[self.streams.rows["size"][streams] == 0])
 
     def live_links(self) -> Rows:
         return np.fromiter(self.links.index.values(), np.int64)
@@ -167,12 +162,10 @@ class Network:
         rows, nodes = [row for _, row in added], self.nodes.lookup(ends)
         self.links.rows["src"][rows], self.links.rows["dst"][rows] = nodes[::2], nodes[1::2]
         self.links.rows["stream"][rows] = self.streams.lookup(streams)
-        self.counters.lookup(streams)
         self.refresh()
 
     def _restart_streams(self) -> None:
         self.streams = Table(Stream, self.streams.limit)
-        self.counters = Table(Counter, self.counters.limit)
         for field in ("first", "heard", "newest", "newest_uncounted", "holds"):
             self.links.rows[field][:] = 0
         if self.settings.counter == "none":
@@ -193,4 +186,4 @@ class Network:
         list_links(self.tables, self.live_links())
 
 
-_TABLES = ("links", "streams", "counters", "nodes")
+_TABLES = ("links", "streams", "nodes")

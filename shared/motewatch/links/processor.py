@@ -99,9 +99,8 @@ class LinkProcessor(Processor):
         self._radio.close(np.inf)
         self._radio.settle()
         self._publisher.reroute()
-        return self._publisher.link_columns(
-            self._publisher.describe(self._radio.network.live_links())
-        )
+        reports = self._publisher.describe(self._radio.network.live_links())
+        return self._publisher.link_columns(reports)
 
     def snapshot(self) -> State:
         return {
@@ -204,7 +203,7 @@ class LinkProcessor(Processor):
                 tables, row, device["online"], bool(receives and record["stream"] < 0), time
             )
         if device["joined"]:
-            join(tables, network.counters.rows, row, time)
+            join(tables, row, time)
         monitor.settle()
 
     def _forget(self) -> Outputs:
@@ -247,17 +246,10 @@ class LinkProcessor(Processor):
 
 def _nodes_only(outputs: Outputs) -> Outputs:
     """Keep only the `nodes` messages, and hide the made-up receiver of readings in them."""
-    if "nodes" not in outputs:
-        return {}
-    return {
-        "nodes": outputs["nodes"].with_columns(
-            receivers=pl.lit(0, pl.Int64), sole_receiver=pl.lit(None, pl.String)
-        )
-    }
+    hidden = {"receivers": pl.lit(0, pl.Int64), "sole_receiver": pl.lit(None, pl.String)}
+    return {"nodes": outputs["nodes"].with_columns(**hidden)} if "nodes" in outputs else {}
 
 
 def _joined(first: Outputs, second: Outputs) -> Outputs:
-    both = {
-        topic: pl.concat([first[topic], second[topic]]) for topic in first.keys() & second.keys()
-    }
-    return first | second | both
+    both = first.keys() & second.keys()
+    return first | second | {topic: pl.concat([first[topic], second[topic]]) for topic in both}

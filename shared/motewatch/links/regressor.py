@@ -88,18 +88,9 @@ class EFDTRegressor(base.Regressor):
         self.max_nodes, self.memory, self.leaf_memory = max_nodes, memory, leaf_memory
         self.scale_gain, self.revise = scale_gain, revise
         self.grace_share, self.inertia, self.resolution = grace_share, inertia, resolution
-        self._rules = tree.make_rules(
-            grace_period=grace_period,
-            delta=delta,
-            tau=tau,
-            scale_gain=scale_gain,
-            grace_share=grace_share,
-            inertia=inertia,
-            resolution=resolution,
-            revise=revise,
-            memory=memory or inf,
-            leaf_memory=leaf_memory or inf,
-        )
+        rules = {name: getattr(self, name) for name in tree.Rules.dtype.names or ()}
+        rules |= {"memory": memory or inf, "leaf_memory": leaf_memory or inf}
+        self._rules = tree.make_rules(**rules)
         self._nodes = np.zeros((1, max_nodes), tree.TreeNode.dtype)
         self._histograms = np.zeros((1, max_nodes, 0), Histogram.dtype)
         self._features: dict[Hashable, None] = {}

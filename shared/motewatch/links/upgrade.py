@@ -49,7 +49,6 @@ def from_format_1(state: State) -> State:
     tables: dict[str, tuple[type[Record], str]] = {
         "links": (LinkRecord, _LINK),
         "streams": (Stream, _STREAM),
-        "counters": (Counter, _COUNTER),
         "nodes": (NodeRecord, _NODE),
     }
     old_site, clock = state["site"][0], state["clock"]["site"][0]
@@ -59,12 +58,8 @@ def from_format_1(state: State) -> State:
     }
     site = _converted(state["site"], SiteRecord, _SITE)
     line, now = site["timeline"], clock["elapsed"] - old_site["paused"]
-    line["now"], line["age"], line["time"], line["blind_time"] = (
-        now,
-        now,
-        clock["time"],
-        old_site["blind_time"],
-    )
+    line["now"] = line["age"] = now
+    line["time"], line["blind_time"] = clock["time"], old_site["blind_time"]
     site["calendar"]["time"] = clock["time"]
 
     nodes, streams, links = (new[name]["rows"] for name in ("nodes", "streams", "links"))
@@ -75,6 +70,7 @@ def from_format_1(state: State) -> State:
     receiver["gaps"]["count"] = receiver["frames"]
     nodes["reached"] = nodes["last_age"]
     nodes["described_time"] = np.nan_to_num(clock["time"])
+    streams["counter"] = _converted(state["counters"]["rows"], Counter, _COUNTER)
     streams["habit"]["period"], streams["hearers"] = streams["pace"], CROWD
     streams["first_missed"] = streams["last_blind"] + 1
     # It kept no totals for a sender. Those of its best link are the least that they can be.
@@ -82,10 +78,8 @@ def from_format_1(state: State) -> State:
     nodes["received"][links["src"][best]] = links["received"][best]
     links["newest"] = streams["frame"][links["stream"]]
     if len(waiting := np.flatnonzero(streams["closed"] < streams["frame"])):
-        streams["queued"][waiting], streams["next_queued"][waiting[:-1]] = (
-            streams["opened"][waiting],
-            waiting[1:],
-        )
+        streams["queued"][waiting] = streams["opened"][waiting]
+        streams["next_queued"][waiting[:-1]] = waiting[1:]
         site["first_queued"], site["last_queued"] = waiting[0], waiting[-1]
     return {
         "packets": state | new | {"site": site},

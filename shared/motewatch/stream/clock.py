@@ -117,19 +117,10 @@ class Clock:
         self.readings["time"][0] += idle
         self.readings["elapsed"][0] += idle
 
-    def quiet(self, nodes: NDArray[np.integer]) -> NDArray[np.float64]:
-        """Seconds since each of these nodes was last heard."""
-        self.make_room(nodes)
-        return np.asarray(self.elapsed - self.pulses["seen"][nodes])
-
     def known(self, nodes: NDArray[np.integer]) -> NDArray[np.float64]:
         """Seconds from each of these nodes' first message to its last."""
         self.make_room(nodes)
         return np.asarray(self.pulses["seen"][nodes] - self.pulses["first_seen"][nodes])
-
-    def forgettable(self, nodes: NDArray[np.integer], resident: ArrayLike = False) -> NDArray[Any]:
-        """Which of these nodes have been silent for long enough to be forgotten."""
-        return forgettable(self.known(nodes), self.quiet(nodes), resident)
 
     def forget(self, nodes: NDArray[np.integer]) -> None:
         self.pulses[nodes[nodes < len(self.pulses)]] = Pulse.blank()

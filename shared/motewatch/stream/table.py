@@ -24,26 +24,24 @@ FEW_ROWS = 0.1
 class Table(Generic[Row]):
     """Rows of one kind of record, found by id. A forgotten id's row is used again.
 
-    `blank` overrides the fields' starting values. `rows` is replaced when the table grows.
+    `rows` is replaced when the table grows.
 
-    >>> nodes = Table(np.dtype([("time", "f8")]), limit=2, time=np.nan)
+    >>> class Node(Record):
+    ...     time: float
+    >>> nodes = Table(Node, limit=2)
     >>> nodes.lookup(["a", "b", "a", "c"]).tolist()
     [0, 1, 0, -1]
     """
 
-    def __init__(self, record: type[Row] | np.dtype[np.void], limit: int, **blank: Any) -> None:
+    def __init__(self, record: type[Row], limit: int) -> None:
         self.limit = limit
         self.index: dict[str, int] = {}
         self.ids: list[str | None] = []
         self.generation = 0
         """Changes whenever an id may have lost its row."""
         self._free: list[int] = []
-        self._blank: NDArray[Any] = (
-            np.zeros(1, record) if isinstance(record, np.dtype) else record.blank()
-        )
-        for field, value in blank.items():
-            self._blank[field] = value
-        self._reserve = self._blank.copy()
+        self._blank: NDArray[Any] = record.blank()
+        self._reserve: NDArray[Any] = self._blank[:0]
         self._column: pl.Series | None = None
         """A null and then `ids`, kept until they change."""
 

@@ -7,6 +7,12 @@ import polars as pl
 from motewatch.messages.outputs import Transition
 from motewatch.stream.processor import Outputs
 
+COLUMNS = pl.Schema(
+    dict.fromkeys(Transition.model_fields, pl.String)
+    | {"time": pl.Float64, "since": pl.Float64, "active": pl.Boolean}
+    | {"nodes": pl.List(pl.String), "figures": pl.Object}
+)
+
 
 def as_outputs(transitions: Sequence[Transition]) -> Outputs:
     """To be joined to a processor's other outputs with `|`.
@@ -20,19 +26,3 @@ def as_outputs(transitions: Sequence[Transition]) -> Outputs:
     rows = [transition.model_dump() for transition in transitions]
     columns = (pl.Series(name, [row[name] for row in rows], of) for name, of in COLUMNS.items())
     return {Transition.topic: pl.DataFrame(list(columns))}
-
-
-COLUMNS = pl.Schema(
-    {
-        "id": pl.String(),
-        "time": pl.Float64(),
-        "since": pl.Float64(),
-        "subject": pl.String(),
-        "condition": pl.String(),
-        "detail": pl.String(),
-        "active": pl.Boolean(),
-        "cause": pl.String(),
-        "nodes": pl.List(pl.String),
-        "figures": pl.Object(),
-    }
-)

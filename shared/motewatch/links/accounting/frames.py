@@ -3,12 +3,7 @@
 from motewatch.links.accounting import closing, nodes, opening, summing
 from motewatch.links.conditions import airtime, patrol, reception
 from motewatch.links.counting import bitmap, blindness, window
-from motewatch.links.counting.packets import (
-    NEIGHBOUR,
-    UNCOUNTED,
-    Sighting,
-    copy_signal,
-)
+from motewatch.links.counting.packets import NEIGHBOUR, UNCOUNTED, Sighting, copy_signal
 from motewatch.links.forecast import prr as forecasting
 from motewatch.links.health import timeline
 from motewatch.links.records.links import LinkRecord, Stream

@@ -2,24 +2,25 @@
 
 from motewatch.links.accounting import rollups
 from motewatch.links.conditions import airtime, flags
-from motewatch.links.counting import calendar, counter
-from motewatch.links.counting.packets import (
-    Sighting,
-)
+from motewatch.links.counting import calendar
+from motewatch.links.counting.packets import Sighting
 from motewatch.links.health import presence
-from motewatch.links.records.counters import Counter
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.nodes import NodeRecord
 from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
-from motewatch.stream.records import Records
 from motewatch.stream.table import Rows
 
 
 @jit()
-def join(tables: Tables, counters: Records[Counter], row: int, time: float) -> None:
-    """Take a node's joining its network."""
-    counter.join(tables, counters, row, time)
+def join(tables: Tables, row: int, time: float) -> None:
+    """A node has joined its network, so its first frame from then on restarts its counter."""
+    link = tables.nodes[row].first_link
+    while link >= 0:
+        counter = tables.streams[tables.links[link].stream].counter
+        if time > counter.run.time:
+            counter.joined = time
+        link = tables.links[link].next_of_sender
     airtime.joined(tables, row, time)
     node, line = tables.nodes[row], tables.site[0].timeline
     if flags.holds(node, flags.REJOINING) and node.stream >= 0:

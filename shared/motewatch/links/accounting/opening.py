@@ -3,10 +3,7 @@
 from motewatch.links.accounting import closing, nodes, rollups, summing
 from motewatch.links.conditions import airtime, outages
 from motewatch.links.counting import bitmap, calendar
-from motewatch.links.counting.packets import (
-    FLOOR,
-    Sighting,
-)
+from motewatch.links.counting.packets import FLOOR, Sighting
 from motewatch.links.health import delivery, presence, verdict
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.tables import Tables

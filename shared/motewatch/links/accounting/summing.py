@@ -5,27 +5,10 @@ A frame counts as sent as soon as it opens, so the sums never wait for a frame t
 
 import numpy as np
 
-from motewatch.links.accounting.rollups import (
-    HIGHEST_SF,
-    LOWEST_SF,
-    MOST_PARTS,
-    Buffer,
-    LinkSums,
-    NodeSums,
-    add_sent,
-    sums_at,
-)
-from motewatch.links.counting import bitmap
-from motewatch.links.counting.packets import (
-    ABSENT,
-    FLOOR,
-    LQI,
-    RSSI,
-    SNR,
-    UNCOUNTED,
-    Sighting,
-    spreading_factor,
-)
+from motewatch.links.accounting import rollups
+from motewatch.links.accounting.rollups import Buffer, LinkSums, NodeSums, add_sent, sums_at
+from motewatch.links.counting import bitmap, packets
+from motewatch.links.counting.packets import ABSENT, FLOOR, LQI, RSSI, SNR, UNCOUNTED, Sighting
 from motewatch.links.records.links import LinkRecord, Stream
 from motewatch.links.records.tables import Tables
 from motewatch.stream.compiling import jit
@@ -112,7 +95,7 @@ def _other_hearers(tables: Tables, stream: Stream, sighting: Sighting) -> tuple[
 def _add_gap(buffer: Buffer, row: int, start: float, end: float, lost: int, missed: int) -> None:
     """Add a frame sent at `end`, and before it the lost and missed ones, evenly since `start`."""
     gap = lost + missed
-    parts, done = min(gap, MOST_PARTS), 0
+    parts, done = min(gap, rollups.MOST_PARTS), 0
     for part in range(1, parts + 1):
         until = gap if part == parts else gap // parts * part + gap % parts * part // parts
         sums = sums_at(buffer, row, start + (end - start) * until / (gap + 1))
@@ -128,10 +111,8 @@ def _add_signal(sums: LinkSums, sighting: Sighting) -> None:
     if sighting.signal[RSSI] != ABSENT:
         rssi = sighting.signal[RSSI] / 100
         sums.rssi_count, sums.rssi_sum = sums.rssi_count + 1, sums.rssi_sum + rssi
-        sums.rssi_least, sums.rssi_most = (
-            np.fmin(sums.rssi_least, rssi),
-            np.fmax(sums.rssi_most, rssi),
-        )
+        sums.rssi_least = np.fmin(sums.rssi_least, rssi)
+        sums.rssi_most = np.fmax(sums.rssi_most, rssi)
     if sighting.signal[SNR] != ABSENT:
         snr = sighting.signal[SNR] / 100
         sums.snr_count, sums.snr_sum = sums.snr_count + 1, sums.snr_sum + snr
@@ -146,6 +127,6 @@ def _add_delivery(sums: NodeSums, sighting: Sighting) -> None:
     sums.received += 1
     if sighting.airtime > 0:
         sums.airtime = np.fmax(sums.airtime, 0.0) + sighting.airtime
-    sf = spreading_factor(sighting.signal[FLOOR])
-    if LOWEST_SF <= sf <= HIGHEST_SF:
-        sums.sf[sf - LOWEST_SF] += 1
+    sf = packets.spreading_factor(sighting.signal[FLOOR])
+    if rollups.LOWEST_SF <= sf <= rollups.HIGHEST_SF:
+        sums.sf[sf - rollups.LOWEST_SF] += 1

@@ -19,18 +19,13 @@ REPEATS = 3
 
 
 @jit()
-def number(
-    packets: Records[Packet],
-    site: SiteRecord,
-    counters: Records[Counter],
-    links: Records[LinkRecord],
-    sightings: Records[Sighting],
-) -> int:
+def number(tables: Tables, packets: Records[Packet], sightings: Records[Sighting]) -> int:
     """Write a sighting for each packet and for each held one that it releases; return how many."""
+    site, links, streams = tables.site[0], tables.links, tables.streams
     count, aways = 0, site.blindness.aways
     for at in range(len(packets)):
         packet = packets[at]
-        link, counter = links[packet.link], counters[packet.stream]
+        link, counter = links[packet.link], streams[packet.stream].counter
         packet.time = calendar.believed(site.calendar, packet.time, _fits_its_time(counter, packet))
         frame, verdict = packet.seq, SAME
         while packet.seq >= 0:
@@ -38,7 +33,7 @@ def number(
             if not _settles_the_held_jump(counter, packet, verdict):
                 break
             confirmed = verdict != RESTART and held.confirms(counter, packet)
-            count += _release(counter, site, packet, confirmed, links, sightings[count:])
+            count += _release(tables, counter, packet, confirmed, sightings[count:])
         if verdict == OLD and frame <= link.newest and _repeats_live(counter, site, packet):
             verdict = RESTART
         moved = verdict in (FORWARD, RESTART)
@@ -46,26 +41,16 @@ def number(
             step = frame - counter.run.frame if verdict == FORWARD else 0
             frame = _advance(counter, step, packet.seq, packet.time, aways)
             counter.session = packet.session or counter.session
-            site.counted_time += counter.pace.period / len(counters)
+            site.counted_time += counter.pace.period / len(streams)
         sighting, fresh = sightings[count], moved or _shows_life(counter, link, packet)
         count += 1
-        _write(sighting, counter, packet.link, link, frame, packet.seq, packet.time)
+        _write(sighting, counter, packet.link, frame, packet.seq, packet.time)
+        link.newest = max(link.newest, frame)
         sighting.fresh, sighting.airtime = fresh, packet.airtime
         read_signal(packet, sighting.signal)
         if verdict == JUMP and not link.holds:
             _hold(counter, site, link, sighting)
     return count
-
-
-@jit(inline=True)
-def join(tables: Tables, counters: Records[Counter], node: int, time: float) -> None:
-    """A node has joined its network, so its first frame from then on restarts its counter."""
-    row = tables.nodes[node].first_link
-    while row >= 0:
-        counter = counters[tables.links[row].stream]
-        if time > counter.run.time:
-            counter.joined = time
-        row = tables.links[row].next_of_sender
 
 
 @jit(inline=True)
@@ -94,14 +79,10 @@ def _hold(counter: Counter, site: SiteRecord, link: LinkRecord, sighting: Sighti
 
 @jit(inline=True)
 def _release(
-    counter: Counter,
-    site: SiteRecord,
-    packet: Packet,
-    confirmed: bool,
-    links: Records[LinkRecord],
-    sightings: Records[Sighting],
+    tables: Tables, counter: Counter, packet: Packet, confirmed: bool, sightings: Records[Sighting]
 ) -> int:
     """Write a sighting of the held jump for each link that heard it; return how many."""
+    site = tables.site[0]
     seq, time, step = counter.held_seq, counter.held_time, held.confirmed_step(counter)
     if confirmed:
         if held.began_corrupt(counter, step, packet):
@@ -114,8 +95,9 @@ def _release(
         counter.refused_seq, counter.refused_time = seq, time
     count = 0
     while counter.holder >= 0:
-        link = links[counter.holder]
-        _write(sightings[count], counter, counter.holder, link, frame, seq, time)
+        link = tables.links[counter.holder]
+        _write(sightings[count], counter, counter.holder, frame, seq, time)
+        link.newest = max(link.newest, frame)
         copy_signal(link.held_signal, sightings[count].signal)
         sightings[count].airtime = link.held_airtime
         link.holds, counter.holder = False, link.next_holder
@@ -195,16 +177,9 @@ def _shows_life(counter: Counter, link: LinkRecord, packet: Packet) -> bool:
 
 @jit(inline=True)
 def _write(
-    sighting: Sighting,
-    counter: Counter,
-    row: int,
-    link: LinkRecord,
-    frame: int,
-    seq: int,
-    time: float,
+    sighting: Sighting, counter: Counter, row: int, frame: int, seq: int, time: float
 ) -> None:
     sighting.link, sighting.frame, sighting.seq, sighting.time = row, frame, seq, time
     sighting.pace, sighting.steady = counter.pace.period, pace.is_surely_steady(counter.pace)
     sighting.unused, sighting.fresh = counter.unused, False
     sighting.stage, sighting.missed, sighting.ahead, sighting.blind_for = 0, 0, 0.0, 0.0
-    link.newest = max(link.newest, frame)

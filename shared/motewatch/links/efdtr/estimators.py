@@ -50,12 +50,9 @@ class OwnModels:
 
     def run(self, links: NDArray[np.int64], x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
         """As `tree.run`."""
-        for at, (row, levels, prr) in enumerate(
-            zip(links.tolist(), x.tolist(), y.tolist(), strict=True)
-        ):
-            named = {
-                n: level for n, level in zip(FEATURES, levels, strict=True) if not isnan(level)
-            }
+        for at, (row, prr) in enumerate(zip(links.tolist(), y.tolist(), strict=True)):
+            levels = zip(FEATURES, x[at].tolist(), strict=True)
+            named = {name: level for name, level in levels if not isnan(level)}
             model = self._models.get(row)
             answer = None if model is None else model.predict_one(named)
             y[at] = np.nan if answer is None else min(max(answer, 0.0), 1.0)

@@ -153,9 +153,8 @@ def _evaluate(node: TreeNode, histograms: Records[Histogram], rules: Rules) -> t
     if node.left:
         rival = bins.gain_of(node.left_count, node.left_total, node.count, node.total)
     lead = (best - rival) / node.count / (variance if rules.scale_gain else 1.0)
-    hoeffding_bound = (1.0 if rules.scale_gain else spread) * np.sqrt(
-        -np.log(rules.delta) / (2 * node.count)
-    )
+    bounded_by = 1.0 if rules.scale_gain else spread
+    hoeffding_bound = bounded_by * np.sqrt(-np.log(rules.delta) / (2 * node.count))
     is_tie = hoeffding_bound < rules.tau and not node.left
     return feature, edge if lead > hoeffding_bound or is_tie else 0
 

@@ -56,13 +56,11 @@ class Publisher:
 
     def due(self, wall: float) -> Outputs:
         network, outputs = self._network, {}
-        for changed, changes in (
-            (network.changed_links, self._links),
-            (network.changed_nodes, self._nodes),
-        ):
-            if changed.any():
-                changes.mark(np.flatnonzero(changed))
-                changed[:], self._stale_routes = False, True
+        if network.changed_links.any() or network.changed_nodes.any():
+            self._links.mark(np.flatnonzero(network.changed_links))
+            self._nodes.mark(np.flatnonzero(network.changed_nodes))
+            network.changed_links[:] = network.changed_nodes[:] = False
+            self._stale_routes = True
         pause = max(REROUTE_SECONDS, len(network.links.ids) / LINKS_ROUTED_PER_SECOND)
         if self._stale_routes and wall >= self._routed + pause:
             self._routed, self._stale_routes = wall, False
@@ -76,9 +74,8 @@ class Publisher:
         tables, outputs = self._network.tables, self._curves.retire(links)
         if len(links):
             passing = ~tables.nodes["resident"][tables.links["src"][links]]
-            outputs["links"] = self.link_columns(self.describe(links)).with_columns(
-                passer_by=passing
-            )
+            last = self.link_columns(self.describe(links))
+            outputs["links"] = last.with_columns(passer_by=passing)
         outputs |= self._node_messages(nodes)
         self._links.drop(links)
         self._nodes.drop(nodes)
@@ -88,7 +85,7 @@ class Publisher:
 
     def describe(self, links: Rows) -> Records[LinkReport]:
         network, reports = self._network, LinkReport.blank(len(links))
-        summary.describe_links(network.tables, network.counters.rows, links, reports)
+        summary.describe_links(network.tables, links, reports)
         self._used = grown(self._used, len(network.links.ids))
         reports["used"][:] = self._used[links]
         return reports

@@ -8,7 +8,6 @@ from motewatch.links.conditions import flags
 from motewatch.links.counting import bitmap
 from motewatch.links.counting.packets import spreading_factor
 from motewatch.links.health import causes, delivery, presence, verdict
-from motewatch.links.records.counters import Counter
 from motewatch.links.records.nodes import Delivery, NodeRecord
 from motewatch.links.records.tables import LinkReport, Tables
 from motewatch.stream.compiling import jit
@@ -80,21 +79,18 @@ def _has_flipped(node: NodeRecord, now: float) -> bool:
 
 
 @jit()
-def describe_links(
-    tables: Tables, counters: Records[Counter], rows: Rows, reports: Records[LinkReport]
-) -> None:
+def describe_links(tables: Tables, rows: Rows, reports: Records[LinkReport]) -> None:
     now = _present(tables)
     for at, row in enumerate(rows):
         link, report = tables.links[int(row)], reports[at]
-        stream, counter = tables.streams[link.stream], counters[link.stream]
+        stream = tables.streams[link.stream]
         report.link = row
-        verdict.describe(
-            tables, link, report, now, stream.shown_silent or presence.is_silent(stream, now)
-        )
+        silent = stream.shown_silent or presence.is_silent(stream, now)
+        verdict.describe(tables, link, report, now, silent)
         # The totals cannot wait for the frame that will settle a plausible jump: it may never come.
-        step = counter.likely_step
+        step = stream.counter.likely_step
         frame = stream.frame + step
-        if counter.holder >= 0 and step > 0:
+        if stream.counter.holder >= 0 and step > 0:
             report.received += link.holds
             report.lost = link.lost + (step - link.holds if link.first else 0)
         elif link.holds and step < 0 and not bitmap.has(link.heard, frame):

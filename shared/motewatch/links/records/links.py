@@ -7,6 +7,7 @@ from motewatch.links.counting.packets import Signal
 from motewatch.links.counting.window import Window
 from motewatch.links.forecast.prr import Forecast
 from motewatch.links.health.causes import Losses
+from motewatch.links.records.counters import Counter
 from motewatch.stream.records import Record
 
 CLOSES_AFTER = 1.0
@@ -28,6 +29,7 @@ class Habit(Record):
 
 
 class Stream(Record):
+    counter: Counter
     first_link: int = -1
     size: int
     """How many links it has."""

@@ -63,9 +63,8 @@ def _increments(db: Sql, site: str, topic: str, ring: int) -> Iterator[list[Poin
     own = "FROM history WHERE site = ? AND topic = ?"
     for (key,) in db.rows(f"SELECT DISTINCT key {own} ORDER BY key", site, topic):
         ids = dict(zip(kind.keys, ids_of(key), strict=False))
-        for (body,) in db.rows(
-            f"SELECT body {own} AND key = ? AND tier = ?", site, topic, key, ring
-        ):
+        bodies = db.rows(f"SELECT body {own} AND key = ? AND tier = ?", site, topic, key, ring)
+        for (body,) in bodies:
             rows += (ids | row for row in convert(json.loads(body)))
         if len(rows) >= POINTS_AT_ONCE:
             yield rows

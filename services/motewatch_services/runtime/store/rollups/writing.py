@@ -1,8 +1,9 @@
 """Writing a shard's rollups, and merging them into longer periods as they age."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple
 
 import polars as pl
@@ -80,9 +81,8 @@ class RollupWriter:
             self._insert(site, kind, tier.period, block, CHUNK_ROWS)
 
     def erase(self, site: str) -> None:
-        self._bytes -= int(
-            self._db.value("SELECT sum(size) FROM rollups WHERE site = ?", site) or 0
-        )
+        size = self._db.value("SELECT sum(size) FROM rollups WHERE site = ?", site)
+        self._bytes -= int(size or 0)
         self._db.change("DELETE FROM rollups WHERE site = ?", [(site,)])
 
     def make_room(self, kinds: Mapping[str, type[Rollup]]) -> None:
@@ -140,12 +140,7 @@ class RollupWriter:
         self._db.change(f"INSERT INTO rollups VALUES ({', '.join('?' * 12)})", values)
 
     def _remove(
-        self,
-        site: str,
-        kind: type[Rollup],
-        period: int,
-        before: float = float("inf"),
-        most: float = float("inf"),
+        self, site: str, kind: type[Rollup], period: int, before: float = inf, most: float = inf
     ) -> pl.DataFrame:
         """Take out about `most` rows of the chunks that end `before` a time.
 
@@ -159,7 +154,7 @@ class RollupWriter:
             taken.append((*place, number, until))
             count += length
         one = f"{_OWN} AND number = ? AND until = ?"
-        found: Sequence[bytes] = [self._db.value(f"SELECT bytes {one}", *c) for c in sorted(taken)]
+        found = [self._db.value(f"SELECT bytes {one}", *c) for c in sorted(taken)]
         self._db.change(f"DELETE {one}", taken)
         self._bytes -= sum(map(len, found))
         return chunks.decode(kind, found)
