@@ -29,13 +29,13 @@ def jit(
 
     `inline` is for a step that only other kernels call. It is compiled into each of them, because
     a call could cost as much as the step. `allocates` is for a function that makes arrays; the
-    others do without numba's reference counts, which would double the cost of a row. `nogil` lets
-    other threads run during a long call.
+    others do without numba's reference counts, which would make a packet six times as dear.
+    `nogil` lets other threads run during a long call.
     """
     options: dict[str, Any] = {"nogil": nogil}
     if not allocates:
-        # numba documents `_nrt` with `register_jitable`, and pyproject.toml bounds its version.
-        options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+        # `_nrt` is documented only in `register_jitable`, so pyproject.toml bounds the version.
+        options |= {"_nrt": False, "error_model": "numpy"}
 
     def decorate(function: _Function) -> _Function:
         if inline:
