@@ -8,10 +8,12 @@ import polars as pl
 from motewatch.alerts.settings import AlertSettings
 from motewatch.messages.columns.rules import check
 from motewatch.messages.inputs import INPUTS
-from motewatch.positions.processor import KINDS, PositionProcessor
+from motewatch.positions.processor import PositionProcessor
 from motewatch.positions.settings import PositionSettings
 from motewatch_services.runtime.store.codec import decode, encode
+from motewatch_services.workers.positions import JOB
 
+KINDS = {*JOB.inputs, *JOB.borrowed}
 CORNERS = {"a": (0, 0), "b": (20, 0), "c": (20, 20), "d": (0, 20)}
 
 

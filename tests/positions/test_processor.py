@@ -15,10 +15,9 @@ from numpy.lib.recfunctions import repack_fields
 from motewatch.errors import Refusal
 from motewatch.messages import limits
 from motewatch.positions.messages import Position
-from motewatch.positions.processor import KINDS
 from motewatch_services.simulation import scenarios
 from motewatch_simulator.simulator import Simulator
-from tests.positions.site import CORNERS, Site, anchors, frame, ranges
+from tests.positions.site import CORNERS, KINDS, Site, anchors, frame, ranges
 
 ACCESS_POINTS = np.array(list(CORNERS.values()))
 
@@ -88,7 +87,7 @@ def test_a_town_loads_neither_the_solvers_of_scipy_nor_scikit_learn():
     code = """
 import sys
 from motewatch_simulator.trace import simulate
-from tests.positions.site import Site
+from tests.positions.site import KINDS, Site
 site = Site()
 for kind, rows in simulate("town", days=0.5).batches(seconds=4 * 3600):
     site.step(**{kind: rows})

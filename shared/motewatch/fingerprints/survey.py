@@ -98,18 +98,17 @@ class Survey:
         places, end = np.hstack([state["places"], state["degrees"]]).tolist(), 0
         for place, count in zip(places, state["counts"].tolist(), strict=True):
             start, end = end, end + count
-            self._keep(Scan(Place(*place), tuple(names[start:end]), state["rssi"][start:end]))
+            scan = Scan(Place(*place), tuple(names[start:end]), state["rssi"][start:end])
+            self._keep(scan, _content(scan))
         self._digests, self.version = dict.fromkeys(state["digests"].tolist()), state["version"]
 
     def _add(self, place: Place, heard: dict[str, float], once: bool) -> str | None:
         """The reason, if the scan is refused."""
         if not heard:
             return "rssi: a survey point must hear an access point"
-        given = [None if isnan(part) else part for part in place]
-        where = tuple(given if given[0] is None else given[:3])
-        digest = xxh3_64_intdigest(repr((where, sorted(heard.items()))).encode())
+        digest = _digest(place, heard) if once else None
         scan = Scan(place, tuple(map(intern, heard)), np.array([*heard.values()], np.float32))
-        if _content(scan) in self._contents or (once and digest in self._digests):
+        if (content := _content(scan)) in self._contents or digest in self._digests:
             return None
         if self._size >= self._most_scans:
             return f"a survey has at most {self._most_scans:,} scans (survey_scans)"
@@ -117,16 +116,16 @@ class Survey:
         if new and len(self._access_points) + new > self._most_access_points:
             most = self._most_access_points
             return f"a survey has at most {most:,} access points (survey_access_points)"
-        if once:
+        if digest is not None:
             self._digests[digest] = None
-        self._keep(scan)
+        self._keep(scan, content)
         return None
 
-    def _keep(self, scan: Scan) -> None:
+    def _keep(self, scan: Scan, content: int) -> None:
         point = scan.place.points()[0]
         self.points.setdefault(point, []).append(scan)
         self._access_points.update(scan.access_points)
-        self._contents.add(_content(scan))
+        self._contents.add(content)
         self.changed.add(point)
         self._size, self.version = self._size + 1, self.version + 1
 
@@ -140,6 +139,13 @@ class Survey:
         self.changed.add(point)
         self._size, self.version = self._size - len(scans), self.version + 1
         return None
+
+
+def _digest(place: Place, heard: dict[str, float]) -> int:
+    """Marks a scan that is to be taken only once, even if it is removed. The store keeps these."""
+    given = [None if isnan(part) else part for part in place]
+    where = tuple(given if given[0] is None else given[:3])
+    return xxh3_64_intdigest(repr((where, sorted(heard.items()))).encode())
 
 
 def _content(scan: Scan) -> int:

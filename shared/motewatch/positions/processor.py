@@ -17,8 +17,6 @@ from motewatch.positions.solving.solver import embedding
 from motewatch.stream.changes import AT_ONCE
 from motewatch.stream.processor import Outputs, Processor, State
 
-KINDS = ("packets", "ranges", "scans", "anchors", "survey", "rooms", "devices")
-
 SWEEP = 5.0
 """The least seconds between two searches for what to forget."""
 PARTS = "coordinates", "nodes", "pairs", "given", "matchers", "rooms", "moves"
@@ -26,7 +24,7 @@ PARTS = "coordinates", "nodes", "pairs", "given", "matchers", "rooms", "moves"
 
 
 class PositionProcessor(Processor):
-    """Takes `KINDS` and publishes `Position`s. Solves and trainings are its tasks."""
+    """Takes measurements and given places, and publishes `Position`s. Its tasks solve and train."""
 
     def __init__(self, settings: PositionSettings, alerts: AlertSettings | None = None) -> None:
         embedding(settings)  # A misspelt method is refused now, not at the first solve.
