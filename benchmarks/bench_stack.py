@@ -18,11 +18,11 @@ IDLE_SECONDS = 30
 
 
 @contextmanager
-def running(command, **options):
+def running(*command, **options):
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         port, broker_port = free_port(), free_port()
         flags = "--data", scratch, "--port", port, "--broker-port", broker_port
-        process = Process([*MOTEWATCH, command, *flags], Path(scratch, "log"), **options)
+        process = Process([*MOTEWATCH, *command, *flags], Path(scratch, "log"), **options)
         cleanup.callback(process.stop)
         until(lambda: "Dashboard" in process.output and accepts(port))
         web = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/sites/", timeout=120)
@@ -48,6 +48,22 @@ def starts():
                 yield Figure(f"`demo` to a result of every job, {name}", took, "s", at_most=120)
 
 
+def town_past():
+    began = time.monotonic()
+    with running("demo", "town") as (_, web, _):
+
+        def is_live():
+            links = web.get("demo/links", params={"sort": "-time", "limit": 1}).json()["items"]
+            services = web.get(web.base_url.join("/health")).json()["services"].values()
+            behind = any(service["lag"] for service in services)
+            return links and links[0]["time"] > time.time() - 600 and not behind
+
+        until(is_live, 300, every=0.5)
+        took = time.monotonic() - began
+        detail = f"{(time.time() - web.get('demo').json()['since']) / 86_400:.0f} days"
+        return Figure("`demo town` to the end of its past", took, "s", at_most=60, detail=detail)
+
+
 def idling(name, parent):
     family = [parent, *parent.children(recursive=True)]
     before = sum(sum(each.cpu_times()[:2]) for each in family)
@@ -66,6 +82,7 @@ def measure():
 
     yield Figure("`motewatch --help`", min(help_seconds() for _ in range(5)), "s", at_most=0.3)
     yield from starts()
+    yield town_past()
     rows = traffic.packets(senders=50, receivers=4, frames=1500, seed=3)
     with running("run") as (parent, web, _):
         yield idling("before any traffic", parent)
