@@ -52,7 +52,6 @@ def demo(
     Its site is `demo`, which is cleared first.
     """
     _use_one_thread()
-    _restart_to_save_memory()
     from motewatch.messages.topics import DEMO_SITE
     from motewatch_services.settings import load
     from motewatch_services.simulation import scenarios
@@ -162,6 +161,9 @@ def _use_one_thread() -> None:
 
 
 def _restart_to_save_memory() -> None:
-    """Replace this process with the same command under `SMALL_MEMORY`, unless it has them all."""
+    """Replace this process with the same command under `SMALL_MEMORY`, unless it has them all.
+
+    `demo` does without, since loading a town's past would take a quarter longer.
+    """
     if SMALL_MEMORY.keys() - os.environ.keys():
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], SMALL_MEMORY | os.environ)
