@@ -1,4 +1,4 @@
-"""One source’s way to our broker: journal, publish, wait, and only then acknowledge."""
+"""One source’s way to our broker: journal, publish or hold back, and only then acknowledge."""
 
 import json
 import threading
@@ -14,12 +14,14 @@ from motewatch.messages import limits
 from motewatch.messages.outputs import Rejected
 from motewatch_services.bridge.journal import Native, SourceJournal
 from motewatch_services.bridge.translator import Translator
+from motewatch_services.bridge.trickle import LORAWAN_SECONDS, Trickle
 from motewatch_services.runtime.mqtt import GAP, RESEND_SECONDS, RESENT, SEND_WINDOW, Connection
 from motewatch_services.runtime.store.database import Database
 from motewatch_services.runtime.store.results import Results
 from motewatch_services.settings import Settings
 from motewatch_services.settings.bridge import Feed
 from motewatch_services.sources import registry
+from motewatch_services.sources.lorawan import LoRaWAN
 
 LINGER = 0.01
 """Seconds for which a trickle of messages is gathered into one batch."""
@@ -52,7 +54,8 @@ class Relay:
         self.theirs = Connection(feed.address, filters, self._name, report_gaps=True)
         self.theirs.optional_filters = source.optional_filters
         self._ours = Connection(settings.address)
-        self._caught_up = time.monotonic()
+        self._trickle = Trickle(LORAWAN_SECONDS if isinstance(source, LoRaWAN) else 0.0)
+        self._caught_up = self._passed_on = time.monotonic()
 
     @property
     def lag(self) -> float:
@@ -69,10 +72,11 @@ class Relay:
                 self._deliver(journal.recover(), results, again=True)
                 self.translator.rows = self.translator.rejections.count = 0
                 self._relay(journal, results)
+                self._deliver(self._trickle.release(), results)
                 journal.settle()
 
     def _relay(self, journal: SourceJournal, results: Results) -> None:
-        theirs, delivered = self.theirs, time.monotonic()
+        theirs = self.theirs
         while not self._stop.is_set():
             deliveries = theirs.receive(0.5, LINGER)
             # A broker that is down may just be slower to start than we are. A refusal will stay.
@@ -80,18 +84,24 @@ class Relay:
                 raise Refusal(f"{self.feed.kind}: {theirs.trouble}")
             # A wide filter on our own broker also brings our own messages, and so on for ever.
             foreign = [d for d in deliveries if not d.topic.startswith(self._own_topics)]
+            # After a long stall, a new entry would put what is held beyond a restart's reach.
+            self._pass_on_if_due(results)
             arrivals, natives = journal.take(foreign)
             self.messages += sum(arrival.topic != GAP for arrival in arrivals)
-            if natives:
-                self._deliver(natives, results)
-                delivered = time.monotonic()
-            elif self._ours.ready and time.monotonic() - delivered > RESEND_SECONDS:
+            self._trickle.add(natives, len(arrivals))
+            self._pass_on_if_due(results)
+            if self._ours.ready and time.monotonic() - self._passed_on > RESEND_SECONDS:
                 journal.settle()
             theirs.acknowledge()
             self._ours.receive(0)  # keeps the connection alive
             self._flush(0)  # after a reconnect, it has the latest messages to send again
             if theirs.drained or not theirs.ready:
                 self._caught_up = time.monotonic()
+
+    def _pass_on_if_due(self, results: Results) -> None:
+        if due := self._trickle.due(time.monotonic()):
+            self._deliver(due, results)
+            self._passed_on = time.monotonic()
 
     def _deliver(self, natives: list[Native], results: Results, again: bool = False) -> None:
         """Rejections are also stored, as a worker's are, for REST and the dashboard."""
