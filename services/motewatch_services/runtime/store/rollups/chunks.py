@@ -24,7 +24,6 @@ def encode(kind: type[Rollup], rows: pl.DataFrame, rows_each: int) -> list[bytes
     given = [name for name in schema(kind) if name in rows and name not in kind.keys]
     columns = {name: rows[name].cast(pl.Float64).to_numpy() for name in given}
     fields = [name for name, values in columns.items() if not np.isnan(values).all()]
-    numbers = np.array([columns[name] for name in fields], "<f8")
 
     new_key = np.any([rows[name].ne_missing(rows[name].shift()) for name in kind.keys], axis=0)
     new_key[::rows_each] = True
@@ -34,11 +33,12 @@ def encode(kind: type[Rollup], rows: pl.DataFrame, rows_each: int) -> list[bytes
     chunks = []
     for start in range(0, len(rows), rows_each):
         runs = slice(*np.searchsorted(starts, [start, start + rows_each]))
+        numbers = np.array([columns[name][start : start + rows_each] for name in fields], "<f8")
         content = {
             "keys": {name: ids[runs] for name, ids in keys.items()},
             "lengths": lengths[runs],
             "fields": fields,
-            "planes": _bytes_of(numbers[:, start : start + rows_each]).transpose(0, 2, 1),
+            "planes": _bytes_of(numbers).transpose(0, 2, 1),
         }
         chunks.append(lz4.frame.compress(codec.encode(content), block_checksum=True))
     return chunks
