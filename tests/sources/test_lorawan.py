@@ -292,8 +292,11 @@ def test_a_payloads_gps_places_the_frame_and_is_no_sensor(decoded, where):
 
 def test_a_gateway_at_nearly_zero_degrees_is_no_anchor_but_one_on_the_equator_is():
     places = {"a": {"latitude": 2e-6, "longitude": -1e-5}, "b": {"longitude": 32.5}}
-    rows = Feed("tts")(tts(rx_metadata=[antenna(n, location=at) for n, at in places.items()]))
+    feed, places = Feed("tts"), places | {"unplaced": {}}
+    rows = feed(tts(rx_metadata=[antenna(n, location=at) for n, at in places.items()]))
     assert rows["anchors"] == [{"node": "b", "latitude": 0, "longitude": 32.5}]
+    (remark,) = feed.source.remarks
+    assert remark.startswith("a: ") and "not an anchor" in remark
 
 
 @pytest.mark.parametrize(("sf", "seconds"), [(7, 0.061696), (12, 1.482752)])

@@ -88,11 +88,20 @@ class LoRaWAN(Source):
             if other_antenna is None or (rssi or -inf) > (other_antenna["rssi"] or -inf):
                 packets[receiver] = {**frame, "dst": receiver, "rssi": rssi, "snr": snr}
             if self._is_news(("receiver", receiver), location, frame["time"]) and location:
-                where = place(location.latitude, location.longitude)
-                anchors += self._anchored(receiver, where, frame["time"])
+                anchors += self._catalogued(receiver, location, frame["time"])
         if not packets:
             self.remarks.append(f"{device}: the uplink lists no gateway, so it gives no link")
         return {"packets": list(packets.values()), "readings": readings, "anchors": anchors}
+
+    def _catalogued(self, gateway: str, location: Location, time: float) -> list[Row]:
+        """Its row of `anchors`. Exactly 0°, 0° is how a server says that no place was given."""
+        north, east = location.latitude or 0.0, location.longitude or 0.0
+        if not (where := place(north, east)) and (north or east):
+            self.remarks.append(
+                f"{gateway}: {north:.4f}°, {east:.4f}° is no real place, so it is not an anchor; "
+                "set the gateway's location in the network server"
+            )
+        return self._anchored(gateway, where, time)
 
     def _has_received(self, gateway: str) -> bool:
         return ("receiver", gateway) in self._facts
