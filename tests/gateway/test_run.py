@@ -50,6 +50,7 @@ def test_after_the_private_broker_dies_every_retained_estimate_is_back(stack, we
     until(lambda: problems(web) == ["the broker is unreachable"], every=0.01)
     assert web.get("/api/sites/farm/links").json()["total"] == 1200
     until(lambda: not problems(web) and "links" in web.get("/health").json()["services"])
+    assert f"broker ended with code -9 (see {stack.data}/broker/mosquitto.log)" in stack.output
     client = listen(stack.broker_port, "motewatch/status/#")
     client.client.subscribe("motewatch/farm/links/#", 0)
     until(lambda: traffic.published(client, "farm") == traffic.totals(rows))

@@ -37,6 +37,8 @@ class Child:
 
     def __init__(self, name: str, function: Callable[[], None]) -> None:
         self.name, self.function = name, function
+        self.log_file: Path | None = None
+        """Where it writes its errors, if not where we do."""
         self._back_off = SHORTEST_BACK_OFF
         self._restart_at: float | None = None
         self._process: BaseProcess
@@ -50,6 +52,12 @@ class Child:
     def failed(self) -> bool:
         """Whether it has ended with an error of its own, and not by a signal."""
         return (self._process.exitcode or 0) > 0
+
+    @property
+    def ending(self) -> str:
+        """For the user, once it has ended."""
+        advice = f" (see {self.log_file})" if self.log_file else ""
+        return f"{self.name} ended with code {self._process.exitcode}{advice}"
 
     def signal(self, number: int) -> None:
         if self.alive and self._process.pid:
@@ -75,8 +83,7 @@ class Child:
             longer = min(2 * self._back_off, LONGEST_BACK_OFF)
             self._back_off = SHORTEST_BACK_OFF if now - self.started > STEADY_SECONDS else longer
             self._restart_at = now + self._back_off
-            code = self._process.exitcode
-            log.warning("%s ended with code %s; starting it again", self.name, code)
+            log.warning("%s; starting it again", self.ending)
         elif now >= self._restart_at:
             self._process.close()
             self._start()
@@ -118,9 +125,10 @@ class Supervisor:
         self._stages = [[each for each in stage if each is not child] for stage in self._stages]
 
     def exit_if_any_failed(self) -> None:
-        """Call while starting. A child that cannot even start has said why, and would again."""
-        if any(child.failed for child in self.children):
-            sys.exit(1)
+        """Call while starting. A child that cannot even start would only fail again."""
+        for child in self.children:
+            if child.failed:  # one with no log of its own has said why
+                sys.exit(f"motewatch: {child.ending}" if child.log_file else 1)
 
     def revive(self) -> None:
         for child in self.children:

@@ -49,6 +49,7 @@ def start(
     home = settings.data / folder
     serve = partial(mosquitto.serve, program, settings, home, sessions)
     [broker] = supervisor.start({"broker": serve})
+    broker.log_file = home / mosquitto.LOG
     saver = Saver(broker, settings, SavedState(home), {session.service for session in sessions})
     return Watchdog(broker, settings, saver.save_if_due)
 
