@@ -137,7 +137,7 @@ def test_devices_that_publish_and_sleep_take_no_memory(private):
                 device.sendall(login_packet(b"d%d" % number) + b"\x30\4\0\1t!" + b"\xe0\0")
                 device.recv(4)
 
-    wake(200)
+    wake(3000)  # until Python collects its garbage at a steady level
     before = memory()
     wake(1000)
     assert memory() - before < 1e6
