@@ -18,13 +18,12 @@ SMALL_MEMORY = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": "65536",
     "MALLOC_TRIM_THRESHOLD_": "131072",
-    "_RJEM_MALLOC_CONF": (
-        "narenas:1,tcache:false,dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false"
-    ),
     "NUMPY_MADVISE_HUGEPAGE": "0",
 }
-"""Left alone, glibc and polars' jemalloc keep all the memory that a backlog or a report once
-needed. jemalloc's thread for giving it back does not survive a fork. They read these at start."""
+"""Left alone, glibc keeps all the memory that a backlog once needed. It reads these at start."""
+SMALL_POLARS = "narenas:1,tcache:false,dirty_decay_ms:0,muzzy_decay_ms:0,background_thread:false"
+"""Has polars' allocator, jemalloc, give freed memory back at once. It would leave that to a thread,
+which a forked process lacks."""
 Sources = Annotated[
     list[str] | None,
     Option(
@@ -167,3 +166,5 @@ def _restart_to_save_memory() -> None:
     """
     if SMALL_MEMORY.keys() - os.environ.keys():
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], SMALL_MEMORY | os.environ)
+    # Not a mere default: any program that uses polars leaves its own value to its children.
+    os.environ["_RJEM_MALLOC_CONF"] = SMALL_POLARS

@@ -1,5 +1,6 @@
 """`run` and `demo`: start every service in the right order, and keep them running."""
 
+import gc
 import logging
 from contextlib import closing
 from functools import partial
@@ -106,6 +107,7 @@ class _Stack:
         while not self.stopping.wait(0.25):
             self._separate_failed()
             self._look_after_children()
+            gc.collect()  # each probe of the broker leaves a connection, which is a cycle
 
     def _start(self, groups: list[list[str]]) -> None:
         functions = {
