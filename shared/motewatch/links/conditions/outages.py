@@ -4,7 +4,8 @@ This module raises `node_silent`, `delivery_degraded` and `receiver_down`. A sen
 for what its receivers' faults explain, so a dead gateway raises one alert and its devices none.
 
 `now` is in seconds on the site's own clock, which stands still while nobody is heard. `time` is a
-date. A stream's `patience` is how many seconds it may go unheard before it counts as silent.
+date. A *stream* is the frames of one counter, usually all of one sender's. Its `patience` is how
+many seconds it may go unheard before it counts as silent.
 """
 
 import numpy as np

@@ -1,4 +1,9 @@
-"""One attribute that shows a battery: its level in per cent, and how fast that is falling."""
+"""One attribute that shows a battery: its level in per cent, and how fast that is falling.
+
+The level of a voltage is rough. The kind of battery is guessed from its highest voltage, and all
+kinds are taken to be empty at the same share of that. So a lead-acid battery reads too full, as
+does a lithium-ion cell that is first seen nearly flat. The `battery` setting gives a true limit.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,7 +21,7 @@ EMPTY = 0.765
 SAMPLE_SECONDS, SAMPLES, THINNED = DAY / 4, 48, 12
 """The least time between two samples, the most that are kept, and the oldest that are thinned."""
 REPLACED = 30.0
-"""A battery that rises by this many per cent has been replaced or charged, and has no past."""
+"""A rise of this many per cent between two readings is a new battery, which has no past."""
 
 SHORTEST_PAST, PAST = 2 * DAY, 14 * DAY
 """A battery's usual range is that of its last two weeks, once two days and nights are known."""
@@ -32,7 +37,8 @@ STEADY_SPANS = (3 * DAY, PAST, float("inf"))
 STEADY_FALL, STEADY_CORRELATION = 5.0, -0.8
 """It is of this many per cent, and this straight. Day and night move a voltage by less."""
 FEWEST_DAYS, MOST_DAYS = 7.0, 28.0
-"""It is urgent if the days left are under twice as many as it has lasted, within these bounds."""
+"""A steady fall is trusted twice as far ahead as it has lasted, within these bounds. So after ten
+days of it, a battery that will be flat within twenty is urgent."""
 
 
 class Trend(NamedTuple):
@@ -50,7 +56,7 @@ class Gauge:
     time: float = 0.0
     value: float = 0.0
     samples: list[list[float]] = field(default_factory=list)
-    """Times and values, oldest first."""
+    """Times and values in the order of arrival, since a device's clock may be set back."""
 
     @property
     def level(self) -> float:
@@ -104,7 +110,8 @@ class Gauge:
             if ages[first] - lasted < max(lasted, SHORTEST_PAST):
                 continue
             past = levels[first:start]
-            usual_range = max(max(past) - min(past), FULL_RANGE if max(past) == 100 else 0)
+            was_full = self.unit == "%" and max(past) >= 100
+            usual_range = max(max(past) - min(past), FULL_RANGE if was_full else 0)
             if max(levels[start:]) < min(past) and fall >= SUDDEN_RANGES * usual_range:
                 yield self._falling(-fall / (lasted / DAY), SUDDEN_DAYS)
 
