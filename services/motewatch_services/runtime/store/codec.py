@@ -43,9 +43,14 @@ def join(parts: Sequence[bytearray]) -> State:
 
 
 def encode(state: State) -> bytes:
+    return b"".join(pieces(state))
+
+
+def pieces(state: State) -> list[bytes | memoryview]:
+    """What `encode` joins."""
     parts = split(state)
     sizes = struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts))
-    return b"".join([sizes, *(part.data for part in parts)])
+    return [sizes, *(part.data for part in parts)]
 
 
 def decode(blob: bytes) -> State:

@@ -42,13 +42,15 @@ class Journal:
     def flush(self, durable: bool = False) -> None:
         if not self.held:
             return
-        blob = codec.encode(self.held[0] if len(self.held) == 1 else {"entries": self.held})
+        pieces = codec.pieces(self.held[0] if len(self.held) == 1 else {"entries": self.held})
         # JSON shrinks severalfold, for far less than it costs to write it.
-        row = self._shard, self.position + 1, lz4.frame.compress(blob, block_checksum=True)
+        size, packer = sum(map(len, pieces)), lz4.frame.LZ4FrameCompressor(block_checksum=True)
+        packed = b"".join([packer.begin(size), *map(packer.compress, pieces), packer.flush()])
+        row = self._shard, self.position + 1, packed
         with self._db.transaction(durable):
             self._db.change("INSERT INTO journal VALUES (?, ?, ?)", [row])
         self.position, self.held = self.position + 1, []
-        self.unsaved_bytes += len(blob)
+        self.unsaved_bytes += size
 
     def rows(self) -> Iterator[tuple[int, list[State]]]:
         """The position and the entries of each row since the snapshot."""
