@@ -1,7 +1,9 @@
 """The order of journal, processing and store, with a processor that only counts."""
 
 import time
+from unittest.mock import Mock
 
+import polars as pl
 import pytest
 
 from motewatch.messages.rollups import NodeRollup
@@ -72,6 +74,18 @@ def test_a_failing_message_is_rejected_alone_and_its_neighbours_count_once(worke
         assert reasons == ["could not be processed: ZeroDivisionError()"] * len(POISON)
         worker.kill()
         worker.start()
+
+
+def test_a_panic_in_one_sites_tick_spares_the_others_but_a_lack_of_memory_stops_all(worker):
+    send(worker, [0])
+    send(worker, [0], site="other")
+    farm, other = worker.shard.sites.processors.values()
+    farm.tick = Mock(side_effect=[pl.exceptions.PanicException(), MemoryError()])
+    other.tick = Mock(return_value={})
+    worker.shard.tick({"farm": 1.0, "other": 2.0})
+    other.tick.assert_called_once_with(2.0)
+    with pytest.raises(MemoryError):
+        worker.shard.tick({"farm": 1.0})
 
 
 def test_rollups_count_once_whether_or_not_they_were_written_before_a_kill(worker):

@@ -83,7 +83,7 @@ def test_sites_past_the_limit_are_refused_by_name(worker, client):
     for site in range(limits.SITES + 1):
         client.client.publish(f"motewatch/s{site}/packets", '{"src": "a", "dst": "b", "seq": 1}', 1)
     (refused,) = until(lambda: client.on("motewatch/unknown/rejected"))
-    assert refused["reason"] == "a process holds at most 1,000 sites"
+    assert refused["reason"] == "a worker holds at most 1,000 sites"
     assert refused["topic"] == "motewatch/s1000/packets"
     until(lambda: "motewatch/s999/links/a/b" in client.latest)
 

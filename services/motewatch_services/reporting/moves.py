@@ -14,7 +14,7 @@ from motewatch_services.settings import Settings
 SHORT_FILE = 3600.0
 """Seconds. The solves of a longer file would take far longer than all the rest of its report."""
 DAY = 86_400.0
-"""The most seconds that one frame of a file spans. Frames are held back until their day is over."""
+"""The most seconds that one batch of a file spans. Each is held back until its day is over."""
 REFERENCES = ("anchors", "survey")
 
 
@@ -32,7 +32,7 @@ class Moves:
         self._processor: Processor | None = None
 
     def take(self, kind: str, frame: pl.DataFrame) -> Iterator[Outputs]:
-        """Take the file's next checked frame."""
+        """Take the file's next batch of checked rows."""
         if kind not in (*self._job.inputs, *self._job.borrowed):
             return
         self._has_references |= kind in REFERENCES

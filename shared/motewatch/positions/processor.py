@@ -105,7 +105,8 @@ class PositionProcessor(Processor):
             getattr(site, name).restore(state[name])
         self._schedule.restore(state)
         site.nodes.created, site.swept = state["created"], state["swept"]
-        site.given.layout += state["settings"] != self._solver_settings()
+        if state["settings"] != self._solver_settings():
+            site.given.layout += 1  # A new version of the layout has the site solved again.
         site.republish()
 
     def _solver_settings(self) -> dict[str, Any]:

@@ -32,6 +32,10 @@ from motewatch_services.settings import Settings
 
 log = logging.getLogger(__name__)
 
+MACHINE_FAULTS = MemoryError, OSError
+"""These stop the worker. They are no message's fault, and a restart replays the journal."""
+PROCESSOR_FAULTS = Exception, pl.exceptions.PanicException
+
 
 class ProcessingFailed(Exception):
     """Some message could not be processed, and the others may have been in part."""
@@ -139,7 +143,7 @@ class Sites:
         try:
             check_site(site)
             if len(self.processors) >= limits.SITES:
-                raise Refusal(f"a process holds at most {limits.SITES:,} sites")
+                raise Refusal(f"a worker holds at most {limits.SITES:,} sites")
         except Refusal as refusal:
             self.reject(NOWHERE, batch, [(at, str(refusal)) for at in range(len(batch.topics))])
             return False
@@ -150,7 +154,7 @@ class Sites:
         parse = self._parse
         try:
             parsed = parse(kind, batch.payloads, batch.arrivals)
-            if kind in self._job.borrowed:
+            if kind in self._job.borrowed:  # Another worker reports its malformed messages.
                 parsed.rejected.clear()
             if len(parsed.rows):
                 self._unsaved.add(site)
@@ -162,9 +166,9 @@ class Sites:
                 if outputs:
                     self.outputs.append((site, outputs))
                 self.rows += parsed.ends[-1]
-        except (MemoryError, OSError):
-            raise  # not the message's fault, and the journal has it
-        except (Exception, pl.exceptions.PanicException) as error:
+        except MACHINE_FAULTS:
+            raise
+        except PROCESSOR_FAULTS as error:
             raise ProcessingFailed(f"could not be processed: {error!r:.200}") from error
         self.reject(site, batch, parsed.rejected)
 
@@ -208,7 +212,9 @@ class Sites:
             return False
         try:
             outputs = action(self.processors[site])
-        except Exception:
+        except MACHINE_FAULTS:
+            raise
+        except PROCESSOR_FAULTS:
             log.exception("the %s processor of site %r failed", self._job.name, site)
             return False
         if outputs:

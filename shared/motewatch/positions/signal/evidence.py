@@ -1,8 +1,8 @@
 """What the measurements say about each link's true signal: that it lies between two bounds.
 
 A measured signal is known to a dB. A weak one, whose RSSI is mostly noise, is only known to be near
-the floor. A listener that stayed silent shows that the signal was below its sensitivity, and the
-further below, the more frames it missed.
+the floor. A listener that stayed silent shows that the signal was below its sensitivity. The
+more frames it missed, the lower that bound.
 """
 
 from dataclasses import replace
@@ -86,6 +86,7 @@ def gather(signals: Links, heard: Links, anchor: NDArray[np.bool_], rough: Float
 
     one, other = _silent_pairs(signals, heard, rough)
     src, dst = np.append(heard.src, one), np.append(heard.dst, other)
+    # Not hearing a node that never sends, such as a gateway, gives no bound.
     handicap[np.bincount(signals.src, minlength=signals.count) == 0] = -np.inf
     return Evidence(
         src,
