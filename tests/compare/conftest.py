@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from motewatch_services.cli.compare import app
+from motewatch_services.cli.on_files.compare import app
 
 
 @dataclass

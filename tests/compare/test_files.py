@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from motewatch.errors import Refusal
-from motewatch_services.cli.compare import app
+from motewatch_services.cli.on_files.compare import app
 from tests.support import traffic
 
 PACKETS = pl.DataFrame(traffic.packets(4, 2, 400))

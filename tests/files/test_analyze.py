@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from motewatch.errors import Refusal
-from motewatch_services.cli.analyze import app
+from motewatch_services.cli.on_files.analyze import app
 from tests.sources.traffic import T0, antenna, chirpstack, gateway, tts
 from tests.support.processes import run
 

@@ -9,19 +9,8 @@ from typing import Annotated
 
 import typer
 
-from motewatch_services.cli import (
-    analyze,
-    backup,
-    compare,
-    doctor,
-    notify,
-    record,
-    replay,
-    report,
-    services,
-    simulate,
-    status,
-)
+from motewatch_services.cli import backup, doctor, notify, record, services, simulate, status
+from motewatch_services.cli.on_files import analyze, compare, replay, report
 
 app = typer.Typer(
     help="Link quality, sensor faults and positions for wireless sensor networks, over MQTT.",

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer, echo
 
-from motewatch_services.cli import options, reading
-from motewatch_services.cli.jobs import further_files, section_of
+from motewatch_services.cli import options
+from motewatch_services.cli.on_files import reading
+from motewatch_services.cli.on_files.jobs import further_files, section_of
 
 app = Typer(help="Our methods beside a paper's, as tables and a plot.", no_args_is_help=True)
 

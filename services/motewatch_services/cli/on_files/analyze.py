@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Context, Option, Typer, echo
 
-from motewatch_services.cli import options, reading
-from motewatch_services.cli.jobs import further_files, section_of
+from motewatch_services.cli import options
+from motewatch_services.cli.on_files import reading
+from motewatch_services.cli.on_files.jobs import further_files, section_of
 
 app = Typer(help="Run one job on a file, with no broker.", no_args_is_help=True)
 

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from motewatch_services.cli import options, reading
+from motewatch_services.cli import options
+from motewatch_services.cli.on_files import reading
 
 
 def replay(

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 from typer import Argument, Option, echo
 
-from motewatch_services.cli import options, reading
+from motewatch_services.cli import options
+from motewatch_services.cli.on_files import reading
 
 if TYPE_CHECKING:
     from motewatch.reports.history import History

@@ -1,0 +1,1 @@
+"""The commands that read a file, and the flags that they share."""
