@@ -149,7 +149,7 @@ def _repeats_live(counter: Counter, site: SiteRecord, packet: Packet) -> bool:
         counter.first_repeat = counter.last_repeat = packet.seq
     counter.repeats += packet.seq > counter.last_repeat
     counter.last_repeat = packet.seq
-    if counter.repeats < REPEATS or counter.pace.period < jumps.SLOW:
+    if counter.repeats < REPEATS or counter.pace.period < jumps.TRUSTED_PACE:
         return False
     due = pace.frames_in(counter.pace, site.counted_time - counter.repeats_began)
     return packet.seq - counter.first_repeat <= jumps.AMPLE * due

@@ -11,8 +11,8 @@ from motewatch.links.counting.jumps import (
     NEAR,
     RECENT,
     SLACK,
-    SLOW,
     SPARE,
+    TRUSTED_PACE,
     due_by,
     step_forward,
     was_skipped,
@@ -73,7 +73,7 @@ def _longest_gap(counter: Counter) -> float:
     at a power cycle, to be sure not to reuse a counter that they had not yet saved.
     """
     own, due = counter.pace, due_by(counter, counter.held_time)
-    timed = pace.is_known(own) and own.period >= SLOW and own.steps >= KNOWN_STEPS
+    timed = pace.is_known(own) and own.period >= TRUSTED_PACE and own.steps >= KNOWN_STEPS
     if timed and counter.held_time > counter.run.time:
         return BURST + due * (STEADY_SPEEDUP if pace.is_steady(own) else SPEEDUP)
     return max(LONGEST_GAP, AMPLE * due)

@@ -1,6 +1,6 @@
 """What a packet's counter means: the same frame, an old one, a step forward, or a restart.
 
-Anything else is a *jump*, which `held` settles. docs/links.md has a table of the cases.
+Anything else is a *jump*, which held.py settles. docs/links.md has a table of the cases.
 
 `seq` is the counter as it was sent, which wraps and restarts. A frame's *number* is our own, and
 does neither. A *step* is the difference between two counters or two numbers. A sender's *pace* is
@@ -31,15 +31,20 @@ SLACK = 2
 STEADY_TOLERANCE, TOLERANCE = 0.2, 0.5
 """A step may also differ by this share: the first for senders on a timer, the second for others."""
 AMPLE = 2
-"""A step that needs this many times the time that has passed is beyond any tolerance."""
-SLOW = 0.5
+"""A step and a span of time are beyond any tolerance if they disagree by this factor."""
+HALF_FRAME = 0.5
+"""For rounding a number of frames that was worked out from a time."""
+TRUSTED_PACE = 0.5
 """A pace under this many seconds per frame is not used to rule out a long gap. The packets may have
 had no time of their own, and the pace is then only that of the program which feeds them in."""
 
 
 @jit(inline=True)
 def judge(counter: Counter, packet: Packet, newest: int, aways: int) -> tuple[int, int]:
-    """Return the verdict on a packet, and its frame's number or else `DOUBTFUL`.
+    """Return the verdict on a packet, and its frame's number.
+
+    The number is `DOUBTFUL` for a first frame or a restart, which the caller then numbers; for a
+    jump; and for an old frame that fits no run.
 
     `newest` is the highest frame number that the packet's link has heard. `aways` is the number of
     `away` messages that the site has had. In each example the packet is the last counter.
@@ -119,7 +124,7 @@ def _belongs_with_the_held_jump(counter: Counter, packet: Packet) -> bool:
         return abs(run.time - ago - packet.time) > ago / 2
     due = pace.frames_in(counter.pace, packet.time - counter.held_time)
     counted_up = 0 < packet.seq - counter.held_seq <= (1 + TOLERANCE) * due
-    return packet.seq == run.seq and counted_up and due_by(counter, packet.time) >= 1 + TOLERANCE
+    return packet.seq == run.seq and counted_up and due_by(counter, packet.time) >= 1 + HALF_FRAME
 
 
 @jit(inline=True)
@@ -163,7 +168,7 @@ def _was_stamped_late(counter: Counter, packet: Packet, aways: int) -> bool:
     time has passed for a restarted counter to have climbed this high.
     """
     seq, back, due = packet.seq, counter.run.seq - packet.seq, due_by(counter, packet.time)
-    if was_skipped(counter, seq) and seq > due + TOLERANCE:
+    if was_skipped(counter, seq) and seq > due + HALF_FRAME:
         return True
     may_be_sent_again = back <= NEAR or counter.aways != aways
     return may_be_sent_again and seq > max(back, due)
