@@ -16,6 +16,7 @@ from motewatch.fusion.messages import Fused
 from motewatch.fusion.processor import FusionProcessor
 from motewatch.fusion.settings import FusionSettings
 from motewatch.messages import limits
+from motewatch.outliers.settings import OutlierSettings
 from motewatch.parsing import parse
 from motewatch_services.runtime.store.codec import decode, encode
 from motewatch_services.runtime.store.database import writing
@@ -117,6 +118,20 @@ def test_only_sensors_that_measure_the_same_thing_are_fused_unasked():
     assert list(values) == ["temperature"]
     assert list(values["temperature"]["offsets"]) == ["n0", "n1", "n2"]
     assert values["temperature"]["value"] == pytest.approx(21 + np.sin(199 / 20), abs=0.05)
+
+
+@pytest.mark.parametrize("method", ["default", "fusion-bayes"])
+def test_batteries_are_not_fused_even_if_they_agree_or_share_a_name_with_the_mains(method):
+    site = Site()
+    site.processor = FusionProcessor(FusionSettings(), OutlierSettings(method=method))
+    values = rounds(
+        site,
+        60,
+        battery=lambda at: [90, 91, 90],
+        voltage=lambda at: [3005, 3005, 230 + np.sin(at), 231 + np.sin(at)],
+    )
+    assert list(values) == ["voltage"]
+    assert list(values["voltage"]["offsets"]) == ["n2", "n3"]
 
 
 @pytest.mark.parametrize("groups", [{}, {"roof": ["n0", "n1", "n2", "n3"]}])

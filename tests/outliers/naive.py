@@ -4,6 +4,7 @@ from statistics import median
 
 import numpy as np
 
+from motewatch.outliers.default.records import PEERS
 from motewatch.outliers.default.reference import CYCLES, PHASE_SECONDS
 from motewatch.outliers.default.thresholds import DAY, Thresholds
 
@@ -26,16 +27,17 @@ def kinds(values, pace):
         inexperience = max(1 - at * pace / RULES.novice, 0) ** 2
         novice = RULES.novice_step * abs(trusted[-1]) * (pace / 3600) ** 0.5 * inexperience
         jump_limit = max(RULES.jump_steps * usual, novice)
-        noise_limit = max(RULES.noise_steps * usual, novice / 4)
+        noise_limit = max(RULES.noise_steps * usual, RULES.noise_leeway * novice)
         recent = np.diff(values[at - RULES.calm - 1 : at + 1])
         turns = np.minimum(np.abs(recent[1:]), np.abs(np.diff(recent)))
         was = found[-1]
         if was == "noise" and (turns < RULES.release * noise_limit).all():
             roughness = 0.0
-        roughness += (min(turns[-1], 2 * noise_limit) - roughness) / 8
+        jumps = abs(value - trusted[-1]) > jump_limit
+        turn = 0.0 if was == "spike" and not jumps else turns[-1]
+        roughness += (min(turn, 2 * noise_limit) - roughness) / 8
         run = next(back for back in range(at) if values[at - back - 1] != value)
         repeats = max(np.mean(steps == 0), 1 / 32)
-        jumps = abs(value - trusted[-1]) > jump_limit
 
         if run * -np.log(repeats) > RULES.improbable:
             kind = "stuck"
@@ -55,21 +57,48 @@ def kinds(values, pace):
 
 
 def references(samples, times):
-    """For each row of complete samples: its profile, and its peers with slope and intercept."""
-    span = (1 - RULES.withheld) * (times[-1] - times[0])
-    assert span >= 14 * DAY, "a shorter history leaves terms out of the profile"
-    learned = times <= times[0] + span
-    terms = np.array([CYCLES[int(time / PHASE_SECONDS) % len(CYCLES)] for time in times[learned]])
+    """For each row of complete samples: its profile, and its peers with slope, intercept and error."""
+    learned = np.arange(len(times)) < len(times) - int(RULES.withheld * len(times))
+    assert np.ptp(times[learned]) >= 14 * DAY, "a shorter history leaves terms out of the profile"
+    terms = np.array([[*CYCLES[int(t / PHASE_SECONDS) % len(CYCLES)], 1] for t in times[learned]])
     profiles = [np.linalg.lstsq(terms, row[learned])[0] for row in samples]
     anomalies = [row[learned] - terms @ p for row, p in zip(samples, profiles, strict=True)]
     for row, own in enumerate(anomalies):
-        close = {other: np.corrcoef(own, theirs)[0, 1] for other, theirs in enumerate(anomalies)}
-        best = sorted(set(close) - {row}, key=lambda other: -abs(close[other]))[:5]
-        errors = {other: (1 - close[other] ** 2) ** 0.5 for other in best}
-        peers = {
-            other: np.polyfit(anomalies[other], own, 1)
-            for other in best
-            if abs(close[other]) > RULES.correlation
-            and errors[other] <= RULES.worse_peer * errors[best[1]]
-        }
+        close = {other: abs(np.corrcoef(own, x)[0, 1]) for other, x in enumerate(anomalies)}
+        peers = {}
+        for other in sorted(set(close) - {row}, key=close.get, reverse=True)[: PEERS - 1]:
+            if close[other] > RULES.correlation:
+                line = np.polyfit(anomalies[other], own, 1)
+                peers[other] = *line, np.std(own - np.polyval(line, anomalies[other]))
         yield profiles[row], peers
+
+
+def drifting(sensors, values, times, pace):
+    """Whether each value is flagged as drift, by step and channel, under these fixed references.
+
+    Each step's values come in the order of their channels, and none of them jumps.
+    """
+    anomalies, departures = sensors["anomaly"].copy(), sensors["departure"].copy()
+    faulty, found = np.zeros(len(sensors), bool), np.zeros(values.shape, bool)
+    for (step, row), value in np.ndenumerate(values):
+        own, phase = sensors[row], int(times[step, row] / PHASE_SECONDS) % len(CYCLES)
+        anomalies[row] = value - own["profile"] @ CYCLES[phase] - own["centre"]
+        sound = [
+            peer for peer in own["peers"] if peer["channel"] < 0 or not faulty[peer["channel"]]
+        ]
+        errors = [
+            (anomalies[row] - p["intercept"] - p["slope"] * anomalies[p["channel"]])
+            / sound[0]["band"]
+            for p in sound[: RULES.witnesses]
+        ]
+        unanimous = min(errors) > 0 or max(errors) < 0
+        outside = min(errors, key=abs) if unanimous else 0.0
+        weight = max(1 / RULES.persistence, 2 * pace / DAY)
+        departures[row] += (np.clip(outside, -2, 2) - departures[row]) * weight
+        if faulty[row]:
+            faulty[row] = abs(departures[row]) > RULES.release
+            departures[row] *= faulty[row]
+        else:
+            faulty[row] = abs(departures[row]) > 1 and abs(outside) > RULES.release
+        found[step, row] = faulty[row]
+    return found

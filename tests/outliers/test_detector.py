@@ -59,7 +59,7 @@ def test_a_drift_of_a_degree_a_day_is_found_among_slow_sensors():
     values[144 * 12 :, 0] += np.arange(144 * 4) / 144
     [report] = [r for r in reported(timed(times, temperature=values)) if r["kind"] != "event"]
     assert (report["node"], report["kind"]) == ("n0", "drift")
-    assert 1 < report["value"] - report["expected"] < 2.5
+    assert 0.3 < report["value"] - report["expected"] < 1
     assert report["expected_high"] < report["value"]
     assert "has drifted to" in report["reason"]
 
@@ -79,7 +79,6 @@ def test_a_small_shift_among_neighbours_is_named_once_and_does_not_come_back_as_
     assert brief(reported(readings(values))) == [("n0", "bias", 300)]
 
 
-@pytest.mark.xfail(strict=True, reason="Its values are like a steady 3,005 mV among plugs' 230 V.")
 def test_a_sensor_that_was_always_stuck_is_shown_up_by_its_neighbours():
     values = room()
     values[:, 0], values[:, 1] = 85, 0
@@ -144,6 +143,28 @@ def test_each_run_of_zeros_from_a_sensor_with_no_echo_is_flagged():
     flagged = flags(timed(days(12, pace=2400)[0][:400], distance=distance[:, None]))
     assert flagged[[60, 150, 260, 330]].all()
     assert not flagged[distance > 0].any()
+
+
+@pytest.mark.parametrize("hours", [20, 70])
+def test_a_bin_that_is_emptied_is_no_lasting_fault(hours):
+    times, random = days(20, pace=1800)[0], np.random.default_rng(hours)
+    filled = ((times - times[0]) / 3600 - hours) % 120 / 120
+    distance = 1200 - 900 * filled[:, None] + random.normal(0, 15, (len(times), 1))
+    assert flags(timed(times, distance=distance.round())).sum() <= 2 * 4
+
+
+def test_a_bias_that_multiplies_a_winter_temperature_is_no_switch():
+    times, values = days(16)
+    values += 1.5 - values[144 * 14, 0]
+    values[144 * 14 :, 0] += 8
+    assert flags(timed(times, temperature=values)).reshape(values.shape)[144 * 14 :, 0].all()
+
+
+def test_a_thermometer_in_whole_degrees_shows_a_spike_of_five():
+    times, values = days(14, nodes=1, pace=1800)
+    values = np.random.default_rng(0).normal(21 + (values - 20) / 6, 0.15).round()
+    values[600] += 5
+    assert np.flatnonzero(flags(timed(times, temperature=values))).tolist() == [600]
 
 
 def test_co2_in_an_occupied_room_is_no_lasting_fault_unless_it_sticks():

@@ -56,10 +56,7 @@ def test_both_follow_rivers_interface(kind):
     assert guarded.classify(guarded.score_one({"x": 85}))
 
 
-TEMPERED = pytest.mark.xfail(strict=True, reason="Its odds are tempered, so it scores 0.9989.")
-
-
-@pytest.mark.parametrize("kind", [pytest.param(FaultDetector, marks=TEMPERED), FusionBayes])
+@pytest.mark.parametrize("kind", [FaultDetector, FusionBayes])
 def test_a_jump_from_21_to_50_passes_a_threshold_of_one_in_a_thousand(kind):
     guarded = trained(anomaly.ThresholdFilter(kind(), threshold=0.999))
     assert guarded.classify(guarded.score_one({"x": 50}))

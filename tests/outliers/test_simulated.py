@@ -8,13 +8,8 @@ from motewatch_simulator.simulator import START, Simulator
 from tests.outliers.streams import processor, transitions
 from tests.outliers.trial import HOUR, QUIET, eventful, planted, run, tally
 
-HIDDEN = pytest.mark.xfail(
-    strict=True,
-    reason="Places here differ by a degree or two by nature, which hides 0.2 °C an hour.",
-)
 
-
-@pytest.mark.parametrize("drift", [pytest.param({}, marks=HIDDEN), {"size": 2}])
+@pytest.mark.parametrize("drift", [{}, {"size": 2}])
 def test_faults_are_found_and_real_events_told_apart(drift):
     counts = sum((tally(*run(eventful(**drift), seed, 48 * HOUR)) for seed in range(3)), Counter())
     assert min(counts["faults"], 3 * counts["events"]) > 75

@@ -17,7 +17,7 @@ SHORTEST_LIFE = 2.0
 UNKNOWN_PACE = 3_600.0
 """The slowest usual period, taken for a sensor that has reported only once."""
 UNFUSED = ("cumulative", "switching")
-"""The mean of several meters or switches measures nothing."""
+"""The mean of several meters, batteries or switches measures nothing."""
 
 Quantity = Callable[[str, str], str | None]
 """Gives the kind of quantity of a node's attribute."""
@@ -91,10 +91,10 @@ class Sensors:
     def fuse(self, now: Round, declared: bool, quantity: Quantity) -> dict[str, dict[str, Any]]:
         """Each attribute's `FusedValue`. Sensors that were not `declared` redundant must agree."""
         fused = {}
-        for name, values in now.values.items():
+        for name, given in now.values.items():
             consensus = self._consensus[name]
-            unfused = [quantity(node, name) in UNFUSED for node in values]
-            if 2 * sum(unfused) > len(unfused) or set(values.values()) == {0, 1}:
+            values = {n: value for n, value in given.items() if quantity(n, name) not in UNFUSED}
+            if 2 * len(values) < len(given) or set(values.values()) == {0, 1}:
                 continue
             if chosen := values if declared else consensus.agreeing(values):
                 fused[name] = {

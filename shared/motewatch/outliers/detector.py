@@ -75,9 +75,11 @@ class Detector:
 
     def quantity(self, node: str, attribute: str) -> str | None:
         """The kind of quantity that a channel has shown itself to be, if the method can tell."""
-        if not isinstance(self._method, DefaultMethod):
-            return None
-        return QUANTITIES[int(self._method.sensors["quantity"][self.channels.of[node][attribute]])]
+        channel = self.channels.of[node][attribute]
+        if isinstance(self._method, DefaultMethod):
+            return QUANTITIES[int(self._method.sensors["quantity"][channel])]
+        value = float(self.channels.table.rows["value"][channel])
+        return "cumulative" if is_battery(attribute, value, self._batteries) else None
 
     def forget(self, channels: list[int]) -> None:
         """Drop the channels that `Channels.tick` found silent."""

@@ -13,8 +13,7 @@
 
 import math
 
-from motewatch.outliers.default import evidence
-from motewatch.outliers.default.quantities import SMOOTH
+from motewatch.outliers.default.quantities import SMOOTH, is_young
 from motewatch.outliers.default.records import Sensor
 from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.outliers.verdicts import BIAS, DRIFT, NOISE, NORMAL, SPIKE, STUCK
@@ -28,9 +27,8 @@ MOST_PATIENCE, JUMP_PATIENCE = 3.0, 2.0
 def next_state(
     sensor: Sensor, value: float, jumps: bool, noise: float, shared: bool, rules: Thresholds
 ) -> int:
+    """The state of a channel that is not stuck."""
     was, drift = sensor.state, abs(sensor.departure)
-    if sensor.stuck > 1:
-        return STUCK
     if noise > (rules.release if was == NOISE else 1.0):
         return NOISE
     if was == SPIKE:
@@ -38,11 +36,11 @@ def next_state(
             return NORMAL
         if sensor.age + 1 < rules.undecided:
             return SPIKE
-        return BIAS if sensor.jump > rules.slight or abs(sensor.outside) > rules.release else NORMAL
+        excused = min(rules.release * sensor.band, rules.objection * sensor.peers[0].error)
+        opposed = abs(value - sensor.predicted) > excused
+        return BIAS if sensor.jump > rules.slight or opposed else NORMAL
     if was == BIAS:
-        # Slow neighbours may report a shared jump a few readings late.
-        joined = shared and sensor.age < rules.warm_up / 2 and sensor.jump < rules.gross
-        return NORMAL if joined or _is_back(sensor, value) else BIAS
+        return NORMAL if _is_back(sensor, value) else BIAS
     if was in (NOISE, STUCK):
         return NORMAL
     if jumps:
@@ -54,31 +52,24 @@ def next_state(
 
 @jit(inline=True)
 def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> bool:
-    """Whether a jump that has not come back is shared, glides on, or is something switched.
-
-    If so, its size is put on probation as the channel's largest natural step.
-    """
+    """Whether a jump that has not come back is shared, glides on, or is something switched."""
     usual, step, modest = sensor.usual, value - sensor.last, sensor.jump < rules.gross
     smaller, larger = min(abs(step), abs(sensor.change)), max(abs(step), abs(sensor.change))
     glides = step * sensor.change > 0 and smaller > rules.glide * abs(sensor.shift)
-    holds = larger < abs(value - usual.level) / 4
-    lower, higher = min(value, usual.level), max(value, usual.level)
-    switches = holds and 0 <= rules.switch_ratio * lower < higher
-    # A bin that has been filling, or has been as low before, is emptied whatever its peers do.
-    empties = value < usual.level and (value >= usual.lowest or usual.climb > 3 / 4)
-    # Peers that were found in its first days may only have been switched on at the same time.
-    free = empties or sensor.reference.peers[0].channel < 0 or not sensor.reference.shaped
-    shared &= modest or glides or larger < rules.release * sensor.limit
-    # In its first days even a gross glide may be real: a room's first crowd dwarfs a night's CO₂.
-    glides &= modest or not sensor.reference.shaped
-    if shared or glides or (switches and free) or sensor.quantity != SMOOTH:
-        # Its own limit need not allow for a step that others will explain again.
-        if switches or not shared or higher > 1.5 * lower >= 0:
-            size = abs(sensor.shift) if switches else min(abs(sensor.shift), sensor.limit)
-            usual.pending_step = max(usual.pending_step, size)
-        usual.pending_switch |= switches
+    quiet = rules.release * sensor.limit
+    # Flicker grows and shrinks with the level, which a faulty sensor's noise does not.
+    holds = larger < max(quiet * value / usual.level, rules.noise_steps * usual.step)
+    # A young sensor's peers may only have been switched on at the same time.
+    free = not sensor.compared or is_young(sensor, rules) or usual.lowest <= value <= usual.highest
+    if (
+        holds
+        and free
+        and 0 <= rules.switch_ratio * min(value, usual.level) < max(value, usual.level)
+    ):
+        usual.steps.largest = max(usual.steps.largest, abs(sensor.shift))
         return True
-    return False
+    shared &= modest or glides or larger < quiet
+    return shared or (glides and modest) or sensor.quantity != SMOOTH
 
 
 @jit(inline=True)
@@ -91,11 +82,11 @@ def _is_back(sensor: Sensor, value: float) -> bool:
 @jit(inline=True)
 def _leads_back(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     """Whether a jump brings it back to its trend or its reference, as the end of a fault does."""
-    reference = sensor.predicted - sensor.offset
-    if abs(sensor.usual.level - reference) < rules.away * sensor.reference.band:
+    level, reference = sensor.usual.level, sensor.predicted - sensor.offset
+    if abs(level - reference) < rules.away * sensor.band:
         reference = math.inf
     for home in sensor.usual.trend, reference, sensor.former:
-        if abs(value - home) < abs(sensor.usual.level - home) / 3:
+        if abs(value - home) < abs(level - home) / 3:
             return True
     return False
 
@@ -103,14 +94,11 @@ def _leads_back(sensor: Sensor, value: float, rules: Thresholds) -> bool:
 @jit(inline=True)
 def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
     """Whether a fault has gone on for long with no other sensor to contradict it."""
-    band = sensor.reference.band * evidence.tolerance(sensor, rules)
-    opposed, share = sensor.sound_peers > 0, MOST_PATIENCE
+    opposed, share = sensor.compared, MOST_PATIENCE
     if sensor.state == BIAS:
         error = (value - sensor.predicted) * math.copysign(1, sensor.shift)
-        opposed &= error > max(rules.away * band, abs(sensor.shift) / 3)
-        share = min(share * (sensor.shift / sensor.limit / rules.gross) ** 2, JUMP_PATIENCE)
-    elif sensor.state == DRIFT:
-        opposed = sensor.reference.peers[0].channel >= 0
+        opposed &= error > max(rules.away * sensor.band, abs(sensor.shift) / 3)
+        share = min(abs(sensor.shift) / (rules.slight * sensor.limit), JUMP_PATIENCE)
     lasts = sensor.state in (BIAS, NOISE, DRIFT)
     sensor.unopposed = sensor.unopposed + 1 if lasts and not opposed else 0
     return sensor.unopposed > share * min(rules.patience, DAY / max(sensor.pace, 1.0))
@@ -120,29 +108,26 @@ def outlasts_patience(sensor: Sensor, value: float, rules: Thresholds) -> bool:
 def accept(sensor: Sensor, value: float) -> None:
     """Take its fault as the new normal."""
     usual = sensor.usual
-    if sensor.state == BIAS and sensor.quantity == SMOOTH:
-        # Its range moves with it, or the two levels together would look like bursts.
-        usual.lowest += value - usual.level
-        usual.highest += value - usual.level
     if sensor.state in (STUCK, NOISE):
         sensor.count = usual.changes = 0  # Its steps are learned again.
         sensor.roughness = usual.step = 0.0
-    elif sensor.reference.band < math.inf:
+    elif sensor.band < math.inf:
         _move_offset(sensor, value - sensor.predicted)
-    sensor.state, sensor.former, usual.level, usual.trend = NORMAL, usual.level, value, value
+    if sensor.state == BIAS:
+        # Its range moves with it, or the two levels together would look like bursts.
+        usual.lowest += value - usual.level
+        usual.highest += value - usual.level
+    sensor.state, sensor.former, sensor.departure = NORMAL, usual.level, 0.0
+    usual.level = usual.trend = usual.daily = value
 
 
 @jit(inline=True)
 def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> None:
-    """Accept a departure from its peers that is not its own doing, and the way back from one.
-
-    It may have shared a real change with other sensors, or stood still while its reference moved.
-    """
+    """Accept a departure from its peers that other sensors share, and the way back from one."""
     error = value - sensor.predicted
-    refitted = sensor.reference.agreed and abs(sensor.outside) > rules.release and sensor.jump <= 1
-    if abs(error) > rules.away * sensor.reference.band:
-        if shared or refitted:
-            _move_offset(sensor, error)
+    if abs(error) > rules.away * sensor.band:
+        if shared:
+            _move_offset(sensor, error - sensor.departure * sensor.band)  # A drift stays a drift.
         elif error * sensor.offset < 0:
             _move_offset(sensor, -sensor.offset if abs(error) > abs(sensor.offset) else error)
 
@@ -150,4 +135,4 @@ def follow_real_change(sensor: Sensor, value: float, shared: bool, rules: Thresh
 @jit(inline=True)
 def _move_offset(sensor: Sensor, by: float) -> None:
     sensor.offset, sensor.predicted = sensor.offset + by, sensor.predicted + by
-    sensor.anomaly, sensor.outside, sensor.departure = sensor.anomaly - by, 0.0, 0.0
+    sensor.anomaly, sensor.outside = sensor.anomaly - by, 0.0

@@ -2,73 +2,50 @@
 
 import numpy as np
 
-from motewatch.outliers.default import reference
-from motewatch.outliers.default.records import Sensor
+from motewatch.outliers.default.evidence import is_heard
+from motewatch.outliers.default.records import SAMPLES, History, Sensor
 from motewatch.outliers.default.thresholds import DAY, Thresholds
-from motewatch.outliers.verdicts import EVENT
-from motewatch.stream.processor import State
+from motewatch.outliers.verdicts import DRIFT, EVENT, Line
+from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 
-SAMPLES, SPAN = 256, 60 * DAY
-"""They are spread evenly over the site's life, or over the last `SPAN` once it is older."""
-SHORTEST = 0.5
-"""The least seconds between samples. Nor are they taken much faster than readings come."""
-REFIT_SHARE = 0.2
-"""References are fitted again when the site has aged by this share, and at least once a day."""
+SPAN = 60 * DAY  # Samples spread over the site's life, until it is this old.
 
 
-class History:
-    """A site that is a minute old has a sample a second, and an old one has four a day."""
-
-    def __init__(self) -> None:
-        self.due = 0.0
-        """The elapsed time at which the next sample is to be taken."""
-        self._refit_due = 0.0
-        self._ages, self._dates = np.full(SAMPLES, -np.inf), np.zeros(SAMPLES)
-        self._samples = np.empty((SAMPLES, 0), np.float32)
-
-    def sample(self, sensors: Records[Sensor], now: float, rules: Thresholds) -> None:
-        """Take the sample that is due, and fit the references if they are due too."""
-        if (more := len(sensors) - self._samples.shape[1]) > 0:
-            self._samples = np.pad(self._samples, ((0, 0), (0, more)), constant_values=np.nan)
-        heard = now - sensors["seen"] <= rules.stale * sensors["pace"]
-        heard &= sensors["count"] >= rules.warm_up
-        if not heard.any():
-            self.due = now + max(min(now, SPAN) / SAMPLES, SHORTEST)
-            return
-        # What was expected stands in for a faulty value, so that a long fault keeps its peers.
-        faulty = np.where(sensors["sound_peers"] > 0, sensors["predicted"], np.nan)
-        values = np.where(sensors["state"] <= EVENT, sensors["last"], faulty) - sensors["offset"]
-        slot = self._least_needed(now)
-        self._samples[slot] = np.where(heard, values, np.nan)
-        self._ages[slot], self._dates[slot] = now, _middle(sensors["time"][heard])
-        pace = _middle(sensors["pace"][heard])
-        self.due = now + max(min(now, SPAN) / SAMPLES, 0.9 * pace, SHORTEST)
-        if now >= self._refit_due:
-            self._refit_due = now + min(REFIT_SHARE * now, DAY)
-            slots = np.argsort(self._ages)[np.isinf(self._ages).sum() :]
-            taken = self._samples[slots].T, self._ages[slots], self._dates[slots]
-            reference.fit(sensors, *taken, rules)
-
-    def forget(self, channels: list[int]) -> None:
-        self._samples[:, [each for each in channels if each < self._samples.shape[1]]] = np.nan
-
-    def snapshot(self) -> State:
-        arrays = {"ages": self._ages, "dates": self._dates, "samples": self._samples}
-        return arrays | {"due": [self.due, self._refit_due]}
-
-    def restore(self, state: State) -> None:
-        self.due, self._refit_due = state["due"]
-        self._ages, self._dates = state["ages"].copy(), state["dates"].copy()
-        self._samples = state["samples"].copy()
-
-    def _least_needed(self, now: float) -> int:
-        """A slot that is empty or too old, or else the one whose neighbours are closest."""
-        order = np.argsort(self._ages)
-        ages = self._ages[order]
-        return int(order[0 if ages[0] < now - SPAN else 1 + np.argmin(ages[2:] - ages[:-2])])
+@jit(inline=True)
+def sample(sensors: Records[Sensor], history: History, line: Line, rules: Thresholds) -> None:
+    """Count a value, and take a sample if one is due: each round at first, and four a day later."""
+    history.awaited -= 1
+    if history.awaited > 0 or line.elapsed < history.due:
+        return
+    if history.count == SAMPLES:
+        _thin(sensors, history)
+    history.awaited, history.due = 0, line.elapsed + min(line.elapsed, SPAN) / SAMPLES
+    for row in range(len(sensors)):
+        sensor, value = sensors[row], np.nan
+        heard = sensor.count > 0 and is_heard(sensor, line.elapsed, rules)
+        if heard and sensor.count >= rules.warm_up and (sensor.state <= EVENT or sensor.compared):
+            # What was expected stands in for a faulty value, so that a long fault keeps its peers.
+            value = sensor.last if sensor.state <= EVENT else sensor.predicted
+        if (
+            sensor.tight
+            and sensor.state == DRIFT
+            and history.dates[history.count - 1] < sensor.since
+        ):
+            # The drift began before it showed, and its start must not be learned.
+            sensor.samples[int((1 - rules.withheld) * history.count) :] = np.nan
+        sensor.samples[history.count] = value - sensor.offset
+        history.awaited += heard
+    history.ages[history.count], history.dates[history.count] = line.elapsed, line.time
+    history.count += 1
 
 
-def _middle(values: reference.Floats) -> float:
-    """The upper median. On a small site, `np.median` would take most of a sample's time."""
-    return float(np.sort(values)[len(values) // 2])
+@jit(inline=True)
+def _thin(sensors: Records[Sensor], history: History) -> None:
+    """Drop every other sample, so that the older a time is, the less it counts."""
+    history.count = SAMPLES // 2
+    for at in range(history.count):
+        history.ages[at], history.dates[at] = history.ages[2 * at + 1], history.dates[2 * at + 1]
+    for row in range(len(sensors)):
+        for at in range(history.count):
+            sensors[row].samples[at] = sensors[row].samples[2 * at + 1]

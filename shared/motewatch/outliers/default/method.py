@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.messages.limits import LARGEST_VALUE
-from motewatch.outliers.default import faults, judging
-from motewatch.outliers.default.history import History
-from motewatch.outliers.default.records import PEERS, Attribute, Sensor, Usual
-from motewatch.outliers.default.thresholds import Thresholds
+from motewatch.outliers.default import faults, judging, reference
+from motewatch.outliers.default.records import Attribute, History, Sensor
+from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.outliers.settings import OutlierSettings
-from motewatch.outliers.verdicts import BIAS, SPIKE, Line
+from motewatch.outliers.verdicts import SPIKE, Line
 from motewatch.stream.compiling import jit
 from motewatch.stream.processor import State
 from motewatch.stream.records import Record, Records
 from motewatch.stream.table import Row, copy_fields
+
+REFIT_SHARE = 0.25
+"""References are fitted again when the site has aged by this share, and at least once a day."""
 
 
 class DefaultMethod:
@@ -27,25 +29,25 @@ class DefaultMethod:
         self.thresholds = Thresholds.blank()
         for name in "tolerance", "patience", "stuck":
             self.thresholds[name][0] = getattr(settings, name)
-        self._history, self._votes = History(), np.zeros(PEERS)
+        self._history, self._fit_due = History.blank(), 0.0
 
     def judge(self, lines: Records[Line]) -> None:
         """Fill in the verdicts of these lines, and learn from them."""
         elapsed, start = lines["elapsed"].copy(), 0
         while start < len(lines):
-            self._catch_up(elapsed[start])
-            end = int(elapsed.searchsorted(self._history.due))
-            judging.judge(
-                self.sensors, self.attributes, self.thresholds, lines[start:end], self._votes
-            )
+            if elapsed[start] >= self._fit_due:
+                self._fit(float(elapsed[start]))
+            end = int(elapsed.searchsorted(self._fit_due))
+            state = self.sensors, self.attributes, self._history, self.thresholds
+            judging.judge(*state, lines[start:end])
             start = end
 
     def one(self, lines: Records[Line], values: "array[float]", now: float, learn: bool) -> float:
         """The highest score of a reading: a value or NaN for each of a node's reserved lines."""
-        if learn:
-            self._catch_up(now)
-        state = self.sensors, self.attributes, self.thresholds
-        return _one(*state, self._votes, lines, values, now, learn)
+        if learn and now >= self._fit_due:
+            self._fit(now)
+        state = self.sensors, self.attributes, self._history, self.thresholds
+        return _one(*state, lines, values, now, learn)
 
     def reserve(self, channels: int, attributes: int) -> None:
         """Make room for this many channels and attributes' names."""
@@ -59,51 +61,40 @@ class DefaultMethod:
 
     def accept(self, channel: int) -> State:
         """Take a channel's fault as the new normal. Returns what `reject` needs to undo that."""
+        fields = "usual", "state", "shift", "offset", "former", "departure", "roughness"
+        before = {field: self.sensors[field][[channel]] for field in fields}
         sensor = self.sensors.view(np.recarray)[channel]
-        before = dict(zip(Usual.dtype.names or (), sensor.usual.tolist(), strict=True))
-        shift, offset = float(sensor.shift) * (sensor.state in (SPIKE, BIAS)), float(sensor.offset)
-        bursty = bool(sensor.reference.bursty)
         faults.accept(sensor, sensor.last)
-        return {"usual": before, "shift": shift, "offset": offset, "bursty": bursty}
+        return before
 
     def reject(self, channel: int, accepted: State) -> None:
-        """Undo `accept`. If the fault is still there, the next values will show it again."""
-        sensor = self.sensors.view(np.recarray)[channel]
-        # Accepted noise may have been taken for bursts, and an accepted bias moved the range.
-        sensor.reference.bursty = accepted["bursty"]
-        for name in "lowest", "highest":
-            sensor.usual[name] = accepted["usual"][name]
-        if not accepted["shift"]:
-            for name, value in accepted["usual"].items():
-                sensor.usual[name] = value
-            sensor.usual.level = sensor.usual.trend = sensor.last
-        elif abs(sensor.last - sensor.former) > abs(accepted["shift"]) / 2:
-            sensor.usual.level = sensor.usual.trend = sensor.last - accepted["shift"]
-        sensor.offset, sensor.former = accepted["offset"], np.inf
+        """Undo `accept`. If the fault has gone since, the next values will end it."""
+        for field, before in accepted.items():
+            self.sensors[field][[channel]] = before
 
     def forget(self, channels: list[int], attributes: list[int]) -> None:
         """Blank these channels, whose rows will be used again. `attributes` has a row for each."""
         for channel, attribute in zip(channels, attributes, strict=True):
             self.attributes["members"][attribute] -= np.isfinite(self.sensors["born"][channel])
         self.sensors[channels] = Sensor.blank()
-        for links in self.sensors["reference"]["peers"]["channel"], self.attributes["movers"]:
+        for links in self.sensors["peers"]["channel"], self.attributes["movers"]:
             links[np.isin(links, channels)] = -1
-        self._history.forget(channels)
 
     def snapshot(self) -> State:
-        history = self._history.snapshot()
-        return {"sensors": self.sensors, "attributes": self.attributes, "history": history}
+        records = {"sensors": self.sensors, "attributes": self.attributes, "history": self._history}
+        return records | {"fit_due": self._fit_due}
 
     def restore(self, state: State) -> None:
         self.sensors = Sensor.blank(len(state["sensors"]))
         self.attributes = Attribute.blank(len(state["attributes"]))
         copy_fields(self.sensors, state["sensors"])
         copy_fields(self.attributes, state["attributes"])
-        self._history.restore(state["history"])
+        copy_fields(self._history, state["history"])
+        self._fit_due = state["fit_due"]
 
-    def _catch_up(self, now: float) -> None:
-        if now >= self._history.due:
-            self._history.sample(self.sensors, float(now), self.thresholds.view(np.recarray)[0])
+    def _fit(self, now: float) -> None:
+        self._fit_due = now + min(max(REFIT_SHARE * now, 1.0), DAY)
+        reference.fit(self.sensors, self._history[0], self.thresholds[0])
 
 
 def _grown(rows: Records[Row], record: type[Record], needed: int) -> Records[Row]:
@@ -119,8 +110,8 @@ def _grown(rows: Records[Row], record: type[Record], needed: int) -> Records[Row
 def _one(
     sensors: Records[Sensor],
     attributes: Records[Attribute],
+    history: Records[History],
     thresholds: Records[Thresholds],
-    votes: NDArray[np.float64],
     reserved: Records[Line],
     values: "array[float]",
     now: float,
@@ -133,17 +124,15 @@ def _one(
             lines[size] = reserved[at]
             lines[size].value, lines[size].time, lines[size].elapsed = values[at], now, now
             size += 1
+    if learn:
+        judging.judge(sensors, attributes, history, thresholds, lines[:size])
+        return 0.0
     old_sensors, old_attributes = np.empty(size, sensors.dtype), np.empty(size, attributes.dtype)
-    for at in range(size):
-        old_sensors[at], old_attributes[at] = (
-            sensors[lines[at].channel],
-            attributes[lines[at].attribute],
-        )
-    judging.judge(sensors, attributes, thresholds, lines[:size], votes)
+    for at, line in enumerate(lines[:size]):
+        old_sensors[at], old_attributes[at] = sensors[line.channel], attributes[line.attribute]
+    judging.judge_reading(sensors, attributes, lines[:size], thresholds[0])
     score = 0.0
-    for at in range(size):
-        score = max(score, lines[at].score)
-        if not learn:
-            sensors[lines[at].channel] = old_sensors[at]
-            attributes[lines[at].attribute] = old_attributes[at]
+    for at, line in enumerate(lines[:size]):
+        score = max(score, line.score)
+        sensors[line.channel], attributes[line.attribute] = old_sensors[at], old_attributes[at]
     return score

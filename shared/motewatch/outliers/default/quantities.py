@@ -1,7 +1,7 @@
 """Learning what is usual for a channel, and from that, what kind of quantity it measures."""
 
-from motewatch.outliers.default.records import Attribute, Sensor, Usual
-from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
+from motewatch.outliers.default.records import Attribute, Extreme, Sensor, Usual
+from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.stream.compiling import jit
 
 QUANTITIES = ("constant", "angle", "cumulative", "switching", "bursty", "smooth")
@@ -13,9 +13,14 @@ TREND_MEMORY, STEP_MEMORY = 16, 512  # Readings over which the trend and the ste
 
 
 @jit(inline=True)
+def is_young(sensor: Sensor, rules: Thresholds) -> bool:
+    return sensor.seen - sensor.born < rules.seasoned
+
+
+@jit(inline=True)
 def classify(sensor: Sensor, rules: Thresholds) -> int:
     """The kind of quantity. Only a smooth one gets every test."""
-    usual, reference = sensor.usual, sensor.reference
+    usual = sensor.usual
     if sensor.battery:
         return CUMULATIVE
     if usual.changes < FIRST_CHANGES:
@@ -23,16 +28,33 @@ def classify(sensor: Sensor, rules: Thresholds) -> int:
     if usual.wraps and usual.lowest >= 0 and usual.highest <= FULL_TURN:
         return ANGLE
     fills = usual.climb > rules.filling and sensor.seen - sensor.born > DAY
-    if fills or abs(usual.direction) > rules.one_way:
+    # The distance to a bin's contents falls as steadily, and by a good share of itself.
+    drains = usual.climb < 1 - rules.filling and usual.highest > rules.drained * usual.lowest > 0
+    if fills or drains or usual.direction > rules.one_way:
         return CUMULATIVE
     if 2 * usual.step >= usual.highest > usual.lowest >= 0:
         return SWITCHING
-    if reference.bursty or usual.switched > 1 / 3 or usual.dropouts > rules.habit:
-        return BURSTY
-    # Until the shape of its days is known, resting at zero or for long spells is the only sign.
-    rests = abs(usual.lowest) < rules.rest_share * usual.highest
-    rests |= usual.repeats > 1 / 2 and sensor.pace > (1 - usual.repeats) * HOUR / 6
-    return BURSTY if rests and not reference.shaped else SMOOTH
+    return BURSTY if _is_bursty(sensor, rules) else SMOOTH
+
+
+@jit(inline=True)
+def _is_bursty(sensor: Sensor, rules: Thresholds) -> bool:
+    """Whether it leaps from a floor to a multiple of it, as light, power and CO₂ do."""
+    usual, floor, peak = sensor.usual, sensor.usual.lowest, sensor.usual.highest
+    if floor < -peak / rules.other_order:
+        return False
+    height = (usual.mean - floor) / (peak - floor)
+    skewed = height < rules.skew
+    leaps = usual.steps.largest > (rules.burst_step if skewed else rules.leap) * peak
+    rests = height < rules.clamped and usual.repeats > 1 / 2
+    return (
+        (leaps and peak > rules.burst_ratio * abs(floor))
+        or (skewed and peak > rules.other_order * floor)
+        or (rests and peak - floor > rules.jump_steps * usual.step)
+        or (is_young(sensor, rules) and peak > rules.switch_ratio * floor)  # A first dawn.
+        or (usual.step > rules.turbulent * usual.mean and floor >= 0)
+        or usual.dropouts > rules.habit
+    )
 
 
 @jit(inline=True)
@@ -44,8 +66,8 @@ def presume_bursty(sensor: Sensor, named: Attribute, value: float, rules: Thresh
     named.count += 1
     weight = max(1 / named.count, min(sensor.pace / DAY, 1.0) / named.members)
     named.bursty += ((sensor.quantity == BURSTY or value == 0) - named.bursty) * weight
-    several = named.bursty > max(rules.bursty_kin, 1 / named.members)
-    if several and sensor.quantity == SMOOTH and sensor.seen - sensor.born < rules.seasoned:
+    several = named.bursty > max(rules.bursty_kin, 1.5 / named.members)  # More than one.
+    if several and sensor.quantity == SMOOTH and is_young(sensor, rules):
         sensor.quantity = BURSTY
 
 
@@ -66,7 +88,6 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
     """Take a trusted value."""
     usual, change = sensor.usual, value - sensor.usual.level if sensor.count else 0.0
     usual.wraps |= sensor.count > 0 and passes_north(sensor, value, rules)
-    usual.repeats += ((change == 0) - usual.repeats) / min(sensor.count + 1, 8 * STEP_MEMORY)
     if value:
         usual.nearest_zero = min(usual.nearest_zero, abs(value))
     # Switching off and on says nothing about how it moves while it is on.
@@ -75,19 +96,22 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
             sensor.count = 0  # What it read until now may have been a placeholder.
         _learn_median_step(usual, change)
     if sensor.count < rules.warm_up:
-        usual.trend = usual.lowest = usual.highest = value
-        usual.swing, usual.stride = usual.step, 0.0
+        usual.trend = usual.daily = usual.mean = usual.lowest = usual.highest = value
+        usual.swing, usual.stride, usual.variation = usual.step, 0.0, 0.0
+    first, fading = 1 / (sensor.count + 1), min(sensor.pace / rules.memory, 1.0)
+    weight = max(first, fading)
     # The swing is winsorised, so that one real event does not hide the next.
     swing = min(abs(value - usual.trend), 3 * max(usual.swing, usual.step))
-    usual.swing += (swing - usual.swing) / min(sensor.count + 1, STEP_MEMORY)
-    weight = max(1 / (sensor.count + 1), min(sensor.pace / rules.memory, 1.0))
+    usual.swing += (swing - usual.swing) * max(first, 1 / STEP_MEMORY)
+    usual.variation += (abs(value - usual.daily) - usual.variation) * weight
+    usual.repeats += ((change == 0) - usual.repeats) * max(first, 1 / (8 * STEP_MEMORY))
+    usual.mean += (value - usual.mean) * weight
     usual.climb += ((value >= usual.trend) - usual.climb) * weight
     usual.trend += (value - usual.trend) / TREND_MEMORY
-    usual.lowest, usual.highest = min(usual.lowest, value), max(usual.highest, value)
-    # A first dawn or dusk shows what the reference would need two days to see.
-    if not sensor.reference.shaped and usual.lowest > 0:
-        sensor.reference.bursty |= min(value, usual.level) > rules.burst_ratio * usual.lowest
-        sensor.reference.bursty |= usual.highest > rules.switch_ratio * usual.trend
+    usual.daily += (value - usual.daily) * max(first, min(sensor.pace / DAY, 1.0))
+    usual.lowest = min(usual.lowest + (value - usual.lowest) * fading * (usual.lowest != 0), value)
+    usual.highest = max(usual.highest + (value - usual.highest) * fading, value)
+    usual.dropouts *= 1 - min(sensor.pace / rules.novice, 1.0)
     usual.level = value
 
 
@@ -104,35 +128,13 @@ def _learn_median_step(usual: Usual, change: float) -> None:
 
 
 @jit(inline=True)
-def learn_largest_step(usual: Usual, step: float, shared: bool, rules: Thresholds) -> None:
-    """Take an ordinary step. A new largest one counts if it is not undone and no fault follows."""
-    net = usual.stride + step
-    kept = min(abs(usual.stride), abs(net))
-    if kept < abs(usual.stride) / 4 and abs(usual.stride) > usual.largest_step > 0:
-        drop_pending(usual)  # That was a small spike.
-    elif kept > usual.largest_step and not shared:
-        usual.pending_step = max(usual.pending_step, kept)
-    usual.stride = net if abs(net) < abs(step) else step
-    usual.pending_age += usual.pending_step > 0
-    if usual.pending_age >= rules.probation:
-        usual.largest_step = max(usual.largest_step, usual.pending_step)
-        usual.switched = 1.0 if usual.pending_switch else usual.switched
-        drop_pending(usual)
-
-
-@jit(inline=True)
-def drop_pending(usual: Usual) -> None:
-    usual.pending_step, usual.pending_age, usual.pending_switch = 0.0, 0, False
-
-
-@jit(inline=True)
-def fade(usual: Usual, seconds: float, rules: Thresholds) -> None:
-    """Let its extremes fade with the time that has passed."""
-    share = min(seconds / rules.memory, 1.0)
-    usual.lowest += (usual.level - usual.lowest) * share * (usual.lowest != 0)
-    usual.highest += (usual.level - usual.highest) * share
-    usual.largest_step *= 1 - share
-    usual.roughest *= 1 - share
-    usual.longest_run *= 1 - share
-    usual.switched *= 1 - share
-    usual.dropouts *= 1 - min(seconds / rules.novice, 1.0)
+def stretch(extreme: Extreme, size: float, limit: float, pace: float, rules: Thresholds) -> None:
+    """Take a size. A peak teaches only once it is over, or a limit would outrun a fault's onset."""
+    extreme.largest *= 1 - min(pace / rules.memory, 1.0)
+    if size > max(extreme.pending, extreme.largest):
+        extreme.pending, extreme.quiet = size, 0
+    extreme.quiet += size < rules.release * extreme.pending
+    if extreme.quiet >= rules.probation:
+        if extreme.pending < rules.near_miss * limit:
+            extreme.largest = max(extreme.largest, extreme.pending)
+        extreme.pending, extreme.quiet = 0.0, 0
