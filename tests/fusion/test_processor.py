@@ -128,10 +128,10 @@ def test_batteries_are_not_fused_even_if_they_agree_or_share_a_name_with_the_mai
         site,
         60,
         battery=lambda at: [90, 91, 90],
-        voltage=lambda at: [3005, 3005, 230 + np.sin(at), 231 + np.sin(at)],
+        voltage=lambda at: [3005, 3005, *(volts + np.sin(at) for volts in (229, 230, 231))],
     )
     assert list(values) == ["voltage"]
-    assert list(values["voltage"]["offsets"]) == ["n2", "n3"]
+    assert list(values["voltage"]["offsets"]) == ["n2", "n3", "n4"]
 
 
 @pytest.mark.parametrize("groups", [{}, {"roof": ["n0", "n1", "n2", "n3"]}])

@@ -57,7 +57,7 @@ def kinds(values, pace):
 
 
 def references(samples, times):
-    """For each row of complete samples: its profile, and its peers with slope, intercept and error."""
+    """For each row of complete samples: its profile, and each peer's line and error."""
     learned = np.arange(len(times)) < len(times) - int(RULES.withheld * len(times))
     assert np.ptp(times[learned]) >= 14 * DAY, "a shorter history leaves terms out of the profile"
     terms = np.array([[*CYCLES[int(t / PHASE_SECONDS) % len(CYCLES)], 1] for t in times[learned]])
@@ -93,7 +93,7 @@ def drifting(sensors, values, times, pace):
         ]
         unanimous = min(errors) > 0 or max(errors) < 0
         outside = min(errors, key=abs) if unanimous else 0.0
-        weight = max(1 / RULES.persistence, 2 * pace / DAY)
+        weight = max(1 / RULES.persistence, pace / RULES.lingering)
         departures[row] += (np.clip(outside, -2, 2) - departures[row]) * weight
         if faulty[row]:
             faulty[row] = abs(departures[row]) > RULES.release

@@ -71,3 +71,12 @@ def test_a_spike_is_found_half_a_minute_after_the_start():
     frames, reports = run(QUIET.vary(sensors={"period": 1}, script=script), 0, 35)
     spikes = frames["truth/faults"].select("node", "time").rows()
     assert [(report["node"], report["time"]) for report in reports] == spikes
+
+
+@pytest.mark.parametrize("start", [45, 400, 1500])
+@pytest.mark.parametrize(("kind", "seconds"), [("spike", 3), ("bias", 5), ("noise", 20)])
+def test_a_fault_in_the_office_shows_within_seconds_whenever_it_starts(kind, seconds, start):
+    script = [{"at": start, "action": "fault", "kind": kind, "node": "n07"}]
+    unused = {part: {"enabled": False} for part in ("radio", "ranges", "scans")}
+    _, reports = run(load("office").vary(script=script, **unused), 0, start + seconds)
+    assert {report["node"] for report in reports if report["kind"] != "event"} == {"n07"}

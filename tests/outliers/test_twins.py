@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from motewatch.outliers.channels import Channels
 from motewatch.outliers.default import judging, reference
 from motewatch.outliers.default.method import DefaultMethod
 from motewatch.outliers.default.quantities import SMOOTH
 from motewatch.outliers.default.records import History, Sensor
 from motewatch.outliers.default.thresholds import Thresholds
-from motewatch.outliers.channels import Channels
 from motewatch.outliers.detector import Detector
 from motewatch.outliers.settings import OutlierSettings
 from motewatch.outliers.verdicts import DRIFT, KINDS

@@ -5,7 +5,7 @@ import math
 from motewatch.outliers.default import quantities
 from motewatch.outliers.default.quantities import ANGLE, BURSTY, FIRST_CHANGES, SMOOTH
 from motewatch.outliers.default.records import MOVERS, Attribute, Sensor
-from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
+from motewatch.outliers.default.thresholds import HOUR, Thresholds
 from motewatch.outliers.verdicts import BIAS, DRIFT, EVENT, NOISE, SPIKE, STUCK
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
@@ -163,7 +163,7 @@ def drift(sensor: Sensor, rules: Thresholds) -> float:
     judged = sensor.quantity == SMOOTH and sensor.usual.changes > rules.warm_up
     judged &= sensor.state <= SPIKE or sensor.state == DRIFT
     outside = min(max(sensor.outside, -CLIP), CLIP) if judged else 0.0
-    weight = max(1 / rules.persistence, min(2 * sensor.pace / DAY, 1.0))  # Half a day at most.
+    weight = max(1 / rules.persistence, min(sensor.pace / rules.lingering, 1.0))
     sensor.departure += (outside - sensor.departure) * weight
     return abs(sensor.departure)
 

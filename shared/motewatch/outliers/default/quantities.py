@@ -29,7 +29,7 @@ def classify(sensor: Sensor, rules: Thresholds) -> int:
         return ANGLE
     fills = usual.climb > rules.filling and sensor.seen - sensor.born > DAY
     # The distance to a bin's contents falls as steadily, and by a good share of itself.
-    drains = usual.climb < 1 - rules.filling and usual.highest > rules.drained * usual.lowest > 0
+    drains = usual.climb < 1 - rules.filling and usual.mean > rules.drained * usual.lowest > 0
     if fills or drains or usual.direction > rules.one_way:
         return CUMULATIVE
     if 2 * usual.step >= usual.highest > usual.lowest >= 0:

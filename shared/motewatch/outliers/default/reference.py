@@ -15,7 +15,8 @@ from motewatch.outliers.default.thresholds import DAY, HOUR, Thresholds
 from motewatch.stream.compiling import jit
 from motewatch.stream.records import Records
 
-Floats, Rows = NDArray[np.float64], NDArray[np.intp]
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
 
 WEEK, PHASE_SECONDS = 7 * DAY, 300.0
 _ANGLES = 2 * np.pi * np.arange(0, WEEK, PHASE_SECONDS) / WEEK
@@ -56,7 +57,7 @@ def _fit_block(sensors: Records[Sensor], rows: Rows, history: History, rules: Th
             continue
         ours, explained = anomalies[own, :learned], _explained(by_moment[:learned], own)
         for at, peer in enumerate(sensor.peers):
-            best = explained.argmax()
+            best = int(explained.argmax())
             if at == 1:
                 best = _sibling(sensors, rows, sensor.node, explained, best, rules)
             found = at < PEERS - 1 and explained[best] > rules.correlation**2

@@ -25,9 +25,9 @@ class Thresholds(Record):
     # The kind of quantity.
     one_way: float = 0.9  # The mean sign of a meter's steps, allowing for a reset now and then.
     filling: float = 0.8  # A bin is above its trend this often, and weather half of the time.
-    drained: float = 2.0  # A night's cooling is as steady, but seldom by this factor.
+    drained: float = 1.3  # A night's cooling is as steady, but seldom by this factor.
     switch_ratio: float = 4.0  # A lamp or a pump multiplies a reading by more; a bias seldom does.
-    burst_ratio: float = 2.0  # Bursts reach this multiple of their floor, as CO₂ does.
+    burst_ratio: float = 1.6  # Bursts reach this multiple of their floor, as CO₂ does.
     skew: float = 0.25  # Their mean lies within this share of their range from that floor,
     burst_step: float = 0.1  # and they take steps of this share of their peak.
     leap: float = 0.45  # With steps of this share, as when a bin is emptied, they need no skew.
@@ -39,7 +39,7 @@ class Thresholds(Record):
     jump_steps: float = 8.0  # The least jump, in usual steps: 5.4 σ if steps are Gaussian.
     coarse: float = 0.45  # A usual step is at least this share of a coarse sensor's resolution.
     margin: float = 2.5  # A limit is this many times the largest natural step.
-    leeway: float = 3.5  # In daily variations: about a day's range, which a shower or a storm
+    leeway: float = 3.0  # In daily variations: about a day's range, which a shower or a storm
     sudden: float = HOUR / 6  # may cross in this time, unless peers have always foreseen it.
     novice_step: float = 0.45  # The share of its level by which a novice may move in an hour.
     speeding: float = 4.0  # A change that is under way may speed up by this much in one step.
@@ -72,7 +72,8 @@ class Thresholds(Record):
     band: float = 4.75  # The band's half-width, in standard deviations of past errors.
     band_steps: float = 2.0  # The least half-width, in median steps: more than rounding.
     away: float = 0.2  # A sensor within this share of its band agrees with its peers.
-    persistence: float = 48.0  # Readings that a departure is averaged over, so a shower passes.
+    persistence: float = 48.0  # Readings that a departure is averaged over, so a shower passes,
+    lingering: float = 8 * HOUR  # or at most this time.
     stale: float = 4.0  # In its own paces: the age at which a peer's value says nothing.
 
     # The allowance for a short history. Its `doubt` runs from 0 to 1.
