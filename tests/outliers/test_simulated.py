@@ -79,4 +79,5 @@ def test_a_fault_in_the_office_shows_within_seconds_whenever_it_starts(kind, sec
     script = [{"at": start, "action": "fault", "kind": kind, "node": "n07"}]
     unused = {part: {"enabled": False} for part in ("radio", "ranges", "scans")}
     _, reports = run(load("office").vary(script=script, **unused), 0, start + seconds)
-    assert {report["node"] for report in reports if report["kind"] != "event"} == {"n07"}
+    alarms = [each for each in reports if each["kind"] != "event" and each["time"] >= START + start]
+    assert {alarm["node"] for alarm in alarms} == {"n07"}

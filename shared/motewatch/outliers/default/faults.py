@@ -52,7 +52,7 @@ def next_state(
 
 @jit(inline=True)
 def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> bool:
-    """Whether a jump that has not come back is shared, glides on, or is something switched."""
+    """Whether a jump that has not come back is foreseen, shared, gliding on, or switched."""
     usual, step, modest = sensor.usual, value - sensor.last, sensor.jump < rules.gross
     smaller, larger = min(abs(step), abs(sensor.change)), max(abs(step), abs(sensor.change))
     glides = step * sensor.change > 0 and smaller > rules.glide * abs(sensor.shift)
@@ -69,7 +69,8 @@ def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) 
         usual.steps.largest = max(usual.steps.largest, abs(sensor.shift))
         return True
     shared &= modest or glides or larger < quiet
-    return shared or (glides and modest) or sensor.quantity != SMOOTH
+    foreseen = sensor.compared and abs(value - sensor.predicted) < abs(value - usual.level) / 2
+    return foreseen or shared or (glides and modest) or sensor.quantity != SMOOTH
 
 
 @jit(inline=True)

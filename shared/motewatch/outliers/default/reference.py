@@ -145,7 +145,8 @@ def _set_bands(sensor: Sensor, anomalies: Floats, span: float, rules: Thresholds
     sensor.tight = second.lasting < rules.white and second.error < rules.close * spread
     sensor.tight &= span > rules.settled
     doubt = max(best.error / (rules.loose * spread or 1), rules.swings / max(swings, 1))
-    stray = rules.novice_band * abs(sensor.usual.mean) * math.sqrt(min(span, DAY) / HOUR)
+    hours = min(max(span, rules.briefest), DAY) / HOUR
+    stray = rules.novice_band * abs(sensor.usual.mean) * math.sqrt(hours)
     stray *= max(1 - span / rules.novice, 0.0) ** 2
     for peer in sensor.peers:
         own = 1.0 if peer.channel < 0 else 0.0 if sensor.tight else min(doubt, 1.0)

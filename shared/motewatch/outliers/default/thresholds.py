@@ -25,7 +25,7 @@ class Thresholds(Record):
     # The kind of quantity.
     one_way: float = 0.9  # The mean sign of a meter's steps, allowing for a reset now and then.
     filling: float = 0.8  # A bin is above its trend this often, and weather half of the time.
-    drained: float = 1.3  # A night's cooling is as steady, but seldom by this factor.
+    drained: float = 1.5  # A night's cooling is as steady, but seldom by this factor.
     switch_ratio: float = 4.0  # A lamp or a pump multiplies a reading by more; a bias seldom does.
     burst_ratio: float = 1.6  # Bursts reach this multiple of their floor, as CO₂ does.
     skew: float = 0.25  # Their mean lies within this share of their range from that floor,
@@ -78,6 +78,7 @@ class Thresholds(Record):
 
     # The allowance for a short history. Its `doubt` runs from 0 to 1.
     novice_band: float = 0.15  # The share of its level by which a novice may stray in an hour.
+    briefest: float = HOUR / 4  # A room may change as much in seconds as in this time.
     steady: float = 60.0  # Seconds of history over which the allowance sets in.
     loose: float = 1 / 3  # Errors of this share of a channel's spread leave full doubt,
     swings: float = 4.0  # as do this few swings: any two sensors agree through one morning.
