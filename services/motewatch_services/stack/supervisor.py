@@ -153,6 +153,8 @@ def tethered(command: Sequence[str]) -> list[str]:
 
     So it does not outlive whoever holds the other end of that pipe, even one that is killed.
     """
+    # A background shell waits for the end of the input, and then kills the pid `$$`, which `exec`
+    # has given to the command. It reads a copy, since a background job gets no standard input.
     script = 'exec 3<&0; { read _ <&3; kill $$; } 2>/dev/null & exec "$@"'
     return ["/bin/sh", "-c", script, "sh", *command]
 

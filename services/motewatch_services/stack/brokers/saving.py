@@ -19,10 +19,10 @@ ROUTINE_SAVE_SECONDS = 6 * 3600
 
 
 class SavedState:
-    """Mosquitto's file, and whether its queues are *spent*.
+    """Mosquitto's file, and whether the queues in it are `spent`: already delivered.
 
-    They are if it was saved with every service caught up. The few messages that it holds were
-    then taken a moment later, maybe hours ago, and must not come again.
+    A save that is made with every service caught up holds only the few messages that were on
+    their way. Those were delivered a moment later, so a restart from that save discards them.
     """
 
     def __init__(self, folder: Path) -> None:
