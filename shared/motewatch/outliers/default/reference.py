@@ -64,6 +64,8 @@ def _fit_block(sensors: Records[Sensor], rows: Rows, history: History, rules: Th
             peer.channel, explained[best] = rows[best] if found else -1, 0.0
             line = _line(anomalies[best] if found else flat, ours)
             peer.slope, peer.intercept, peer.error, peer.lasting = line
+        alike = sensors[sensor.peers[1].channel].node != sensor.node
+        sensor.tight = span > (rules.settled if alike else rules.sibling_settled)
         _set_bands(sensor, ours, span, rules)
 
 
@@ -142,8 +144,7 @@ def _set_bands(sensor: Sensor, anomalies: Floats, span: float, rules: Thresholds
     for value in anomalies:
         if abs(value) > spread / 2 and value * side <= 0:
             swings, side = swings + 1, value
-    sensor.tight = second.lasting < rules.white and second.error < rules.close * spread
-    sensor.tight &= span > rules.settled
+    sensor.tight &= second.lasting < rules.white and second.error < rules.close * spread
     doubt = max(best.error / (rules.loose * spread or 1), rules.swings / max(swings, 1))
     hours = min(max(span, rules.briefest), DAY) / HOUR
     stray = rules.novice_band * abs(sensor.usual.mean) * math.sqrt(hours)

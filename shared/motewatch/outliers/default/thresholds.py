@@ -86,6 +86,7 @@ class Thresholds(Record):
     white: float = 0.4  # The most autocorrelation of a tight pair's errors,
     close: float = 0.12  # their most size, as a share of the channel's spread,
     settled: float = 8 * HOUR  # and the least time over which they have shown that.
+    sibling_settled: float = DAY / 2  # Longer for siblings: one morning moves them all alike.
 
     # Shared changes.
     fast: float = 5.0  # A change is fast at this many times the usual distance from the trend.
