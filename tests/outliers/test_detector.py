@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.outliers.detector import Detector
-from motewatch.outliers.verdicts import EVENT
+from motewatch.outliers.verdicts import EVENT, SPIKE
 from tests.outliers.streams import brief, days, frame, readings, reported, room, time_of, timed
 
 
@@ -151,6 +151,23 @@ def test_a_bin_that_is_emptied_is_no_lasting_fault(hours):
     filled = ((times - times[0]) / 3600 - hours) % 120 / 120
     distance = 1200 - 900 * filled[:, None] + random.normal(0, 15, (len(times), 1))
     assert flags(timed(times, distance=distance.round())).sum() <= 2 * 4
+
+
+@pytest.mark.parametrize("pace", [300, 1200, 3600])
+@pytest.mark.parametrize(("start", "end"), [(1200, 400), (400, 1200)])
+def test_a_saw_tooth_is_no_lasting_fault_whenever_it_is_first_reset(start, end, pace):
+    times, first_resets = days(20, pace=pace)[0], np.array([10, 20, 30, 45, 70, 100])
+    run = ((times - times[0])[:, None] / 3600 - first_resets) % 120 / 120
+    level = start + (end - start) * run + np.random.default_rng(0).normal(0, 15, run.shape)
+    assert Detector().judge(timed(times, level=level.round()))["kind"].max() <= SPIKE
+
+
+@pytest.mark.parametrize(("start", "bias"), [(20, 8), (20, 40), (9, 8)])
+def test_a_bias_after_a_first_night_of_cooling_is_no_reset(start, bias):
+    times, random = days(1, pace=60)[0], np.random.default_rng(0)
+    values = start - (times - times[0])[:, None] / 14_400 + random.normal(0, 0.05, (len(times), 5))
+    values[720:, 0] += bias
+    assert flags(timed(times, temperature=values)).reshape(values.shape)[720:, 0].all()
 
 
 def test_a_bias_that_multiplies_a_winter_temperature_is_no_switch():

@@ -26,6 +26,11 @@ def test_a_healthy_day_raises_no_fault(seed):
     assert len(reports) <= 4
 
 
+def test_humidity_that_parts_from_temperature_on_every_node_has_not_drifted():
+    _, reports = run(QUIET, 50, 36 * HOUR)
+    assert [report for report in reports if report["kind"] != "event"] == []
+
+
 @pytest.mark.parametrize("seed", [3, 4, 16, 23])
 def test_a_farm_that_starts_in_the_dark_takes_daylight_for_no_fault(seed):
     farm = load("farm").vary(radio={"enabled": False}, script=[])

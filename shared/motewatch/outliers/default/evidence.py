@@ -159,7 +159,7 @@ def _is_at_rest(sensor: Sensor) -> bool:
 
 @jit(inline=True)
 def drift(sensor: Sensor, rules: Thresholds) -> float:
-    """Drift: a lasting departure from what both witnesses predict."""
+    """Drift: a lasting departure from what all its witnesses predict."""
     judged = sensor.quantity == SMOOTH and sensor.usual.changes > rules.warm_up
     judged &= sensor.state <= SPIKE or sensor.state == DRIFT
     outside = min(max(sensor.outside, -CLIP), CLIP) if judged else 0.0

@@ -13,8 +13,8 @@
 
 import math
 
-from motewatch.outliers.default.quantities import SMOOTH, is_young
-from motewatch.outliers.default.records import Sensor
+from motewatch.outliers.default.quantities import SMOOTH, is_reset, is_young
+from motewatch.outliers.default.records import Attribute, Sensor
 from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.outliers.verdicts import BIAS, DRIFT, NOISE, NORMAL, SPIKE, STUCK
 from motewatch.stream.compiling import jit
@@ -25,14 +25,20 @@ MOST_PATIENCE, JUMP_PATIENCE = 3.0, 2.0
 
 @jit(inline=True)
 def next_state(
-    sensor: Sensor, value: float, jumps: bool, noise: float, shared: bool, rules: Thresholds
+    sensor: Sensor,
+    named: Attribute,
+    value: float,
+    jumps: bool,
+    noise: float,
+    shared: bool,
+    rules: Thresholds,
 ) -> int:
     """The state of a channel that is not stuck."""
     was, drift = sensor.state, abs(sensor.departure)
     if noise > (rules.release if was == NOISE else 1.0):
         return NOISE
     if was == SPIKE:
-        if not jumps or (sensor.age > 0 and _proves_real(sensor, value, shared, rules)):
+        if not jumps or (sensor.age > 0 and _proves_real(sensor, named, value, shared, rules)):
             return NORMAL
         if sensor.age + 1 < rules.undecided:
             return SPIKE
@@ -51,8 +57,10 @@ def next_state(
 
 
 @jit(inline=True)
-def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) -> bool:
-    """Whether a jump that has not come back is foreseen, shared, gliding on, or switched."""
+def _proves_real(
+    sensor: Sensor, named: Attribute, value: float, shared: bool, rules: Thresholds
+) -> bool:
+    """Whether a jump that has not come back is foreseen, shared, gliding, switched or reset."""
     usual, step, modest = sensor.usual, value - sensor.last, sensor.jump < rules.gross
     smaller, larger = min(abs(step), abs(sensor.change)), max(abs(step), abs(sensor.change))
     glides = step * sensor.change > 0 and smaller > rules.glide * abs(sensor.shift)
@@ -61,11 +69,10 @@ def _proves_real(sensor: Sensor, value: float, shared: bool, rules: Thresholds) 
     holds = larger < max(quiet * value / usual.level, rules.noise_steps * usual.step)
     # A young sensor's peers may only have been switched on at the same time.
     free = not sensor.compared or is_young(sensor, rules) or usual.lowest <= value <= usual.highest
-    if (
-        holds
-        and free
-        and 0 <= rules.switch_ratio * min(value, usual.level) < max(value, usual.level)
-    ):
+    switches = 0 <= rules.switch_ratio * min(value, usual.level) < max(value, usual.level)
+    # A reset leads back among the sensors of its name, and a fault away from them.
+    homeward = (named.mean - usual.level) / sensor.shift > rules.homeward
+    if holds and free and (switches or (homeward and is_reset(usual, value, rules))):
         usual.steps.largest = max(usual.steps.largest, abs(sensor.shift))
         return True
     shared &= modest or glides or larger < quiet

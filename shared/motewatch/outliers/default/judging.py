@@ -65,9 +65,10 @@ def judge_reading(
 def _arrive(sensor: Sensor, named: Attribute, line: Line, rules: Thresholds) -> None:
     if math.isnan(sensor.born):
         sensor.born, named.members = line.elapsed, named.members + 1
-    sensor.seen, sensor.pace = line.elapsed, line.pace
-    sensor.quantity = quantities.classify(sensor, rules)
-    quantities.presume_bursty(sensor, named, line.value, rules)
+    sensor.seen, sensor.pace, sensor.attribute = line.elapsed, line.pace, line.attribute
+    if sensor.state != DRIFT:  # The start of a drift would pass for a bin that fills.
+        sensor.quantity = quantities.classify(sensor, rules)
+    quantities.learn_from_name(sensor, named, line.value, rules)
     sensor.anomaly = reference.anomaly(sensor, line.value - sensor.offset, line.time)
 
 
@@ -103,7 +104,9 @@ def _decide(
     # The odds of a fault, whose density is flat, against a Student-t with 2 degrees of freedom.
     odds = min(max(jump, noise, stuck, evidence.drift(sensor, rules)), 1e4) ** 3
 
-    state = STUCK if stuck > 1 else faults.next_state(sensor, value, jump > 1, noise, shared, rules)
+    state = STUCK
+    if stuck <= 1:
+        state = faults.next_state(sensor, named, value, jump > 1, noise, shared, rules)
     sensor.state, sensor.age = state, sensor.age + 1
     if state != was and (was == NORMAL or state == SPIKE):
         sensor.since, sensor.age, sensor.shift = line.time, 0, value - sensor.usual.level

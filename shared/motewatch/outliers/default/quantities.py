@@ -1,5 +1,7 @@
 """Learning what is usual for a channel, and from that, what kind of quantity it measures."""
 
+import numpy as np
+
 from motewatch.outliers.default.records import Attribute, Extreme, Sensor, Usual
 from motewatch.outliers.default.thresholds import DAY, Thresholds
 from motewatch.stream.compiling import jit
@@ -27,9 +29,9 @@ def classify(sensor: Sensor, rules: Thresholds) -> int:
         return SWITCHING if usual.lowest == 0 < usual.highest else CONSTANT
     if usual.wraps and usual.lowest >= 0 and usual.highest <= FULL_TURN:
         return ANGLE
-    fills = usual.climb > rules.filling and sensor.seen - sensor.born > DAY
+    fills = usual.course > rules.filling and sensor.seen - sensor.born > DAY
     # The distance to a bin's contents falls as steadily, and by a good share of itself.
-    drains = usual.climb < 1 - rules.filling and usual.mean > rules.drained * usual.lowest > 0
+    drains = usual.course < -rules.filling and usual.mean > rules.drained * usual.lowest > 0
     if fills or drains or usual.direction > rules.one_way:
         return CUMULATIVE
     if 2 * usual.step >= usual.highest > usual.lowest >= 0:
@@ -58,14 +60,23 @@ def _is_bursty(sensor: Sensor, rules: Thresholds) -> bool:
 
 
 @jit(inline=True)
-def presume_bursty(sensor: Sensor, named: Attribute, value: float, rules: Thresholds) -> None:
-    """Take a channel for bursty in its first days if several others of its name are.
+def is_reset(usual: Usual, value: float, rules: Thresholds) -> bool:
+    """Whether a value leaps back against its course, as when a bin is emptied or a tank filled."""
+    low, high = min(value, usual.level), max(value, usual.level)
+    against = usual.course * np.sign(usual.level - value) > rules.heading
+    return bool(against and 0 <= rules.reset_ratio * low < high)
+
+
+@jit(inline=True)
+def learn_from_name(sensor: Sensor, named: Attribute, value: float, rules: Thresholds) -> None:
+    """Count it among its name's, and take it for bursty in its first days if several are.
 
     A few hours of daylight look smooth, and a site's lamps would all be faults on its first day.
     """
     named.count += 1
     weight = max(1 / named.count, min(sensor.pace / DAY, 1.0) / named.members)
     named.bursty += ((sensor.quantity == BURSTY or value == 0) - named.bursty) * weight
+    named.mean += (sensor.usual.level - named.mean) * weight
     several = named.bursty > max(rules.bursty_kin, 1.5 / named.members)  # More than one.
     if several and sensor.quantity == SMOOTH and is_young(sensor, rules):
         sensor.quantity = BURSTY
@@ -106,7 +117,10 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
     usual.variation += (abs(value - usual.daily) - usual.variation) * weight
     usual.repeats += ((change == 0) - usual.repeats) * max(first, 1 / (8 * STEP_MEMORY))
     usual.mean += (value - usual.mean) * weight
-    usual.climb += ((value >= usual.trend) - usual.climb) * weight
+    if is_reset(usual, value, rules):
+        usual.recent = value
+    usual.course += (np.sign(value - usual.recent) * (sensor.count > 0) - usual.course) * weight
+    usual.recent += (value - usual.recent) * max(first, min(sensor.pace / rules.recent, 1.0))
     usual.trend += (value - usual.trend) / TREND_MEMORY
     usual.daily += (value - usual.daily) * max(first, min(sensor.pace / DAY, 1.0))
     usual.lowest = min(usual.lowest + (value - usual.lowest) * fading * (usual.lowest != 0), value)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from motewatch.stream.records import Record, Records
 
-PEERS = 6  # Two witnesses and their reserves. The last is always the channel's own profile.
+PEERS = 6  # Its witnesses and their reserves. The last is always the channel's own profile.
 MOVERS = 16  # More than the number of sensors that it takes to show a shared change.
 TERMS = 6  # Of a profile: two daily harmonics and a weekly one.
 SAMPLES = 256
@@ -37,7 +37,8 @@ class Usual(Record):
     step: float  # Their median size.
     direction: float  # Their mean sign.
     stride: float  # The last step, or what is left of the one before if it undid that.
-    climb: float  # The share of values above `trend`.
+    recent: float  # The mean of the last few hours' values.
+    course: float  # The mean side of `recent` on which they lie: 1 if they always rise.
     repeats: float  # The share that repeat the one before.
     dropouts: float  # Recent falls to exactly zero.
     wraps: bool  # Whether it has passed between 360 and 0.
@@ -64,6 +65,7 @@ class Sensor(Record):
     quantity: int  # An index into `quantities.QUANTITIES`.
     battery: bool
     node: int  # The same for all the channels of a reading.
+    attribute: int  # The same for all the channels of a name.
     born: float = np.nan  # The site's elapsed time at its first value.
     count: int  # Values since it began to learn.
     tolerance: float = 1.0  # Set by an operator's marks, as is the next.
@@ -84,7 +86,7 @@ class Sensor(Record):
     leeway: float  # A step that is natural for the quantity, even if it has never taken one.
     limit: float  # The largest natural step to the latest value.
     jump: float  # That value's distance from `usual.level`, in such limits.
-    outside: float  # How far it lies beyond both witnesses' predictions, in bands, with its sign.
+    outside: float  # How far it lies beyond every witness's prediction, in bands, with its sign.
     departure: float  # The running mean of `outside`.
     roughness: float  # The running mean size of steps that do not continue the step before.
     calm: int  # Small steps in a row.
@@ -115,6 +117,7 @@ class Attribute(Record):
     members: int
     count: int  # Their values so far.
     bursty: float  # The share of the last day's values that were zero or from a bursty channel.
+    mean: float  # Of the last day's trusted values.
     typical: float = np.nan  # The latest value of a smooth and lively one.
     movers: Annotated[NDArray[np.int64], "i8", MOVERS] = np.full(MOVERS, -1)
     next: int  # The next place in `movers`, a ring of the last channels to start changing fast.

@@ -50,6 +50,7 @@ def _fit_block(sensors: Records[Sensor], rows: Rows, history: History, rules: Th
     for own, row in enumerate(rows):
         _fit_profile(sensors[row], history, anomalies[own], flat, rules)
     by_moment = anomalies.T.copy()
+    nodes, names = sensors["node"][rows], sensors["attribute"][rows]
     for own, row in enumerate(rows):
         sensor = sensors[row]
         learned, span = _learned(sensor, history, rules)
@@ -59,7 +60,9 @@ def _fit_block(sensors: Records[Sensor], rows: Rows, history: History, rules: Th
         for at, peer in enumerate(sensor.peers):
             best = int(explained.argmax())
             if at == 1:
-                best = _sibling(sensors, rows, sensor.node, explained, best, rules)
+                best = _best_kin(nodes, own, explained, best, rules)
+            elif at == 2:
+                best = _best_kin(names, own, explained, best, rules)
             found = at < PEERS - 1 and explained[best] > rules.correlation**2
             peer.channel, explained[best] = rows[best] if found else -1, 0.0
             line = _line(anomalies[best] if found else flat, ours)
@@ -121,13 +124,15 @@ def _explained(by_moment: Floats, own: int) -> Floats:
 
 
 @jit(inline=True)
-def _sibling(
-    sensors: Records[Sensor], rows: Rows, node: int, explained: Floats, best: int, rules: Thresholds
-) -> int:
-    """The node's own attribute that explains most, or else `best`. Only it is in the same place."""
-    most = rules.sibling**2
-    for other, row in enumerate(rows):
-        if explained[other] > most and sensors[row].node == node:
+def _best_kin(families: Rows, own: int, explained: Floats, best: int, rules: Thresholds) -> int:
+    """The channel of its own family that explains most, or else `best`.
+
+    Only its node's other attributes share its place, and only its namesakes share all its causes:
+    humidity follows temperature for hours, and then the weather parts them on every node.
+    """
+    most = rules.kin**2
+    for other, family in enumerate(families):
+        if explained[other] > most and family == families[own]:
             best, most = other, explained[other]
     return best
 

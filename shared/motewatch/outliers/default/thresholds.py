@@ -24,8 +24,12 @@ class Thresholds(Record):
 
     # The kind of quantity.
     one_way: float = 0.9  # The mean sign of a meter's steps, allowing for a reset now and then.
-    filling: float = 0.8  # A bin is above its trend this often, and weather half of the time.
+    recent: float = 6 * HOUR  # In this time a bin fills by more than its sensor's noise.
+    filling: float = 0.5  # The least size of a bin's `course`. A day of weather has next to none.
     drained: float = 1.5  # A night's cooling is as steady, but seldom by this factor.
+    heading: float = 0.3  # A `course` that shows within hours of a sensor's start.
+    reset_ratio: float = 2.0  # Emptying goes against it by this factor in one step,
+    homeward: float = 0.2  # and at least this share of that step leads to the mean of its name.
     switch_ratio: float = 4.0  # A lamp or a pump multiplies a reading by more; a bias seldom does.
     burst_ratio: float = 1.6  # Bursts reach this multiple of their floor, as CO₂ does.
     skew: float = 0.25  # Their mean lies within this share of their range from that floor,
@@ -67,12 +71,12 @@ class Thresholds(Record):
     # The expected value, and drift from it.
     withheld: float = 0.4  # The latest share of history is not fitted, so a drift is not learned.
     correlation: float = 0.35  # The least for a peer, after the time of day and week is removed.
-    sibling: float = 0.5  # With this much, an attribute of the same node is always a witness.
-    witnesses: int = 3  # When two sensors part, either may be wrong, and two may err together.
+    kin: float = 0.5  # With this much, one of its node and one of its name are always witnesses.
+    witnesses: int = 4  # When two sensors part, either may be wrong, and a node's err together.
     band: float = 4.75  # The band's half-width, in standard deviations of past errors.
     band_steps: float = 2.0  # The least half-width, in median steps: more than rounding.
     away: float = 0.2  # A sensor within this share of its band agrees with its peers.
-    persistence: float = 48.0  # Readings that a departure is averaged over, so a shower passes,
+    persistence: float = 60.0  # Readings that a departure is averaged over, so a shower passes,
     lingering: float = 8 * HOUR  # or at most this time.
     stale: float = 4.0  # In its own paces: the age at which a peer's value says nothing.
 
@@ -86,7 +90,7 @@ class Thresholds(Record):
     white: float = 0.4  # The most autocorrelation of a tight pair's errors,
     close: float = 0.12  # their most size, as a share of the channel's spread,
     settled: float = 8 * HOUR  # and the least time over which they have shown that.
-    sibling_settled: float = DAY / 2  # Longer for siblings: one morning moves them all alike.
+    sibling_settled: float = 13 * HOUR  # Longer for siblings: half a day moves them all alike.
 
     # Shared changes.
     fast: float = 5.0  # A change is fast at this many times the usual distance from the trend.
