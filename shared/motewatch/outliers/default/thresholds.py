@@ -25,7 +25,7 @@ class Thresholds(Record):
     # The kind of quantity.
     one_way: float = 0.9  # The mean sign of a meter's steps, allowing for a reset now and then.
     recent: float = 6 * HOUR  # In this time a bin fills by more than its sensor's noise.
-    filling: float = 0.5  # The least size of a bin's `course`. A day of weather has next to none.
+    filling: float = 0.45  # The least size of a bin's `course`. A day of weather has little.
     drained: float = 1.5  # A night's cooling is as steady, but seldom by this factor.
     heading: float = 0.3  # A `course` that shows within hours of a sensor's start.
     reset_ratio: float = 2.0  # Emptying goes against it by this factor in one step,
