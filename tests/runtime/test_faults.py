@@ -1,6 +1,7 @@
 """Real processes under load, and what can happen to them. Counts must end as if nothing had."""
 
 import json
+import math
 import os
 import random
 import resource
@@ -128,10 +129,13 @@ def test_kills_leave_fused_values_and_positions_as_accurate(worker, client, ofte
         "motewatch/farm/anchors", [{"node": n, "x": x, "y": y} for n, (x, y) in corners.items()]
     )
     noise, rows = random.Random(0), traffic.readings(5, 100 * KILLS)
+    # A still node is not published with every fix, so the tag ends at a place that only the last
+    # ranges tell of.
+    places = [(4, 3)] * 200 * KILLS + [(2, 2)] * 100
     ranges = [
-        {"src": "t", "dst": anchor, "range": noise.gauss(5, 0.1), "time": traffic.START + second}
-        for second in range(200 * KILLS)
-        for anchor in corners
+        {"src": "t", "dst": anchor, "range": noise.gauss(math.dist(place, corner), 0.1), "time": at}
+        for at, place in enumerate(places, int(traffic.START))
+        for anchor, corner in corners.items()
     ]
     with load(client, READINGS, rows):
         kill_at_random(fusion, client, "fusion", KILLS // 4)
@@ -142,9 +146,12 @@ def test_kills_leave_fused_values_and_positions_as_accurate(worker, client, ofte
     )
     fused = client.latest["motewatch/farm/fused/site"]["values"]["humidity"]
     assert (fused["value"], fused["nodes"]) == pytest.approx((rows[-1]["humidity"], 5), abs=0.4)
-    topic = "motewatch/farm/positions/t"
-    until(lambda: client.latest.get(topic, {}).get("time") == ranges[-1]["time"])
-    assert (client.latest[topic]["x"], client.latest[topic]["y"]) == pytest.approx((4, 3), abs=0.3)
+
+    def placed():
+        position = client.latest.get("motewatch/farm/positions/t", {})
+        return position.get("x"), position.get("y")
+
+    until(lambda: placed() == pytest.approx(places[-1], abs=0.3))
 
 
 def test_a_killed_gateway_serves_the_current_state_at_once(worker, client, start, mosquitto, data):
