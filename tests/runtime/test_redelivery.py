@@ -57,6 +57,25 @@ def test_without_its_id_a_suspect_is_told_by_its_content(db, how, new):
     assert restarted(db)(messages("cdx", 50, **how)) == new
 
 
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.text("ab", min_size=1, max_size=30), st.booleans(), st.data())
+def test_equal_messages_all_count_when_a_session_s_first_was_never_acknowledged(
+    tmp_path_factory, text, crashes, data
+):
+    """Each connection then starts at id 1, as it does on a broker that numbers messages anew."""
+    ends = [*sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=4))), len(text)]
+    with writing(tmp_path_factory.mktemp("data"), "links") as db:
+        take, taken, sent = restarted(db), "", 0
+        for end in ends:
+            take = restarted(db) if crashes else take
+            flagged = data.draw(st.integers(sent, max(sent, end)))
+            again = messages(text[:flagged], again=Again.NEW_ID)
+            deliveries, sent = again + messages(text[flagged:end], flagged + 1), max(flagged, end)
+            cut = data.draw(st.integers(0, len(deliveries)))
+            taken += take(deliveries[:cut]) + take(deliveries[cut:])
+        assert taken == text
+
+
 def test_what_first_came_as_a_resent_copy_is_known_when_it_is_resent_again(db):
     copies = messages("ab", topic="t" + RESENT)
     assert (restarted(db)(copies), restarted(db)(copies)) == ("ab", "")

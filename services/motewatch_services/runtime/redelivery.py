@@ -8,11 +8,12 @@ below. It is compared with the newest messages in the journal, which is the log 
 | The message                                      | Is a repeat if the journal has         |
 |--------------------------------------------------|----------------------------------------|
 | Is sent again by the broker under its packet id  | That id with the same content          |
-| Is sent again under a new id, as RabbitMQ does   | The same content                       |
+| Is sent again under a new id, as RabbitMQ does   | A copy that explains no other repeat   |
 | Is sent again by its publisher, on `…/resent`    | The same content                       |
 | Comes from a queue that we have just taken over  | The router's stamp, with that content  |
 """
 
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from operator import attrgetter
@@ -44,6 +45,7 @@ class RedeliveryFilter:
         self._recent: dict[Fingerprint, int] | None = None
         self._count = 0
         """How many messages have been remembered. `_recent` holds this count as it was at each."""
+        self._renumbered = _RenumberedRepeats()
 
     def fresh(
         self, deliveries: Sequence[Delivery], stamps: Sequence[float] | None = None
@@ -56,7 +58,7 @@ class RedeliveryFilter:
             return []
         self._taking_over &= stamps is not None
         if not (self._taking_over or _holds_suspects(deliveries)):
-            self._recent = None
+            self._recent, self._renumbered = None, _RenumberedRepeats()
             return [True] * len(deliveries)
         if self._recent is None:
             self._recent, self._count = {}, 0
@@ -75,10 +77,12 @@ class RedeliveryFilter:
     def _is_repeat(
         self, recent: dict[Fingerprint, int], delivery: Delivery, stamp: float | None
     ) -> bool:
+        if self._renumbered.is_repeat(delivery):
+            return True
         labels: list[float | None] = [stamp] if self._taking_over else []
-        if delivery.again == Again.NEW_ID or _is_resent(delivery.topic):
+        if _is_resent(delivery.topic):
             labels.append(None)
-        elif delivery.again:
+        elif delivery.again == Again.SAME_ID:
             labels.append(delivery.id)
         came = (recent.get(_fingerprint(delivery, label)) for label in labels)
         return any(at is not None and self._count - at < REACH for at in came)
@@ -87,6 +91,7 @@ class RedeliveryFilter:
         self, recent: dict[Fingerprint, int], delivery: Delivery, stamp: float | None
     ) -> None:
         self._count += 1
+        self._renumbered.remember(delivery)
         for label in None, delivery.id, stamp:
             recent[_fingerprint(delivery, label)] = self._count
         if len(recent) > 6 * REACH:  # twice what is within reach, at three labels a message
@@ -101,6 +106,36 @@ class RedeliveryFilter:
                 for at in reversed(range(len(batch.topics))):
                     delivery = Delivery(batch.topics[at], batch.payloads[at], id=batch.ids[at])
                     yield delivery, batch.arrivals[at]
+
+
+class _RenumberedRepeats:
+    """Finds the repeats among messages that the broker has sent again under new ids.
+
+    A connection brings each message once. So if the journal has two with some content, and a
+    connection then brings five, three of those are new.
+    """
+
+    def __init__(self) -> None:
+        self._journalled: deque[Fingerprint] = deque(maxlen=REACH)
+        self._unmatched: Counter[Fingerprint] | None = None
+        """The messages from before this connection that it has not brought again."""
+        self._last_id = 0
+
+    def remember(self, delivery: Delivery) -> None:
+        self._journalled.append(_fingerprint(delivery, None))
+
+    def is_repeat(self, delivery: Delivery) -> bool:
+        """Show it every delivery, since ids that begin again are how it tells a new connection."""
+        if 0 < delivery.id <= self._last_id:
+            self._unmatched = None
+        self._last_id = delivery.id or self._last_id
+        if delivery.again != Again.NEW_ID:
+            return False
+        if self._unmatched is None:
+            self._unmatched = Counter(self._journalled)
+        content = _fingerprint(delivery, None)
+        self._unmatched[content] -= 1
+        return self._unmatched[content] >= 0
 
 
 def _holds_suspects(deliveries: Sequence[Delivery]) -> bool:
