@@ -130,6 +130,15 @@ def test_positions_from_ranges_and_anchors(analyze):
     assert tag == pytest.approx((3, 4), abs=0.5)
 
 
+def test_ranges_far_beyond_the_anchors_need_their_unit(analyze):
+    anchors, row = "node,x,y\na,0,0\nb,6,0\nc,0,8\n", "\n500,500,500\n"
+    with pytest.raises(Refusal, match=r"about 500 do not fit anchors within 10\.0 m"):
+        analyze("positions", f"a,b,c{row}", anchors=anchors)
+    result = analyze("positions", f"a (cm),b (cm),c (cm){row}", anchors=anchors)
+    assert result.filter(node="tag")["x", "y"].row(0) == ("3.0", "4.0")
+    assert analyze("positions", f"a (m),b (m),c (m){row}", anchors=anchors).height == 4
+
+
 def test_anchors_in_degrees_give_degrees(analyze):
     # At 60° north, a thousandth of a degree is 111.4 m to the north and 55.8 m to the east.
     anchors = {"a": (0, 0), "b": (1, 0), "c": (0, 2), "d": (1, 2)}

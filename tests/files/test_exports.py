@@ -76,6 +76,42 @@ READINGS = {
         f"entity_id,state,last_updated_ts\nsensor.a,1,{T0}\n",
         [("sensor.a", 0, "state", 1)],
     ),
+    "Home Assistant's minimal REST history": (
+        json.dumps(
+            [
+                [
+                    {"entity_id": node, "state": "1", "last_changed": FIRST},
+                    {"state": "2", "last_changed": SECOND},
+                ]
+                for node in "ab"
+            ]
+        ),
+        [(node, at, "state", value) for at, value in ((0, 1), (60, 2)) for node in "ab"],
+    ),
+    "InfluxDB 1, not grouped by tags": (
+        f"name,tags,time,device,t\nair,,{T0:.0f}000000000,a,1\n",
+        [("a", 0, "t", 1)],
+    ),
+    "HOBOlink": (
+        "Line#,Date,t\n8,03/09/26 14:30:00,4\n9,03/09/26 14:31:00,5\n",
+        [("sensor", 0, "t", 4), ("sensor", 60, "t", 5)],
+    ),
+    "HOBO, with the year first": (
+        "#,Date Time,t\n1,26/03/09 14:30:00,4\n2,26/03/10 14:30:00,5\n",
+        [("sensor", 0, "t", 4), ("sensor", 86_400, "t", 5)],
+    ),
+    "Campbell, with midnight as 24:00": (
+        "TIMESTAMP,RECORD,t\n2026-03-09 24:00:00,0,4\n",
+        [("sensor", 34_200, "t", 4)],
+    ),
+    "numbered rows, beside nitric oxide": (
+        f"Row,time,NO\n1,{FIRST},4\n2,{SECOND},7\n",
+        [("sensor", 0, "NO", 4), ("sensor", 60, "NO", 7)],
+    ),
+    "a time in parts": (
+        "Year,Month,Day,Hour,Minute,t\n2026,3,9,14,30,4\n",
+        [("sensor", 0, "t", 4)],
+    ),
     "HOBOconnect, in a zone with two seasons": (
         "#,Date-Time (PDT/PST),t\n1,2026-03-09 07:30:00,4\n",
         [("sensor", 0, "t", 4)],
@@ -207,6 +243,43 @@ def test_a_range_tests_rssi_is_taken_from_the_start_of_the_next_line(read):
     assert frame["src", "seq", "rssi"].rows() == [("7", 1, -91), ("7", 2, -92)]
 
 
+def test_chirpstack_3s_table_gives_a_packet_for_each_gateway(read):
+    heard = '"[{""gatewayID"": ""g"", ""rssi"": -91}]"'
+    frame = read(f"received_at,dev_eui,f_cnt,rx_info\n{FIRST},7,4,{heard}\n")
+    assert frame["src", "dst", "seq", "rssi"].rows() == [("7", "g", 4, -91)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Type,FCnt,RSSI\nUplink,7,-90\nDownlink,2,\nUplink,8,-90\n",
+        "mType,fCnt\nConfirmedDataUp,7\nUnconfirmedDataDown,2\nConfirmedDataUp,8\n",
+        "from,rx snr,payload\n1,5,seq 7\n1,5,2\n1,5,seq 8\n",
+    ],
+)
+def test_downlinks_and_chat_are_not_the_senders_frames(read, content):
+    assert read(content, "packets")["seq"].to_list() == [7, 8]
+    assert "line 3: a downlink or another" in "".join(read.reader.report.remarks())
+
+
+@pytest.mark.parametrize("dashes", ["-,-,-,-", "[-],[-],[-],[-]", "---,:--,--:,---", "----+----"])
+def test_a_row_of_dashes_is_no_link(read, dashes):
+    frame = read(f"src,dst,seq,rssi\n{dashes}\na,g,1,-90\n{dashes}\na,g,2,-\n")
+    assert frame["src", "seq"].rows() == [("a", 1), ("a", 2)]
+    assert not list(read.reader.report.remarks())
+
+
+def test_one_series_of_text_does_not_condemn_a_long_tables_values(read):
+    series = (f",,0,{SPAN},{FIRST},{cells},air,a\n" for cells in ("1,t", "Hall,name"))
+    read("".join(INFLUX_HEAD.format("room") + row for row in series))
+    assert "line 10: value: not a number" in "".join(read.reader.report.remarks())
+
+
+def test_readings_with_no_header_are_refused(read):
+    with pytest.raises(Refusal, match="add a line that names the columns"):
+        read("101,2026,68,1400,20.5\n101,2026,68,1410,20.6\n")
+
+
 def test_a_data_rate_gives_the_spreading_factor_only_if_it_names_one(read):
     assert read("f_cnt,rssi,datarate\n1,-90,SF9BW125\n")["sf"][0] == 9
     assert read("f_cnt,rssi,datarate\n1,-90,5\n")["sf"][0] is None
@@ -236,6 +309,7 @@ def table(header, row):
         (table("when,t", lambda n: f"{T0 + n:.0f},1"), "readings", "time=when"),
         (table("time,Raum,t", lambda n: f"{n},{'ab'[n % 2]},1"), "readings", "node=Raum"),
         (table("time,room,t", lambda n: f"{n},{'ab'[n // 10]},1"), "readings", "node=room"),
+        (table("date,line,t", lambda n: f"{n},{'ab'[n % 2]},1"), "readings", "node=line"),
         (table("time,id,seq", lambda n: f"{n},{n % 2},{n // 2}"), "packets", "src=id"),
         (table("time,rx mac,seq", lambda n: f"{n},a{n % 2}b,{n // 2}"), "packets", "dst=rx mac"),
         (table("time,node,Art,value", lambda n: f"{n // 2},a,{'th'[n % 2]},1"), None, "name=Art"),

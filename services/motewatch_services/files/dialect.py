@@ -6,7 +6,7 @@ from typing import Literal
 
 from motewatch.messages.numbers import Decimal as Decimal
 
-Dates = Literal["dmy", "mdy", "serial"]
+Dates = Literal["dmy", "mdy", "ymd", "serial"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,15 @@ import polars as pl
 from motewatch.errors import Refusal
 from motewatch.messages.inputs import INPUTS
 from motewatch_services.files import order
-from motewatch_services.files.columns import anchors, doubts, guessing, layout, reshaping, shapes
+from motewatch_services.files.columns import (
+    anchors,
+    doubts,
+    guessing,
+    header,
+    layout,
+    reshaping,
+    shapes,
+)
 from motewatch_services.files.columns.header import LINE, key
 from motewatch_services.files.dialect import Dialect
 from motewatch_services.files.formats import documents, opening, text
@@ -50,6 +58,9 @@ class Reader:
         if not isinstance(self.content, Table):
             raise Refusal(f"{self.report.name} is a recording of messages, not a table")
         chunks: Iterator[pl.DataFrame] = (chunk for chunk in self.content.chunks if chunk.height)
+        if self.kind in ("", "packets", "readings"):
+            asked = (*self.dialect.columns, *self.dialect.columns.values(), *self.dialect.by)
+            chunks = (reshaping.with_time_from_parts(chunk, asked) for chunk in chunks)
         if self.kind in ("", "packets"):
             chunks = (documents.row_per_receiver(chunk, self.report) for chunk in chunks)
         if (first := next(chunks, None)) is None:
@@ -64,6 +75,9 @@ class Reader:
             raise Refusal(f"{self.report.name}: {cause}") from None
         for chunk in chain([first], chunks):
             cells = reshaping.without_footer(self.layout.renamed(chunk), self.report)
+            if self.kind == "packets":
+                prefix = self.layout.export.counter_prefix
+                cells = reshaping.counted_frames(cells, prefix, self.report)
             texts = (*self.rows.texts, *self.layout.bookkeeping)
             self.numbers.learn(cells.drop(texts, strict=False), self.content.delimiter)
             if self._per_anchor.anchors:
@@ -113,6 +127,8 @@ class Reader:
         placed = {*self.layout.theirs, *self.layout.bookkeeping, *per_anchor, "node"}
         others = [name for name in cells.drop(LINE).columns if name not in placed]
         lacking = [name for name in shapes.WORTH_HAVING.get(self.kind, ()) if name not in columns]
+        if self.kind == "readings" and header.is_data(first.drop(LINE).columns):
+            raise Refusal("its first row holds numbers: add a line that names the columns")
         if self.kind == "readings" and "value" in map(key, others):
             lacking.append("name")
         # In a known tool's table, a column that looks like an id is a status.

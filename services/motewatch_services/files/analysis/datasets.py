@@ -11,9 +11,13 @@ from motewatch.messages.inputs import INPUTS
 from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.contents import Files
 from motewatch_services.files.formats.tables import CHUNK_ROWS
+from motewatch_services.files.reader import Reader
 from motewatch_services.files.values.cells import ids, typed, without_padding
 
 _NORMAL, _FAULTY = ("normal", "false", "no", "ok"), ("faulty", "true", "yes", "outlier")
+# A range that is this many times the anchors' diagonal places nothing. A tag among them is about
+# half a diagonal from each, which in centimetres reads as 50.
+_FARTHEST = 20
 
 
 class Readings(NamedTuple):
@@ -65,6 +69,8 @@ def network(files: Files, path: Path, anchors: Path | None) -> Network:
             "with --anchors"
         )
     ranges = found.get("ranges", INPUTS["ranges"].schema.to_frame())
+    if not reader.recorded:
+        _check_scale(reader, ranges, placed)
     if "packets" in found:
         heard = found["packets"].drop_nulls("rssi").filter(pl.col("src") != pl.col("dst"))
         ranges = pl.concat([ranges, heard], how="diagonal").sort("row")
@@ -113,6 +119,18 @@ def matched(files: Files, asked: pl.DataFrame, taught: pl.DataFrame) -> pl.DataF
     if lacking := [name for name in taught.columns if name not in asked and name != "label"]:
         files.reports[0].note(f"lacks the training file's {', '.join(lacking):.100}")
     return asked
+
+
+def _check_scale(reader: Reader, ranges: pl.DataFrame, anchors: pl.DataFrame) -> None:
+    """Ranging kits log millimetres or centimetres without saying so, and we would take metres."""
+    width, depth = (pl.col(axis).max() - pl.col(axis).min() for axis in "xy")
+    spread = anchors.select((width**2 + depth**2).sqrt()).item()
+    usual = ranges.select(pl.col("range").median()).item()
+    if spread and usual and usual > _FARTHEST * spread and not reader.rows.length_unit_given:
+        raise Refusal(
+            f"{reader.report.name}: ranges of about {usual:,.0f} do not fit anchors within "
+            f"{spread:,.1f} m: put their unit in the header, as in 'range (mm)' or 'A1 (m)'"
+        )
 
 
 def _one_case(scans: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What other tools call our columns. This is data only: `layout` applies it to any table.
 
 Names match whatever their case, spaces, punctuation and unit, so `f cnt` is also `fCnt`.
+Only a mark with `#` in it must match exactly, since `Line#` tells far more than `line`.
 """
 
 from collections.abc import Mapping
@@ -26,8 +27,11 @@ class Export:
     dates: Dates | None = None
     """Its order of day and month, where the dates themselves leave it open."""
     counter_prefix: str = ""
+    """What a counter starts with. A row whose counter does not is some other message."""
     by_series: bool = False
     """Whether it lists one series after another, and so is not in time order."""
+    node_once: bool = False
+    """Whether it may name a node only in the first row of its series."""
     series_name: str | None = None
     """InfluxDB's measurement. With one, the other columns of text are tags that name the node."""
 
@@ -38,7 +42,9 @@ EXPORTS = (
         "Home Assistant's history",
         marks=("entity id", "state"),
         kind="readings",
+        bookkeeping=("last reported",),
         by_series=True,
+        node_once=True,
     ),
     Export(
         "InfluxDB's annotated CSV",
@@ -84,6 +90,7 @@ EXPORTS = (
         ),
         dates="mdy",
     ),
+    Export("HOBOlink's export", marks=("Line#", "date"), kind="readings", dates="mdy"),
     Export(
         "Meshtastic's range test",
         marks=("from", "rx snr", "payload"),
@@ -134,9 +141,14 @@ USUAL_NAMES: dict[str, Names] = {
     ),
 }
 """Other names for each of our columns. Where a table has several, the earliest here is taken."""
+ROW_NUMBERS = ("line", "row", "no", "nr", "number", "index", "id", "record", "sample")
+"""Under these names, a column that goes up or down by one in each row only numbers the rows."""
+DOWNLINK = r"(?i)^((un)?confirmed[ _]?data[ _]?down|down[ _]?link|down)$"
+"""How a network server's log marks a frame that it sent, and numbered with another counter."""
 ANCHOR_NAMES = (*_ANCHOR, *_GATEWAY, "name", "id")
 """Further names for `node`, in a table of anchors."""
 ONLY_AS_TEXT = (
     *("sensor", "tag", "source", "beacon", "type", "key", "measurement", "parameter", "data rate"),
+    "tags",
 )
 """Under these names, a column of numbers means something else, such as a measurement."""

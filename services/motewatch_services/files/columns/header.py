@@ -74,6 +74,16 @@ def find(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, int]:
     return best, scores[best][1]
 
 
+def is_data(names: Sequence[str]) -> bool:
+    """Whether a supposed header is a row of numbers and dates. 0, 1, 2 may well be names.
+
+    >>> is_data(["2026-03-09T14:30:00Z", "20.5"]), is_data(["0", "1", "2"])
+    (True, False)
+    """
+    numbers = all(re.fullmatch(r"-?\d[-+\d.,:/ TZ]*", name) for name in names)
+    return numbers and not all(map(str.isdigit, names))
+
+
 def names(header: Cells) -> list[str | None]:
     """The header's names, trimmed; None for a column that has none, such as a saved index."""
     trimmed = [(cell or "").strip() for cell in header]

@@ -1,6 +1,6 @@
 """Which of a table's columns is which of ours."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import polars as pl
 
@@ -24,9 +24,13 @@ def expected(kind: str | None, dialect: Dialect) -> set[str]:
     return set(map(key, (*ours, *usual, *marks, *dialect.columns.values(), *dialect.by)))
 
 
-def export_of(columns: Iterable[str]) -> Export:
+def export_of(columns: Collection[str]) -> Export:
     keys = set(map(key, columns))
-    fitting = (export for export in exports.EXPORTS if keys.issuperset(map(key, export.marks)))
+
+    def has(mark: str) -> bool:
+        return mark in columns if "#" in mark else key(mark) in keys
+
+    fitting = (export for export in exports.EXPORTS if all(map(has, export.marks)))
     return next(fitting, exports.ANY_TABLE)
 
 
@@ -67,8 +71,8 @@ class Layout:
             cells = cells.with_columns(node=pl.concat_str(tags, separator="/", ignore_nulls=True))
         if (series := self.export.series_name) and series in cells and "name" in cells:
             cells = self._named_by_series(cells, series)
-        if (prefix := self.export.counter_prefix) and "seq" in cells:
-            cells = cells.with_columns(ids(cells["seq"]).str.strip_prefix(prefix))
+        if self.export.node_once and "node" in cells:
+            cells = cells.with_columns(pl.col("node").forward_fill())
         return _with_date_and_time_joined(cells)
 
     def take_signals(self, cells: pl.DataFrame) -> None:
@@ -139,6 +143,9 @@ class Layout:
         other_times = exports.USUAL_NAMES["time"] if "time" in self.theirs else ()
         spare = set(map(key, (*self.export.bookkeeping, *other_times)))
         self.bookkeeping += [name for name in free if key(name.rpartition(".")[2]) in spare]
+        if self._kind == "readings":
+            others = (name for name in free if name not in self.bookkeeping)
+            self.bookkeeping += [name for name in others if _numbers_the_rows(cells[name])]
         tagged = self.export.series_name and "node" not in self._dialect.columns
         if tagged and self._kind == "readings":
             others = (name for name in free if name not in self.bookkeeping)
@@ -170,6 +177,13 @@ def _with_date_and_time_joined(cells: pl.DataFrame) -> pl.DataFrame:
         date = pl.col(day).cast(pl.String).str.strip_suffix(" 00:00:00")
         return cells.with_columns(time=pl.concat_str(date, "time", separator=" ")).drop(day)
     return cells
+
+
+def _numbers_the_rows(cells: pl.Series) -> bool:
+    if key(cells.name) not in exports.ROW_NUMBERS:
+        return False
+    steps = ids(cells).cast(pl.Int64, strict=False).diff().drop_nulls()
+    return set(steps) in ({1}, {-1})
 
 
 def _fits(role: str, name: str, cells: pl.Series) -> bool:

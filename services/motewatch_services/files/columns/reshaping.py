@@ -1,14 +1,17 @@
-"""Tables whose rows are not one measurement each: units, totals, and a row per field."""
+"""Tables whose rows are not one measurement each: units, totals, or a row per field."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 import polars as pl
 
-from motewatch_services.files.columns.header import LINE
+from motewatch_services.files.columns.exports import DOWNLINK, USUAL_NAMES
+from motewatch_services.files.columns.header import LINE, key, words
 from motewatch_services.files.columns.layout import export_of
 from motewatch_services.files.report import Report
 from motewatch_services.files.values import units
+from motewatch_services.files.values.cells import ids
 
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*(\(.*\))?",
@@ -20,6 +23,8 @@ _LAST_ROWS = 10
 _ROWS_OF_UNITS = 2
 _TIMESTAMP = "TS"
 """Its unit for the time."""
+_DATE_PARTS, _CLOCK_PARTS = ("year", "month", "day"), ("hour", "minute", "second")
+_DIRECTION_WORDS = {"direction", "dir", "type", "mtype", "event"}
 
 
 def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
@@ -41,6 +46,36 @@ def without_footer(cells: pl.DataFrame, report: Report) -> pl.DataFrame:
             lines.append(line)
             report.mention([line], f"{what}, so left out (got {label:.40})")
     return cells.filter(~pl.col(LINE).is_in(lines)) if lines else cells
+
+
+def counted_frames(cells: pl.DataFrame, counter_prefix: str, report: Report) -> pl.DataFrame:
+    """The rows but downlinks and chat, whose numbers are not those of the sender's counter."""
+    others = [ids(c).str.contains(DOWNLINK) for c in cells if words(c.name) & _DIRECTION_WORDS]
+    if counter_prefix and "seq" in cells:
+        counters = ids(cells["seq"])
+        if (counted := counters.str.starts_with(counter_prefix)).any():
+            others.append(~counted)
+            cells = cells.with_columns(counters.str.strip_prefix(counter_prefix))
+    if not others:
+        return cells
+    other = pl.any_horizontal(others).fill_null(False)
+    if lines := cells.filter(other)[LINE].to_list():
+        report.mention(lines, "a downlink or another kind of message, so left out")
+    return cells.filter(~other)
+
+
+def with_time_from_parts(cells: pl.DataFrame, asked: Collection[str]) -> pl.DataFrame:
+    """Columns for the year, the month and so on as one, unless the user has `asked` for any."""
+    keys = {key(name): name for name in cells.columns}
+    parts = [keys[part] for part in takewhile(keys.__contains__, _DATE_PARTS + _CLOCK_PARTS)]
+    has_time = any(key(name) in keys for name in ("time", *USUAL_NAMES["time"]))
+    if len(parts) < len(_DATE_PARTS) or has_time or {*map(key, asked)} & {"time", *map(key, parts)}:
+        return cells
+    digits = [ids(cells[part]).str.zfill(2) for part in parts]
+    zeros = [pl.lit("00")] * (len(_DATE_PARTS + _CLOCK_PARTS) - len(parts))
+    return cells.select(
+        pl.format("{}-{}-{} {}:{}:{}", *digits, *zeros).alias("time"), pl.exclude(parts)
+    )
 
 
 def below_units(cells: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:

@@ -61,8 +61,10 @@ def _sections(
     """Each block with the names above it. InfluxDB and joined files have many headers."""
     start = delimiter.join(heading.split(delimiter)[: header.TELLING_NAMES])
     repeated_header = re.compile(f"(?m)^({re.escape(start)}(?:{re.escape(delimiter)}.*)?)\n")
+    has_names = not header.is_data(_split(heading, delimiter))
     for block in blocks:
-        if start not in block.text and "#" not in block.text:  # far quicker than the patterns
+        # Looking for the plain text first is far quicker than the patterns.
+        if not has_names or (start not in block.text and "#" not in block.text):
             yield header.names(_split(heading, delimiter)), block
             continue
         line, pieces = block.line, [heading, *repeated_header.split(block.text)]

@@ -71,7 +71,8 @@ def load(
     types: tables.Types = {}
     delimiter, names, chunks = delimited.read(blocks, expected, types, report)
     keys = {key(name) for name in names if name}
-    if keys.issuperset(messages.EVENT_TABLE):
+    # ChirpStack v3's `device_up` has these columns too, but its gateways are read as any table's.
+    if keys.issuperset(messages.EVENT_TABLE) and "gatewayID" not in start:
         return messages.from_event_table(chunks, dialect, report)
     if keys.issuperset(messages.MESSAGE_TABLE) and "{" in start:
         return messages.from_message_table(chunks, dialect, report)

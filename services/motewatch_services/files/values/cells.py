@@ -8,6 +8,7 @@ from motewatch_services.files.columns.header import LINE
 from motewatch_services.files.values.numbers import SAMPLED_ROWS, Numbers, absent
 
 _INVISIBLE = r"[\u200b\u200e\u200f\u2060\ufeff\u00ad]"
+_MORE_THAN_DASHES = r"[^-–—=+:\[\]() ]"
 # A sign, digits with any marks among them, an exponent, and a short unit.
 _LIKE_A_NUMBER = r"^[\s'(+\-−–]*[.,]?\d[\d\s.,'’]*([eE][-+]?\d+)?\D{0,5}$"
 
@@ -35,13 +36,13 @@ def holds_text(cells: pl.Series) -> bool:
 
 
 def without_padding(cells: pl.DataFrame) -> pl.DataFrame:
-    """The rows that have something in a cell."""
+    """The rows that have something in a cell. A row of dashes is a rule, or says "no units"."""
     columns = [column for column in cells if column.name != LINE]
     if any(column.dtype.is_numeric() and not column.has_nulls() for column in columns):
         return cells  # That column alone fills every row.
     filled = pl.repeat(False, cells.height, eager=True)
     for column in columns:
-        filled |= ids(column).is_not_null()
+        filled |= ids(column).str.contains(_MORE_THAN_DASHES).fill_null(False)
         if filled.all():
             return cells
     return cells.filter(filled)

@@ -75,7 +75,7 @@ class WrittenDates:
         return values.round(6).rename(cells.name)
 
     def _settle_order(self, spellings: pl.Series, cells: pl.Series) -> None:
-        """Decide whether 03/09 has its day or its month first, unless the user has said.
+        """Decide which of day, month and year comes first in 03/09/26, unless the user has said.
 
         The right order makes more cells a date. Failing that, it has smaller leaps in time.
         Failing that too, times with AM or PM are American, and so have the month first.
@@ -86,18 +86,20 @@ class WrittenDates:
         example = cells.filter(cells.str.contains(_YEAR_LAST))[0].strip()
         american = example.upper().endswith(("AM", "PM"))
         usual = self.order or self.usual_order or ("mdy" if american else "dmy")
-        orders: list[Dates] = ["dmy", "mdy"]
+        orders: list[Dates] = ["dmy", "mdy", "ymd"]
         read = {order: self._parsed(unsure, order) for order in orders}
-        best, other = sorted(
+        best, *others = sorted(
             orders, key=lambda o: (read[o].null_count(), read[o].diff().abs().sum(), o != usual)
         )
-        if self.order == other:
+        # Nearly any date such as 09/03/26 also fits the year first, which is too rare to offer.
+        other = next(order for order in others if order != "ymd")
+        if self.order in others:
             raise Refusal(
                 f"{self.report.name}: {example} does not fit the dates above; add --dates {best}"
             )
         both_fit = read[best].count() == read[other].count()
         if not self.order and both_fit and not read[best].equals(read[other]):
-            first = "day" if best == "dmy" else "month"
+            first = {"dmy": "day", "mdy": "month", "ymd": "year"}[best]
             self.report.note(f"read {example} with the {first} first; if not, add --dates {other}")
         self.order, self._order_is_guessed = best, True
 
@@ -105,6 +107,12 @@ class WrittenDates:
         return pl.Series([self._seconds(text, order) for text in spellings], dtype=pl.Float64)
 
     def _seconds(self, text: str, order: Dates | None) -> float | None:
+        if order == "ymd" and re.match(_YEAR_LAST, text):
+            short = re.match(r"\s*\d\d[-/.]\d\d?[-/.]\d\d\b", text)
+            return self._seconds(f"20{text.lstrip()}", None) if short else None
+        if " 24:00" in text:  # Campbell loggers can write midnight as the end of the day before.
+            last_hour = self._seconds(text.replace(" 24:00", " 23:00"), order)
+            return last_hour and last_hour + 3600
         date = re.match(_YEAR_LAST, text)
         moment = self._moment(text, day_first=bool(date) and order != "mdy")
         # dateutil would swap a 13th month with the day.

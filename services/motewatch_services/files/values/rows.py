@@ -45,6 +45,7 @@ class RowReader:
         """The columns that are ids, however much they look like numbers."""
         self.live = False
         """Whether a row with no time takes the present one."""
+        self.length_unit_given = False
 
     def checked(self, cells: pl.DataFrame) -> pl.DataFrame:
         """One chunk of cells as a checked frame."""
@@ -87,7 +88,8 @@ class RowReader:
         """A cell that is no number is a missing value, and its row still counts."""
         values = self._numbers.read(cells[name])
         if (wrong := misread(cells[name], values)) is not None:
-            if values.null_count() == len(values):
+            # A long table's `value` may hold text in one series, and numbers in the next.
+            if values.null_count() == len(values) and name != "value":
                 self._report.note(f"{name} holds no numbers, and is not used")
             else:
                 example = cells[name].filter(wrong)[0]
@@ -99,6 +101,7 @@ class RowReader:
         """Lengths, from the unit in the header or in each cell."""
         unit = self._layout.unit(name).lower()
         scale = units.ratio(unit, "m")
+        self.length_unit_given |= bool(scale)
         self._numbers.units[name] = unit if scale else "m"
         is_place = name in ("x", "y", "z")  # A bad place costs its row, and is reported as such.
         values = self._numbers.read(cells[name]) if is_place else self.measure(cells, name)
