@@ -53,6 +53,14 @@ def test_signing_in_explains_a_wrong_token_and_returns_to_the_address(page, guar
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+def test_signing_out_asks_for_the_token_again(page, guarded):
+    page.goto(f"{guarded}#/demo/system")
+    sign_in(page)
+    press(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert not page.context.cookies()
+
+
 def test_the_reference_posts_its_example_and_shows_a_command_that_works(page, guarded):
     page.goto(f"{guarded}docs")
     sign_in(page)

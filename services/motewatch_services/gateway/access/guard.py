@@ -61,6 +61,8 @@ class Guard:
             return _refusal(403, "requests from another website's page are refused")
         if not self._token or request.scope["path"] in OPEN_PATHS:
             return None
+        if (request.method, request.scope["path"]) == ("POST", "/sign-out"):
+            return self._sign_in.sign_out()
         given = _credential(request.headers.get("authorization", ""))
         return None if hmac.compare_digest(given, self._token) else await self._ask(request)
 

@@ -7,7 +7,7 @@ from string import Template
 from urllib.parse import parse_qs
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from motewatch_services import gateway
 
@@ -57,6 +57,11 @@ class SignIn:
             httponly=True,
             secure=request.headers.get("origin", "").startswith("https:"),
         )
+        return response
+
+    def sign_out(self) -> Response:
+        response = JSONResponse({})
+        response.delete_cookie(self._cookie)
         return response
 
     def _signed(self, expiry: str) -> str:

@@ -1,6 +1,6 @@
 // motewatch's own health: its services, what it rejected, and when it was not listening.
 
-import { get, sitePath } from "../base/api.js";
+import { get, post, sitePath, tolerate } from "../base/api.js";
 import { h, patch } from "../base/dom.js";
 import { count, duration, fixed, moment, phrase } from "../base/format.js";
 import { address } from "../base/routes.js";
@@ -8,7 +8,7 @@ import { numberColumn, textColumn, timeColumn } from "../lists/columns.js";
 import { List, table } from "../lists/list.js";
 import { rejectedList } from "../lists/rejected.js";
 import { remote } from "../lists/sources.js";
-import { badge, card, note } from "../parts/basics.js";
+import { badge, button, card, note } from "../parts/basics.js";
 
 const state = ({ state, trouble }) =>
   state === "online" && trouble
@@ -32,7 +32,10 @@ const MOST_ASKED = 10;
 export function systemView(site) {
   const services = h("div.scroller");
   const scope = note("Counts are for all sites together, since each service started.");
-  const aside = h("a", { href: "docs" }, "REST API");
+  const leave = () => post("sign-out").then(() => location.reload(), tolerate);
+  const signOut = button("Sign out", leave, { hidden: true });
+  get("api/broker").then((access) => (signOut.hidden = !access.needs_token), tolerate);
+  const aside = [h("a", { href: "docs" }, "REST API"), signOut];
   const blind = new List({
     title: "Not listening",
     noun: "outages",
