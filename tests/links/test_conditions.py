@@ -179,6 +179,16 @@ def test_a_jammer_is_one_condition_for_its_area():
     assert len(told[-2].nodes) >= 3
 
 
+def test_a_lasting_loss_of_signal_is_told_ever_more_rarely_and_in_full():
+    trace, site = simulate("town", 0, 28), Site()
+    for batch, rows in trace.batches():
+        if batch == "packets":
+            site.send(rows, batch)
+    told = [t for t in site.events["transitions"] if t.condition == "receiver_degraded"]
+    assert 4 < len(told) < 9 and len({t.since for t in told}) == 1
+    assert [t.figures["drop_db"] for t in told[3:]] == pytest.approx([12] * len(told[3:]), abs=2.5)
+
+
 @pytest.mark.parametrize(("kind", "days"), [("town", 10), ("home", 7)])
 def test_each_planted_failure_is_found_with_its_figures(kind, days):
     trace, site = simulate(kind, 0, days, devices=120), Site()

@@ -20,8 +20,9 @@ SHARE_MEMORY = 48
 """The frames over which a receiver's share of frames from weaker links is taken."""
 WEAKENED, SUSPECT, CALM = 0.5, 0.25, 0.1
 """That share when its antenna is at fault, when it may be, and when it is not."""
-SETTLED_AFTER = 6 * HOUR
-"""By then every link shows the whole loss, so the condition is told again with that figure."""
+RETOLD_AFTER = 6 * HOUR
+"""A slow sender takes many hours to show the whole loss. So the condition is told again with a
+new figure after this long, and then whenever its age has doubled."""
 
 JAMMED_PRR, JAMMED_FRAMES = 0.75, 30
 """A link is jammed when interference takes it below this PRR, over at least this many frames."""
@@ -90,10 +91,11 @@ def watch(tables: Tables, row: int, gateways: int, suspects: int, time: float) -
     weakened = receiver.weaker_share > WEAKENED and receiver.weaker_links >= presence.CROWD
     if weakened and is_gateway(node) and not is_weather:
         if not flags.holds(node, flags.WEAKENED):
-            receiver.retell_time = time + SETTLED_AFTER
+            receiver.retell_time = time + RETOLD_AFTER
         flags.put(tables, row, flags.WEAKENED, True, receiver.calm_time)
         if 0 < receiver.retell_time < time:
-            receiver.retell_time = 0.0
+            age = time - node.conditions.since[flags.WEAKENED]
+            receiver.retell_time = time + age
             flags.retell(tables, row, flags.WEAKENED)
     elif receiver.weaker_share < CALM:
         flags.put(tables, row, flags.WEAKENED, False, time)

@@ -21,6 +21,8 @@ from motewatch.stream.table import Rows
 DAY = 86_400.0
 MOST_NODES = 1_000
 """A transition names at most this many of the nodes affected. Its figures count them all."""
+LOUDEST_SHARE = 0.1
+"""A receiver's loss is measured on this share of its weaker links. Fewer show their own fading."""
 
 Details = dict[str, Any]
 
@@ -125,7 +127,8 @@ class Teller:
                 links = network.links.rows
                 weaker = links[(links["dst"] == row) & links["weaker"]]
                 # Of a faint sender only the lucky frames still arrive, which hides the loss.
-                loudest = weaker[np.argsort(-weaker["usual_rssi"])[:CROWD]]
+                enough = max(CROWD, round(LOUDEST_SHARE * len(weaker)))
+                loudest = weaker[np.argsort(-weaker["usual_rssi"])[:enough]]
                 drop = np.mean(loudest["usual_rssi"] - loudest["recent_rssi"])
                 details = self._affected(network.dependants(row))
                 details["figures"] |= {"drop_db": drop, "senders": node.receiver.senders}
