@@ -40,6 +40,8 @@ def test_the_text_follows_new_figures_and_a_new_name_without_a_second_alert():
     text = "The battery of {name} 0% is running out: 3%, with about 1 day left"
     assert site.incident["message"] == site.open[0]["message"] == text
     assert site.incident["since"] == NOW
+    site.send(begins("a", NOW + 20, "battery_low", figures={"level": 1, "days_left": 0.3}))
+    assert site.incident["message"].endswith("1%, with next to nothing left")
 
 
 @pytest.mark.parametrize("rule", get_args(Rule))

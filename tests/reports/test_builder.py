@@ -158,6 +158,18 @@ def test_low_batteries_come_first_and_then_those_that_run_down_soonest(site):
     assert "3 batteries need replacing, first that of c." in report.summary
 
 
+@pytest.mark.parametrize(
+    ("days", "left", "words"),
+    [(3, 2, "with about 2 days left"), (0.5, 0, "which is probably flat")],
+)
+def test_a_batterys_time_left_counts_from_the_latest_message(site, days, left, words):
+    site.device("a")
+    site.battery("a", 9, days)
+    report = site.report()
+    assert report.batteries[0].days_left == pytest.approx(left, abs=0.05)
+    assert f"1 battery needs replacing, first that of a, {words}." in report.summary
+
+
 @pytest.mark.parametrize("span", [(30, 40), (-9, -1), (None, -1), (30, None)])
 def test_a_span_with_nothing_in_it_is_no_error(site, span):
     for report in site.report(*span), Site().report(*span), Site().report(None, None):

@@ -206,9 +206,13 @@ def _batteries(report: Report) -> Html:
         Column("Device", lambda battery: battery.label, "name"),
         Column("Group", lambda battery: battery.group or "", "name minor"),
         Column("Level", lambda battery: f"{battery.level:.0f}\xa0%", _NUMBER),
-        Column("Time left", lambda b: duration(b.days_left * DAY) if b.days_left else "", _NUMBER),
+        Column("Time left", lambda battery: _time_left(battery.days_left), _NUMBER),
         Column("", lambda battery: tag("b", "low", class_="bad") if battery.low else ""),
     )
+
+
+def _time_left(days: float | None) -> str:
+    return "" if days is None else duration(days * DAY) if days else "none"
 
 
 def _with_trouble(label: str, trouble: str, since: float | None, report: Report) -> Html:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
 from motewatch.alerts.messages import Severity
@@ -122,7 +123,7 @@ RULES = {
     ),
     "battery_low": Wording(
         "warning",
-        ("The battery of {name} is running out", ": {level:.0f}%", ", with about {days_left} left"),
+        ("The battery of {name} is running out", ": {level:.0f}%", ", with {time_left} left"),
         "Replace or charge the battery.",
         "The battery of {name} is no longer running out",
     ),
@@ -149,8 +150,10 @@ BECAUSE = {
 """A radio transition's `cause`, as part of a sentence."""
 
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
-SECONDS_IN = {"pace": 1, "usual_pace": 1, "wasted_airtime": 1, "days_left": 86_400}
-"""The figures that are durations, and the seconds in one of each."""
+DURATIONS = {"pace", "usual_pace", "wasted_airtime"}
+"""The figures that are in seconds."""
+NEARLY_FLAT_DAYS = 1.0
+"""With less left, a battery gets no figure: its device will soon be silent, and the words stay."""
 NAMED_NODES = 6
 """The most affected nodes that a sentence names. More would bury the rest of it."""
 
@@ -194,20 +197,29 @@ def _words(transition: Transition, names: Mapping[str, str]) -> dict[str, object
         "because": BECAUSE.get(transition.cause or ""),
         "nodes": _listed([names.get(node, node) for node in transition.nodes or []]),
     }
-    for name in figures.keys() & SECONDS_IN:
-        words[name] = duration(figures[name] * SECONDS_IN[name])
+    for name in figures.keys() & DURATIONS:
+        words[name] = duration(figures[name])
         if name.endswith("pace"):  # "every hour", not "every 1 hour"
             words[name] = str(words[name]).removeprefix("1 ")
-    for name in figures.keys() & {"value", "expected"}:
-        words[name] = _reading(figures[name])
+    if (days := figures.get("days_left")) is not None:
+        about = f"about {duration(days * 86_400)}"
+        words["time_left"] = "next to nothing" if days < NEARLY_FLAT_DAYS else about
+    readings = {name: figures[name] for name in figures.keys() & {"value", "expected"}}
+    for name, value in readings.items():
+        words[name] = _reading(value, max(map(abs, readings.values())))
     if words.get("expected") == words.get("value"):  # as for a sensor stuck at a likely value
         words["expected"] = None
     return {name: word for name, word in words.items() if word is not None}
 
 
-def _reading(value: float) -> str:
-    """Four significant digits, or more where a whole number has more."""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def _reading(value: float, largest: float) -> str:
+    """To the decimal place that gives the `largest` number in its sentence four digits.
+
+    >>> _reading(0.05392, 15.02), _reading(101_349.4, 101_349.4), _reading(-0.001, 20)
+    ('0.05', '101,349', '0')
+    """
+    decimals = max(3 - Decimal(largest).adjusted(), 0)
+    return f"{round(value, decimals):z,.15g}"
 
 
 def _listed(names: list[str]) -> str | None:

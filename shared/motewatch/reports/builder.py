@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 
 from motewatch.alerts.messages import NETWORK
 from motewatch.errors import Refusal
+from motewatch.outliers.messages import Battery
 from motewatch.reports import devices
 from motewatch.reports.evidence import Evidence
-from motewatch.reports.history import History, Span
+from motewatch.reports.history import DAY, History, Span
 from motewatch.reports.model import DEFAULT_TARGET, ListedBattery, ListedIncident, Report
 from motewatch.reports.receivers import receivers
 from motewatch.reports.summary import summary
@@ -76,9 +77,15 @@ def _batteries(evidence: Evidence, nodes: Collection[str]) -> list[ListedBattery
             name=evidence.name(node),
             group=evidence.group(node),
             level=battery.level,
-            days_left=battery.days_left,
+            days_left=_days_left(battery, evidence.latest),
             low=battery.state == "low",
         )
         for battery in sorted(evidence.batteries, key=lambda one: (one.priority, one.node))
         if (node := battery.node) in nodes and node not in evidence.retired
     ]
+
+
+def _days_left(battery: Battery, now: float) -> float | None:
+    """A battery's own figure counts from its last reading, which may be days old."""
+    age = max(now - battery.time, 0) / DAY
+    return None if battery.days_left is None else max(battery.days_left - age, 0)

@@ -127,6 +127,7 @@ class ListedBattery(_Named):
     level: float
     """Per cent."""
     days_left: float | None
+    """By its trend, from the site's latest message. It is 0 if it should be flat by then."""
     low: bool
 
 

@@ -111,6 +111,7 @@ def _on_batteries(report: Report) -> Iterator[str]:
     if due := [battery for battery in report.batteries if is_due(battery)]:
         days = due[0].days_left
         left = f", with about {duration(days * DAY)} left" if days else ""
+        left = ", which is probably flat" if days == 0 else left
         batteries = counted(len(due), "battery needs", "batteries need")
         yield f"{batteries} replacing, first that of {due[0].label}{left}."
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from motewatch.alerts.settings import AlertSettings
+from motewatch.alerts.wording import NEARLY_FLAT_DAYS
 from motewatch.messages.outputs import Transition
 from motewatch.outliers.channels import Channels
 from motewatch.outliers.reporting.gauges import PAST, SAMPLE_SECONDS, Gauge
@@ -63,6 +64,13 @@ def is_battery(name: str, value: float, configured: Collection[str] = ()) -> boo
     """Whether an attribute shows a battery, which runs down and is not faulty for that."""
     named = _named(name) or ("battery" if name in configured else None)
     return named == "battery" or (named == "supply" and _unit(name, value, value) is not None)
+
+
+def _is_outdated(told_days: float | None, days_left: float) -> bool:
+    """The time left is told again whenever it has halved, and last when it is nearly flat."""
+    if told_days is None:
+        return True
+    return told_days >= NEARLY_FLAT_DAYS and days_left < max(told_days / 2, NEARLY_FLAT_DAYS)
 
 
 @dataclass
@@ -199,7 +207,7 @@ class Batteries:
             has_settled = gauge.time - low.since > PAST and gauge.level >= low_level + RECOVERY
             if not below and (gauge.level >= low.good_at or has_settled):
                 self._end(node, gauge.time)
-        elif 1 <= trend.days_left < (low.told_days or np.inf) / 2:
+        elif _is_outdated(low.told_days, trend.days_left):
             self._tell(node, gauge.time, trend.days_left)
 
     def _end(self, node: str, time: float) -> None:
