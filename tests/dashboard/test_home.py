@@ -44,3 +44,12 @@ def test_a_lasting_fault_is_explained_in_any_span_and_can_be_accepted(page, demo
 def test_every_view_of_the_home_fits_a_phone(phone, demo, home):
     link = demo.get("home", "links", sort="-received")["items"][0]
     assert_every_view_fits(phone, demo, "home", link["src"], link["dst"])
+
+
+def test_no_name_on_the_map_is_cut_off_at_its_sides(phone, demo, home):
+    phone.goto(demo.address("home"))
+    names = phone.locator("g.node text")
+    expect(names.first).to_be_visible()
+    edges = "all => all.map(one => one.getBoundingClientRect()).flatMap(b => [b.left, b.right])"
+    left, right = phone.locator(".surface").evaluate_all(edges)
+    assert all(left <= edge <= right for edge in names.evaluate_all(edges))

@@ -14,7 +14,7 @@ const SHAPES = {
 };
 /** With more nodes than this in view, marks shrink, and only those that matter are labelled. */
 export const CROWD = 120;
-const LABEL = { letters: 22, letterWidth: 6.2, height: 13, below: 21 };
+const LABEL = { letters: 22, letterWidth: 6.2, height: 13, below: 21, margin: 14 };
 /** Which nodes are labelled first, and drawn on top. */
 const [FOCUS, GATEWAY, DEPENDANT, TROUBLE, ORDINARY, UNLABELLED] = [0, 1, 2, 3, 4, 5];
 /** The opacity of ordinary nodes while a node's dependants are shown. */
@@ -57,10 +57,12 @@ export class NodeLayer {
       const [id, pixel, kind] = [node.node, seen.get(node.node), kindOf(node)];
       const text = shorten(site.nameOf(id));
       const wanted = rank < (crowded ? ORDINARY : UNLABELLED);
-      const label = wanted && claim(labels, pixel, text, rank <= GATEWAY) ? text : "";
+      const shift = Math.round(shiftIntoView(pixel.x, text, camera.width));
+      const place = { x: pixel.x + shift, y: pixel.y };
+      const label = wanted && claim(labels, place, text, rank <= GATEWAY) ? text : "";
       const entry = this.#entry(id, this.#tiers[UNLABELLED - rank]);
-      const look = `${kind} ${label}`;
-      if (look !== entry.look) patch(entry.group, parts(kind, label));
+      const look = `${kind} ${shift} ${label}`;
+      if (look !== entry.look) patch(entry.group, parts(kind, label, shift));
       entry.look = look;
       set(entry.group, {
         transform: `translate(${pixel.x.toFixed(1)} ${pixel.y.toFixed(1)})`,
@@ -87,8 +89,8 @@ function importance(node, { focus, dependants }) {
   return node.passer_by || node.left ? UNLABELLED : ORDINARY;
 }
 
-function parts(kind, label) {
-  const text = label && svg("text", { y: LABEL.below }, label);
+function parts(kind, label, shift) {
+  const text = label && svg("text", { x: shift, y: LABEL.below }, label);
   return [svg("circle.ring", { r: 12 }), mark(kind), text];
 }
 
@@ -97,9 +99,20 @@ function shorten(text) {
   return letters.length > LABEL.letters ? `${letters.slice(0, LABEL.letters - 1).join("")}…` : text;
 }
 
+function halfWidth(text) {
+  return (text.length * LABEL.letterWidth) / 2;
+}
+
+/** How far a label must move sideways so that the map's edge does not cut it off. */
+function shiftIntoView(x, text, width) {
+  if (x < 0 || x > width) return 0;
+  const room = halfWidth(text) + LABEL.margin;
+  return Math.min(Math.max(x, room), width - room) - x;
+}
+
 /** Take the room for a label, unless another has it and this one may do without. */
 function claim(labels, { x, y }, text, always) {
-  const half = (text.length * LABEL.letterWidth) / 2;
+  const half = halfWidth(text);
   const overlaps = (other) =>
     Math.abs(other.y - y) < LABEL.height && Math.abs(other.x - x) < other.half + half;
   const free = labels.length < CROWD && !labels.some(overlaps);
