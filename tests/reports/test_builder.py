@@ -113,6 +113,14 @@ def test_a_receiver_s_uptime_load_and_signal_are_against_its_own_past(site):
     assert site.report(None, None).receivers[0].signal_change <= -6
 
 
+def test_a_station_that_passes_on_no_frames_is_listed_with_its_outage(site):
+    site.node("hall", name="Hall station", online=True)
+    site.incident("receiver_down", "hall", 12, 13)
+    report = site.report()
+    assert [(one.node, one.uptime) for one in report.receivers] == [("hall", 0.9), ("gw", 1)]
+    assert any("Hall station for 1 day" in line for line in report.summary)
+
+
 def test_dependants_are_those_that_would_miss_the_target_for_want_of_the_receiver(site):
     for node, received, alone in (
         ("keeps it", 100, 5),
@@ -167,7 +175,7 @@ def test_a_batterys_time_left_counts_from_the_latest_message(site, days, left, w
     site.battery("a", 9, days)
     report = site.report()
     assert report.batteries[0].days_left == pytest.approx(left, abs=0.05)
-    assert f"1 battery needs replacing, first that of a, {words}." in report.summary
+    assert f"1 battery needs replacing, that of a, {words}." in report.summary
 
 
 @pytest.mark.parametrize("span", [(30, 40), (-9, -1), (None, -1), (30, None)])

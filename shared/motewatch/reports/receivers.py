@@ -21,10 +21,10 @@ def receivers(
     nodes = pl.Series([device.node for device in listed], dtype=pl.String)
     heard = evidence.link_sums.filter(pl.col("received") > 0, pl.col("src").is_in(nodes.implode()))
     senders: dict[str, int] = dict(heard["dst"].value_counts().rows())
-    for node in evidence.nodes.values():
-        start, end = evidence.service(node.node)
-        if whole_site and node.role in ("receiver", "both") and start < end:
-            senders.setdefault(node.node, 0)
+    for node in _known_receivers(evidence) if whole_site else ():
+        start, end = evidence.service(node)
+        if start < end:
+            senders.setdefault(node, 0)
     signal_changes, dependants = _signal_changes(evidence), _dependants(listed, target)
     found = []
     for receiver, count in senders.items():
@@ -47,6 +47,12 @@ def receivers(
             )
         )
     return sorted(found, key=lambda one: (one.uptime is None, one.uptime, -one.frames, one.node))
+
+
+def _known_receivers(evidence: Evidence) -> set[str]:
+    """A station that only measures ranges has no frames, so it is known by its outages alone."""
+    heard = {node.node for node in evidence.nodes.values() if node.role in ("receiver", "both")}
+    return heard | {one.subject for one in evidence.incidents if one.rule == "receiver_down"}
 
 
 def _load_change(evidence: Evidence, node: str, frames: int, before: int | None) -> float | None:

@@ -113,7 +113,8 @@ def _on_batteries(report: Report) -> Iterator[str]:
         left = f", with about {duration(days * DAY)} left" if days else ""
         left = ", which is probably flat" if days == 0 else left
         batteries = counted(len(due), "battery needs", "batteries need")
-        yield f"{batteries} replacing, first that of {due[0].label}{left}."
+        first = "first " if len(due) > 1 else ""
+        yield f"{batteries} replacing, {first}that of {due[0].label}{left}."
 
 
 def _caveats(report: Report) -> Iterator[str]:
