@@ -46,9 +46,10 @@ def test_a_sudden_decline_is_one_incident_that_comes_early(attributes, every, wi
     assert all(each["active"] and each["since"] == first["since"] for each in later)
 
 
-def test_a_battery_that_runs_flat_is_told_once_more_on_its_last_day():
-    *earlier, last = told(1, batt=np.maximum(np.rint(96 + falling(12)), 0))
-    assert last["figures"]["days_left"] < 1 <= earlier[-1]["figures"]["days_left"]
+def test_a_battery_that_runs_flat_is_told_of_a_few_times_and_to_its_end():
+    *earlier, last = told(1, batt=np.maximum(np.rint(96 + falling(12)), 1))
+    assert 3 < len(earlier) < 10
+    assert last["figures"]["level"] <= 2 and (last["figures"]["days_left"] or 0) < 1
 
 
 @pytest.mark.parametrize(

@@ -66,13 +66,6 @@ def is_battery(name: str, value: float, configured: Collection[str] = ()) -> boo
     return named == "battery" or (named == "supply" and _unit(name, value, value) is not None)
 
 
-def _is_outdated(told_days: float | None, days_left: float) -> bool:
-    """The time left is told again whenever it has halved, and last when it is nearly flat."""
-    if told_days is None:
-        return True
-    return told_days >= NEARLY_FLAT_DAYS and days_left < max(told_days / 2, NEARLY_FLAT_DAYS)
-
-
 @dataclass
 class _Low:
     """An open `battery_low`."""
@@ -81,7 +74,17 @@ class _Low:
     good_at: float
     """The level at which it ends."""
     by_trend: bool
+    told_level: float = 0.0
     told_days: float | None = None
+
+    def is_outdated(self, level: float, days_left: float | None) -> bool:
+        """It is told again when its level or time left has halved, and when it is nearly flat."""
+        if level < self.told_level / 2:
+            return True
+        told = np.inf if self.told_days is None else self.told_days
+        if days_left is None or told < NEARLY_FLAT_DAYS:
+            return False
+        return days_left < max(told / 2, NEARLY_FLAT_DAYS)
 
 
 class Batteries:
@@ -198,17 +201,18 @@ class Batteries:
             below = gauge.level < low_level
         trend = gauge.trend()
         running_down = bool(trend and trend.is_urgent)
+        days_left = trend.days_left if trend else None
         if not (low := self._low.get(node)):
             if below or running_down:
                 good_at = min(max(gauge.level, low_level) + RECOVERY, 100)
                 self._low[node] = _Low(gauge.time, good_at, running_down)
-                self._tell(node, gauge.time, trend and trend.days_left)
+                self._tell(node, gauge.time, days_left)
+        elif low.is_outdated(gauge.level, days_left):
+            self._tell(node, gauge.time, days_left)
         elif trend is None:
             has_settled = gauge.time - low.since > PAST and gauge.level >= low_level + RECOVERY
             if not below and (gauge.level >= low.good_at or has_settled):
                 self._end(node, gauge.time)
-        elif _is_outdated(low.told_days, trend.days_left):
-            self._tell(node, gauge.time, trend.days_left)
 
     def _end(self, node: str, time: float) -> None:
         if self._low.pop(node, None):
@@ -217,7 +221,7 @@ class Batteries:
     def _tell(self, node: str, time: float, days: float | None) -> None:
         gauge = self._followed[node]
         if low := self._low.get(node):
-            low.told_days = days
+            low.told_level, low.told_days = gauge.level, days
         self.transitions.append(
             Transition(
                 time=time,
