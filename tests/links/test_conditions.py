@@ -53,6 +53,13 @@ def star():
     return traffic(8, frames=300, prr=1).filter((pl.col("dst") == "gw1") | (pl.col("src") >= "n4"))
 
 
+def test_a_dead_sender_is_still_to_blame_when_one_of_its_receivers_fails_later():
+    dead = (pl.col("src") == "n5") & between(100, 300)
+    down = (pl.col("dst") == "gw0") & between(200, 300)
+    site = Site().send(star().filter(~dead, ~down))
+    assert (site.node("n5").state, site.node("n5").cause) == ("silent", "sender_down")
+
+
 def test_a_gateway_names_its_dependants_and_answers_for_their_silence():
     site = Site().send(star().filter(between(0, 100)))
     dependants = ["n0", "n1", "n2", "n3"]

@@ -56,7 +56,8 @@ def assess(tables: Tables, node: NodeRecord, result: Delivery, now: float, keep:
         row = link.next_of_sender
 
     if result.stopped:
-        result.cause = causes.RECEIVER_DOWN if deafened and not witnessed else causes.SENDER_DOWN
+        is_to_blame = witnessed or not deafened or flags.holds(node, flags.SILENT)
+        result.cause = causes.SENDER_DOWN if is_to_blame else causes.RECEIVER_DOWN
     elif deafened:
         result.cause = causes.RECEIVER_DOWN
     result.forecast = np.nan
