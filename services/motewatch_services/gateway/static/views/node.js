@@ -155,6 +155,6 @@ function receiverFigures(site, node) {
     figure(`Uptime, ${spanName(spanSeconds(site))}`, delivered(uptime), null, "links"),
     figure("Frames heard", count(frames), growth, "links"),
     figure("Devices heard", count(senders), `${dependantsOf(node).length} depend on it`, "links"),
-    signal != null && figure("Signal", change(signal, " dB"), "vs. its own past", "links"),
+    signal != null && figure("Signal", change(signal, " dB"), "change in this span", "links"),
   ];
 }
