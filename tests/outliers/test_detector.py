@@ -136,6 +136,17 @@ def test_a_lamp_that_is_switched_is_flagged_a_few_times_at_most(levels):
     assert reported(readings(light)) == []
 
 
+@pytest.mark.parametrize(("standby", "on"), [(0, 90), (0.5, 90), (2, 1800), (7, 120)])
+def test_a_plug_on_standby_is_no_fault_unless_it_sticks_at_an_error_code(standby, on):
+    times, random = days(10, pace=60)[0], np.random.default_rng(7)
+    hours = (times - times[0])[:, None] / 3600
+    in_use = (hours - (9, 14, 18)) % (24, 48, 72) < 3
+    power = np.where(in_use, random.normal(on, on / 20, in_use.shape).round(1), standby)
+    assert Detector().judge(timed(times, power=power))["kind"].max() <= SPIKE
+    power[1440 * 8 :, 0] = 65_535
+    assert ("n0", "stuck") in {each[:2] for each in brief(reported(timed(times, power=power)))}
+
+
 def test_each_run_of_zeros_from_a_sensor_with_no_echo_is_flagged():
     distance = (310 - np.arange(400) / 10 + np.random.default_rng(0).normal(0, 1, 400)).round()
     for start in 10, 60, 150, 260, 330:
@@ -151,6 +162,15 @@ def test_a_bin_that_is_emptied_is_no_lasting_fault(hours):
     filled = ((times - times[0]) / 3600 - hours) % 120 / 120
     distance = 1200 - 900 * filled[:, None] + random.normal(0, 15, (len(times), 1))
     assert flags(timed(times, distance=distance.round())).sum() <= 2 * 4
+
+
+@pytest.mark.parametrize("full", [700, 900])
+def test_bins_that_are_emptied_early_are_no_fault_once_a_week_has_shown_their_course(full):
+    times, random = days(40, pace=1800)[0], np.random.default_rng(full)
+    filled = ((times - times[0])[:, None] / 3600 - random.uniform(0, 168, 6)) % 168 / 168
+    distance = 1200 - (1200 - full) * filled + random.normal(0, 10, filled.shape)
+    flagged = flags(timed(times, distance=distance.round())).reshape(distance.shape)
+    assert not flagged[48 * 14 :].any()
 
 
 @pytest.mark.parametrize("pace", [300, 1200, 3600])

@@ -138,7 +138,7 @@ def stuck(sensor: Sensor, value: float, waited: float, typical: float, rules: Th
     else:
         natural = rules.improbable / -math.log(min(max(usual.repeats, 1 / 32), 0.999))
         natural = max(natural, rules.stuck_runs * usual.runs.largest)
-        rests = sensor.run > 0 and sensor.state <= EVENT and _is_at_rest(sensor)
+        rests = sensor.run > 0 and sensor.state <= EVENT and _is_at_rest(sensor, rules)
         judged = sensor.quantity == SMOOTH or sensor.quantity == ANGLE
         judged |= sensor.quantity == BURSTY and (sensor.jumped or usual.repeats < rules.lively)
         limit = natural if judged or was_stuck else math.inf
@@ -149,12 +149,13 @@ def stuck(sensor: Sensor, value: float, waited: float, typical: float, rules: Th
 
 
 @jit(inline=True)
-def _is_at_rest(sensor: Sensor) -> bool:
-    """Whether its last value is at an end of its scale, as in darkness, calm or saturation."""
+def _is_at_rest(sensor: Sensor, rules: Thresholds) -> bool:
+    """Whether its last value is at an end of its scale, as in darkness, standby or saturation."""
     usual, edge = sensor.usual, 2 * sensor.usual.step
     within = usual.lowest + edge < sensor.last < usual.highest - edge
     is_round = sensor.last % 10 == 0 or sensor.last == 99.9  # As the ends of scales are.
-    return sensor.last == 0 or (is_round and not within and not sensor.jumped)
+    is_off = 0 < rules.switch_ratio * sensor.last < usual.highest
+    return sensor.last == 0 or (not within and (is_off or (is_round and not sensor.jumped)))
 
 
 @jit(inline=True)

@@ -29,14 +29,17 @@ def classify(sensor: Sensor, rules: Thresholds) -> int:
         return SWITCHING if usual.lowest == 0 < usual.highest else CONSTANT
     if usual.wraps and usual.lowest >= 0 and usual.highest <= FULL_TURN:
         return ANGLE
-    fills = usual.course > rules.filling and sensor.seen - sensor.born > DAY
-    # The distance to a bin's contents falls as steadily, and by a good share of itself.
-    drains = usual.course < -rules.filling and usual.mean > rules.drained * usual.lowest > 0
-    if fills or drains or usual.direction > rules.one_way:
+    age = sensor.seen - sensor.born
+    if (usual.course > rules.filling and age > DAY) or usual.direction > rules.one_way:
         return CUMULATIVE
     if 2 * usual.step >= usual.highest > usual.lowest >= 0:
         return SWITCHING
-    return BURSTY if _is_bursty(sensor, rules) else SMOOTH
+    if _is_bursty(sensor, rules):
+        return BURSTY
+    # The distance to a bin's contents falls steadily. A cooling room does too, but neither by a
+    # good share of itself nor for over a week.
+    is_no_cooling = usual.mean > rules.drained * usual.lowest > 0 or age > rules.novice
+    return CUMULATIVE if usual.course < -rules.filling and is_no_cooling else SMOOTH
 
 
 @jit(inline=True)
@@ -103,7 +106,9 @@ def learn(sensor: Sensor, value: float, rules: Thresholds) -> None:
         usual.nearest_zero = min(usual.nearest_zero, abs(value))
     # Switching off and on says nothing about how it moves while it is on.
     if change and value and usual.level:
-        if sensor.quantity == CONSTANT and usual.changes == 0 and sensor.count >= rules.warm_up:
+        first_change = sensor.quantity == CONSTANT and usual.changes == 0
+        was_on_standby = 0 < rules.switch_ratio * usual.level < value
+        if first_change and sensor.count >= rules.warm_up and not was_on_standby:
             sensor.count = 0  # What it read until now may have been a placeholder.
         _learn_median_step(usual, change)
     if sensor.count < rules.warm_up:
